@@ -1,0 +1,76 @@
+"""Run the calibration studies, and fail if one misses its mark.
+
+Finished runs are kept, so an interrupted study resumes. They are dropped when the code changes.
+"""
+
+import argparse
+import hashlib
+import json
+import pkgutil
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+
+from joblib import Parallel, delayed
+
+from benchmarks.calibration.study import Cell
+
+HERE = Path(__file__).parent
+STORE = HERE.parent / ".runs"
+
+
+def all_cells(words: list[str]) -> dict[str, Cell]:
+    """The cells of the areas among `words`, or of every area."""
+    areas = [module.name for module in pkgutil.iter_modules([str(HERE)]) if not module.name.startswith("_")]
+    areas = [area for area in areas if area in words] or areas
+    return {
+        f"{area}: {cell.name}": cell
+        for area in areas
+        for cell in getattr(import_module(f"benchmarks.calibration.{area}"), "CELLS", [])
+    }
+
+
+def code_version() -> str:
+    sources = sorted([*HERE.glob("*.py"), *(HERE.parents[1] / "causalfair").rglob("*.py")])
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+
+
+def outcomes(name: str, cell: Cell, runs: int, folder: Path, jobs: int) -> list[dict[str, bool]]:
+    store = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.jsonl"
+    done = [json.loads(line) for line in store.read_text().splitlines()] if store.exists() else []
+    with store.open("a", buffering=1) as log:
+        for events in Parallel(jobs, return_as="generator")(map(delayed(cell.run), range(len(done), runs))):
+            done.append({event: bool(happened) for event, happened in events.items()})
+            log.write(json.dumps(done[-1]) + "\n")
+    return done[:runs]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the cells whose name holds all of these")
+    parser.add_argument("--routine", action="store_true", help="run only the ten-minute subset")
+    parser.add_argument("--runs", type=int, help="at most this many runs a cell")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    options = parser.parse_args()
+    folder = STORE / code_version()
+    folder.mkdir(parents=True, exist_ok=True)
+    passed = failed = 0
+    print("| Cell | Event | Runs | Rate | Mark | Result | Seconds |\n|---|---|---|---|---|---|---|")
+    for name, cell in all_cells(options.words).items():
+        if not all(word in name for word in options.words) or (options.routine and not cell.routine):
+            continue
+        start = time.monotonic()
+        runs = outcomes(name, cell, min(cell.runs, options.runs or cell.runs), folder, options.jobs)
+        for event, mark in cell.marks.items():
+            events = sum(run[event] for run in runs)
+            met = mark.is_met(events, len(runs))
+            passed, failed = passed + met, failed + (not met)
+            figures = [len(runs), f"{events / len(runs):.1%}", mark, "met" if met else "MISSED"]
+            print(f"| {name}", event, *figures, f"{time.monotonic() - start:.0f} |", sep=" | ", flush=True)
+    print(f"\n{passed} passed, {failed} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,126 @@
+"""Standard errors from influence values, under counts, sampling weights and clusters."""
+
+import math
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.inference.estimates import Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    """A statistic with its first-order error: the sum over cells of `mass * influence`.
+
+    Arithmetic between statistics of one sample applies the delta method.
+    """
+
+    value: float
+    influence: FloatArray
+
+    def _combine(
+        self, other: "Linearised | float", value: Any, own_slope: float, slope: float
+    ) -> "Linearised":
+        influence = own_slope * self.influence
+        if isinstance(other, Linearised):
+            influence += slope * other.influence
+        return Linearised(float(value(self.value, float(other))), influence)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __add__(self, other: "Linearised | float") -> "Linearised":
+        return self._combine(other, operator.add, 1, 1)
+
+    def __sub__(self, other: "Linearised | float") -> "Linearised":
+        return self._combine(other, operator.sub, 1, -1)
+
+    def __rsub__(self, other: float) -> "Linearised":
+        return self * -1 + other
+
+    def __mul__(self, other: "Linearised | float") -> "Linearised":
+        return self._combine(other, operator.mul, float(other), self.value)
+
+    def __truediv__(self, other: "Linearised | float") -> "Linearised":
+        divisor = float(other) or math.nan
+        return self._combine(other, lambda value, _: value / divisor, 1 / divisor, -self.value / divisor**2)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample:
+    """How cells stand for people: `counts` people each, with one sampling weight and one cluster a cell."""
+
+    counts: FloatArray
+    weights: FloatArray | None = None
+    clusters: IntArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def mass(self) -> FloatArray:
+        """The total sampling weight of each cell."""
+        return self.counts if self.weights is None else self.counts * self.weights
+
+    def people(self, where: BoolArray | None = None) -> int:
+        return round(float(self.counts.sum() if where is None else self.counts @ where))
+
+    def effective_size(self, where: BoolArray | None = None) -> float:
+        """Kish's effective number of people, which ignores clusters."""
+        if self.weights is None:
+            return self.people(where)
+        mass = self.mass if where is None else self.mass * where
+        return float(mass.sum() ** 2 / (mass @ self.weights)) if mass.any() else 0.0
+
+    def mean(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> Linearised:
+        """The weighted mean over the chosen cells; NaN if there are none."""
+        chosen = np.ones(len(self), dtype=bool) if where is None else where
+        total = float(self.mass @ chosen)
+        influence = np.where(chosen, values, 0.0)
+        if total == 0:
+            return Linearised(math.nan, influence)
+        value = float(self.mass @ influence) / total
+        np.subtract(influence, value, out=influence, where=chosen)
+        influence /= total
+        return Linearised(value, influence)
+
+    def spread(self, values: FloatArray, where: BoolArray | None = None) -> float:
+        """The weighted standard deviation of the known values in the chosen cells."""
+        known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
+        return math.sqrt(self.mean((values - self.mean(values, known).value) ** 2, known).value)
+
+    def error(self, influence: FloatArray) -> tuple[float, float]:
+        """The standard error and its degrees of freedom.
+
+        The degrees of freedom count the people, or clusters, that effectively carry the variance, so that an
+        estimate which rests on a few of them gets a wide interval. With one cluster the error is unknown: NaN.
+        """
+        if self.clusters is None:
+            squares = np.square(influence if self.weights is None else influence * self.weights)
+            copies, units = self.counts, float(self.counts.sum())
+        else:
+            squares = np.square(np.bincount(self.clusters, self.mass * influence))
+            copies = np.ones(len(squares))
+            units = float(np.count_nonzero(np.bincount(self.clusters, influence != 0)))
+        if not influence.any():
+            return 0.0, math.inf
+        if units < 2:
+            return math.nan, 1.0
+        variance = float(copies @ squares)
+        if variance == 0:
+            return 0.0, math.inf
+        carriers = 1 / float(copies @ np.square(squares / variance))
+        return math.sqrt(variance * units / (units - 1)), max(min(carriers, units - 1), 1.0)
+
+    def estimate(self, term: str, group: Label, statistic: Linearised, **fields: Any) -> Estimate:
+        """Turn a statistic of this sample into a row of a result; `fields` go to `Estimate`."""
+        if math.isnan(statistic.value):
+            return Estimate(term, group, math.nan, **fields)
+        return Estimate(term, group, statistic.value, *self.error(statistic.influence), **fields)

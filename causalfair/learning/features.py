@@ -1,0 +1,138 @@
+"""Columns of any kind as numbers that models can read. Missing is a value of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from causalfair.arrays import FloatArray, IntArray
+from causalfair.errors import DataError
+from causalfair.limits import MAX_LEVELS
+from causalfair.tables import Column
+
+# Features are stored one to a row, so that each is contiguous.
+Matrix: TypeAlias = NDArray[np.float32]
+
+_SUMMARY_CELLS = 20_000
+_MOST_INDICATORS = 256
+_QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
+_KNOT_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric:
+    """A numeric, ordered or binary column, standardised."""
+
+    position: int
+    centre: float
+    spread: float
+    has_blanks: bool
+    two_valued: bool
+    knots: FloatArray  # on the tamed scale
+    normal_scores: tuple[FloatArray, FloatArray] | None  # for a skewed or long-tailed column
+
+    def standardised(self, values: FloatArray) -> FloatArray:
+        scaled = (values - self.centre) / self.spread
+        return np.where(np.isnan(scaled), 0.0, scaled)
+
+    def tamed(self, standardised: Matrix | FloatArray) -> FloatArray:
+        """A version that is safe to square: normal scores if the column has far outliers."""
+        if self.normal_scores is None:
+            return np.clip(standardised, -5, 5, dtype=float)
+        return np.interp(standardised, *self.normal_scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """A text column. Its commonest levels get indicators; `rare` says whether any are left without."""
+
+    position: int
+    size: int  # levels, and one more for missing
+    indicated: IntArray
+    rare: bool
+
+    def codes(self, values: FloatArray) -> IntArray:
+        return np.fmin(values, self.size - 1).astype(np.intp)
+
+
+class Features:
+    """How to read some columns. It looks at no target, so one serves every fold.
+
+    Constant and repeated columns are left out, and no feature depends on a column's origin or unit.
+    """
+
+    def __init__(self, columns: Sequence[Column], counts: FloatArray) -> None:
+        self.numerics: list[Numeric] = []
+        self.categories: list[Category] = []
+        kept: list[Column] = []
+        for position, column in enumerate(columns):
+            if _is_constant(column.values) or any(_same(column.values, other.values) for other in kept):
+                continue
+            kept.append(column)
+            if column.kind == "categorical":
+                self.categories.append(_category(position, column, counts, len(columns)))
+            else:
+                self.numerics.append(_numeric(position, column.values, counts))
+
+    def __bool__(self) -> bool:
+        return bool(self.numerics or self.categories)
+
+    def numbers(self, values: Sequence[FloatArray]) -> Matrix:
+        """The standardised columns, then an indicator for each that has blanks."""
+        rows = [numeric.standardised(values[numeric.position]) for numeric in self.numerics]
+        rows += [np.isnan(values[numeric.position]) * 1.0 for numeric in self.numerics if numeric.has_blanks]
+        return np.array(rows, dtype=np.float32).reshape(len(rows), len(values[0]))
+
+    def indicators(self, values: Sequence[FloatArray]) -> Matrix:
+        blocks = [
+            category.indicated[:, None] == category.codes(values[category.position])
+            for category in self.categories
+        ]
+        return np.concatenate([np.empty((0, len(values[0]))), *blocks], dtype=np.float32)
+
+
+def _is_constant(values: FloatArray) -> bool:
+    return _same(values, np.broadcast_to(values[:1], values.shape))
+
+
+def _same(first: FloatArray, second: FloatArray) -> bool:
+    return all(np.array_equal(first[:end], second[:end], equal_nan=True) for end in (64, None))
+
+
+def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
+    known = ~np.isnan(values)
+    has_blanks = not known.all()
+    if has_blanks:
+        values, counts = values[known], counts[known]
+    centre = float(np.average(values, weights=counts))
+    spread = float(np.sqrt(np.average(np.square(values - centre), weights=counts))) if np.ptp(values) else 1.0
+    step = len(values) // _SUMMARY_CELLS + 1
+    distinct, inverse = np.unique((values[::step] - centre) / spread, return_inverse=True)
+    shares = np.bincount(inverse, counts[::step])
+    shares /= shares.sum()
+    ranks = np.cumsum(shares) - shares / 2
+    if len(distinct) <= 2:
+        return Numeric(position, centre, spread, has_blanks, True, np.empty(0), None)
+    knots = np.unique(distinct[np.searchsorted(np.cumsum(shares), _KNOT_QUANTILES + 1e-9)])
+    knots = knots[(knots > distinct[0]) & (knots < distinct[-1])]
+    if abs(shares @ distinct**3) < 1 and shares @ distinct**4 < 6:
+        return Numeric(position, centre, spread, has_blanks, False, knots, None)
+    anchors = np.unique(np.searchsorted(np.cumsum(shares), _QUANTILES))
+    scores = distinct[anchors], special.ndtri(ranks[anchors])
+    return Numeric(position, centre, spread, has_blanks, False, np.interp(knots, *scores), scores)
+
+
+def _category(position: int, column: Column, counts: FloatArray, columns: int) -> Category:
+    size = len(column.levels) + 1
+    if size > MAX_LEVELS + 1:
+        raise DataError(
+            f"Column {column.name!r} has {size - 1:,} different labels, and a model can use at most "
+            f"{MAX_LEVELS:,}. If it is an id, leave it out; otherwise merge its rare labels."
+        )
+    sizes = np.bincount(np.fmin(column.values, size - 1).astype(np.intp), counts, size)
+    commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    most = int(np.clip(_MOST_INDICATORS // columns, 8, 64))
+    return Category(position, size, commonest[1 : most + 1], len(commonest) > most + 1)

@@ -1,0 +1,70 @@
+"""Ridge least squares and ridge logistic regression on a prepared matrix.
+
+Cross-fitting solves many small nested problems, so these take a penalty for each feature and a warm start.
+"""
+
+import numpy as np
+from scipy import special
+
+from causalfair.arrays import FloatArray
+from causalfair.learning.features import Matrix
+
+_MOST_STEPS = 25
+
+
+def least_squares(
+    features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]
+) -> list[FloatArray]:
+    """Coefficients for each penalty vector, whose length says how many leading features it uses."""
+    root = np.sqrt(mass)
+    scaled = features * root
+    gram, moments = scaled @ scaled.T, scaled @ (target * root)
+    jitter = 1e-11 * mass.sum()
+    return [
+        np.linalg.solve(
+            gram[: len(penalty), : len(penalty)] + np.diag(penalty + jitter), moments[: len(penalty)]
+        )
+        for penalty in penalties
+    ]
+
+
+def logistic(
+    features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]
+) -> list[FloatArray]:
+    """As `least_squares`, for a 0/1 target. Each model starts from the one before."""
+    fits = [np.zeros(0)]
+    for penalty in penalties:
+        start = np.zeros(len(penalty))
+        start[: len(fits[-1])] = fits[-1]
+        fits.append(_newton(features[: len(penalty)], target, mass, penalty + 1e-7 * mass.sum(), start))
+    return fits[1:]
+
+
+def _newton(
+    features: Matrix, target: FloatArray, mass: FloatArray, penalty: FloatArray, fit: FloatArray
+) -> FloatArray:
+    def evaluate(coefficients: FloatArray) -> tuple[FloatArray, float]:
+        logits = (coefficients.astype(np.float32) @ features).astype(float)
+        losses = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - target * logits
+        return logits, float(mass @ losses + penalty @ coefficients**2 / 2)
+
+    logits, loss = evaluate(fit)
+    for _ in range(_MOST_STEPS):
+        chance = special.expit(logits)
+        gradient = features @ (mass * (target - chance)).astype(np.float32) - penalty * fit
+        curvature = mass * chance * (1 - chance)
+        # Rows that are fitted almost surely add nothing to the curvature, and sharp rules have many.
+        unsure = curvature > 1e-5 * curvature.max()
+        rows = slice(None) if unsure.mean() > 0.5 else np.flatnonzero(unsure)
+        scaled = features[:, rows] * np.sqrt(curvature[rows]).astype(np.float32)
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalty), gradient)
+        for length in 0.5 ** np.arange(12):
+            new_logits, new_loss = evaluate(fit + length * step)
+            if new_loss <= loss:
+                break
+        else:
+            break
+        fit, logits, loss = fit + length * step, new_logits, new_loss
+        if gradient @ step < 0.5:  # what is left to gain is far below the noise of one coefficient
+            break
+    return fit

@@ -1,0 +1,78 @@
+"""What all plots share. matplotlib is imported only when something is drawn."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Pair each with a marker or line style.
+BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
+GREY = "#6B7280"
+MARKERS = "osD^vPX*"
+LINE_STYLES = ("-", "--", "-.", ":")
+WIDTH = 6.4
+
+
+def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
+    """The user's axes or new ones, in the house style.
+
+    `height` is in inches. It applies to new axes, and to those of a figure labelled "fit", as a report's are.
+    """
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
+    elif (figure := ax.get_figure(root=True)) is not None and figure.get_label() == "fit":
+        figure.set_size_inches(WIDTH, height)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(label: Any, longest: int = 48) -> str:
+    """A user's label as text that matplotlib draws as it stands, cut short if need be."""
+    from causalfair.wording import label_text, printable
+
+    text = printable(label_text(label))
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    # A legend would hide a label that starts with an underscore.
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def style(index: int) -> dict[str, Any]:
+    """The colour and marker of a plot's n-th series."""
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def intervals(ax: "Axes", table: Any, positions: Any, **look: Any) -> None:
+    """Draw rows of a tidy table as points on horizontal intervals."""
+    look = style(0) | look
+    ax.hlines(positions, table["ci_low"], table["ci_high"], color=look["color"], linewidth=1.6)
+    ax.plot(table["estimate"], positions, linestyle="none", **look)
+
+
+def forest(table: Any, ax: "Axes | None" = None, null: float | None = 0.0) -> "Axes":
+    """Draw a tidy table, one labelled row an estimate, with a line at the `null` value."""
+    ax = axes(ax, 1.1 + 0.3 * len(table))
+    several_groups = table["group"].nunique() > 1
+    labels = [
+        literal(term)
+        + (f": {literal(group, 28)}" if several_groups and group is not None else "")
+        + (" (not estimable)" if undefined else "")
+        for term, group, undefined in zip(
+            table["term"], table["group"], table["estimate"].isna(), strict=True
+        )
+    ]
+    intervals(ax, table, range(len(table)))
+    if null is not None:
+        ax.axvline(null, color=GREY, linewidth=0.8)
+    ax.set_yticks(range(len(table)), labels)
+    ax.set_ylim(max(len(table), 1) - 0.5, -0.5)
+    ax.set_xlabel("Estimate and interval")
+    return ax

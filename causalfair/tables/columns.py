@@ -1,0 +1,79 @@
+"""One encoded column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+
+Kind = Literal["binary", "numeric", "ordered", "categorical"]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, or positions in `levels`, as floats. NaN is missing.
+
+    Every kind but `numeric` has levels; a `binary` column has two.
+    """
+
+    name: str
+    values: FloatArray
+    kind: Kind = "numeric"
+    levels: tuple[Label, ...] = ()
+    dtype: Any = None  # the pandas type that it came in
+
+    @property
+    def blank(self) -> BoolArray:
+        return np.isnan(self.values)
+
+    def with_values(self, values: FloatArray) -> "Column":
+        return replace(self, values=values)
+
+    def label(self, value: float) -> Label:
+        """What an encoded value stands for; None if it is missing."""
+        if np.isnan(value):
+            return None
+        return self.levels[int(value)] if self.levels else plain_number(value)
+
+    def codes(self) -> tuple[IntArray, list[Label]]:
+        """The column as categories: the labels that occur, in order, and positions in them. Missing is None."""
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        return codes, [self.label(value) for value in distinct]
+
+    def decode(self) -> pd.Series:
+        """The values as the user would write them, in the column's own type wherever they fit it."""
+        if self.levels:
+            codes = np.nan_to_num(self.values, nan=-1).astype(np.intp)
+            series = pd.Series(pd.Series(self.levels).array.take(codes, allow_fill=True), name=self.name)
+        else:
+            series = pd.Series(self.values, name=self.name)
+        whole = pd.api.types.is_integer_dtype(self.dtype) or pd.api.types.is_bool_dtype(self.dtype)
+        if whole and not np.array_equal(self.values, np.round(self.values)):
+            return series
+        return series if self.dtype is None else series.astype(self.dtype)
+
+
+def plain_number(value: float) -> int | float:
+    """3.0 as 3, for labels."""
+    return int(value) if float(value).is_integer() else float(value)
+
+
+def spelling(label: Any) -> str:
+    """What is left of a label without its case, its spare spaces and its type."""
+    if isinstance(label, float):
+        label = plain_number(label)
+    return " ".join(str(label).split()).casefold()
+
+
+def find_label(wanted: Any, labels: Sequence[Label]) -> int | None:
+    """The position of a label, which a command line may have given as text, or in another case."""
+    if wanted in labels:
+        return labels.index(wanted)
+    parts = [spelling(part) for part in wanted] if isinstance(wanted, tuple | list) else [spelling(wanted)]
+    for position, label in enumerate(labels):
+        if [spelling(part) for part in (label if isinstance(label, tuple) else (label,))] == parts:
+            return position
+    return None

@@ -1,0 +1,133 @@
+"""Deciding what kind of column a user's series is, and encoding it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from causalfair.arrays import FloatArray, Label
+from causalfair.errors import DataError, listing
+from causalfair.tables.columns import Column, Kind, find_label, plain_number, spelling
+from causalfair.tables.text import merge_spellings, read_as_numbers
+
+_NINES = re.compile(r"-9+|9{2,}|9{2,}[78]")
+
+
+def encode(
+    series: pd.Series,
+    counts: FloatArray | None = None,
+    *,
+    categorical: bool = False,
+    order: Sequence[Label] | None = None,
+    missing: Sequence[Label] = (),
+) -> tuple[Column, list[str]]:
+    """The encoded column, and notes on anything about it that the user should check.
+
+    `counts` gives the people behind each row, so that a table of counts is read like its expansion.
+    """
+    name, dtype = series.name, series.dtype
+    if types.is_datetime64_any_dtype(dtype):
+        series, dtype = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC"), None
+    if types.is_timedelta64_dtype(series.dtype):
+        series, dtype = series / pd.Timedelta(days=1), None
+    if types.is_complex_dtype(dtype):
+        raise DataError(f"Column {name!r} holds complex numbers. Use real numbers or text.")
+    if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        order = [level for level in dtype.categories if find_label(level, missing) is None]
+    if types.is_numeric_dtype(series.dtype) and not categorical and order is None:
+        return _encode_numbers(Column(name, series.to_numpy(float, na_value=np.nan), dtype=dtype), missing)
+    return _encode_labels(series, counts, categorical, order, missing)
+
+
+def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, list[str]]:
+    values = column.values
+    if missing:
+        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
+        values = np.where(np.isin(values, codes.to_numpy(float)), np.nan, values)
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if np.isinf([low, high]).any():
+        raise DataError(f"Column {column.name!r} holds an infinite value. Make it blank or a finite number.")
+    if low in (0, 1) and high in (0, 1) and not ((values > 0) & (values < 1)).any():
+        levels = (False, True) if types.is_bool_dtype(column.dtype) else (0, 1)
+        return replace(column, values=values, kind="binary", levels=levels), []
+    notes = [
+        f"Column {column.name!r} holds {code:.0f}, which looks like a code for a missing value but was read as a "
+        f"number. If it is one, pass missing={{{column.name!r}: [{code:.0f}]}}."
+        for code in sorted({low, high})
+        if _looks_like_missing_code(code, values)
+    ]
+    return column.with_values(values), notes
+
+
+def _looks_like_missing_code(extreme: float, values: FloatArray) -> bool:
+    """A run of nines, or -1, that stands well apart from the other values."""
+    if not extreme.is_integer() or not (extreme == -1 or _NINES.fullmatch(f"{extreme:.0f}")):
+        return False
+    others = values[(values != extreme) & ~np.isnan(values)]
+    if len(others) == 0:
+        return False
+    if extreme == -1:
+        return bool(others.min() >= 0 and others.max() > 1)
+    return bool(np.abs(others - extreme).min() > 0.25 * abs(extreme))
+
+
+def _encode_labels(
+    series: pd.Series,
+    counts: FloatArray | None,
+    categorical: bool,
+    order: Sequence[Label] | None,
+    missing: Sequence[Label],
+) -> tuple[Column, list[str]]:
+    name = series.name
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise DataError(f"Column {name!r} holds lists or other objects. Use numbers or text.") from error
+    codes += 1  # position 0 of each look-up below is for the blanks
+    sizes = np.bincount(codes, counts, len(distinct) + 1)[1:]
+    blank = {"", *map(spelling, missing)}
+    labels = [None if spelling(label) in blank else _plain(label) for label in distinct.tolist()]
+    if not categorical and order is None:
+        declared = isinstance(series.dtype, pd.CategoricalDtype)
+        numbers = None if declared else read_as_numbers(name, labels, sizes)
+        if numbers is not None:
+            return _encode_numbers(Column(name, np.append(np.nan, numbers)[codes]), missing)
+    labels, notes = merge_spellings(name, labels, sizes, keep_case=categorical)
+    present = {label for label in labels if label is not None}
+    levels = sorted(present, key=_sort_key) if order is None else _ordered_levels(name, present, order)
+    position = {label: index for index, label in enumerate(levels)}
+    kind: Kind = "binary" if len(levels) == 2 else "categorical" if order is None else "ordered"
+    lookup = np.array([np.nan, *(position.get(label, np.nan) for label in labels)], dtype=float)
+    dtype = series.dtype if present <= set(distinct.tolist()) else None
+    return Column(name, lookup[codes], kind, tuple(levels), dtype), notes
+
+
+def _plain(label: Any) -> Label:
+    value = label.item() if isinstance(label, np.generic) else label
+    return plain_number(value) if isinstance(value, float) else value
+
+
+def _sort_key(label: Label) -> tuple[bool, float, str, str]:
+    if isinstance(label, int | float):
+        return False, label, "", ""
+    return True, 0, spelling(label), str(label)
+
+
+def _ordered_levels(name: str, present: set[Label], order: Sequence[Label]) -> list[Label]:
+    """The user's order, in the data's own spelling."""
+    levels = list(order)
+    if len(set(levels)) < len(levels):
+        raise DataError(f"ordered= lists a level of column {name!r} twice. List each once, lowest first.")
+    positions = {label: find_label(label, order) for label in sorted(present, key=_sort_key)}
+    for label, position in positions.items():
+        if position is not None:
+            levels[position] = label
+    if unlisted := [label for label in positions if label not in levels]:
+        raise DataError(
+            f"Column {name!r} holds {listing(unlisted)}, which ordered= does not list. Add it there."
+        )
+    return levels

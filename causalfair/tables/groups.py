@@ -1,0 +1,115 @@
+"""Protected groups, and which of them are compared with which."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, IntArray, Label
+from causalfair.errors import DataError, suggestion
+from causalfair.limits import MAX_GROUPS
+from causalfair.tables.columns import find_label
+from causalfair.tables.loading import Names, as_names
+from causalfair.tables.table import Table
+from causalfair.wording import joined, label_text
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each cell's position in `labels` (-1 if blank), and the positions of the reference and focal groups."""
+
+    columns: tuple[str, ...]
+    codes: IntArray
+    labels: tuple[Label, ...]
+    reference: int
+    focal: tuple[int, ...]
+
+    @property
+    def reference_label(self) -> Label:
+        return self.labels[self.reference]
+
+    def unused(self, *, others: bool = True) -> dict[str, BoolArray]:
+        """For `Table.rows`: cells with a blank group and, with `others`, those of groups not compared."""
+        reasons = {f"blank {joined(self.columns, 'or')}": self.codes < 0}
+        if others:
+            reasons["in neither group compared"] = ~np.isin(self.codes, [self.reference, *self.focal])
+        return reasons
+
+
+def find_groups(table: Table, protected: Names, focal: Any = None, reference: Any = None) -> Groups:
+    """Resolve the groups to compare. Call it before excluding anything, since sizes choose the reference.
+
+    The default reference is the largest group that is not focal, and by default every other group is focal.
+    A list pools its groups into one, labelled `a + b`.
+    """
+    names = as_names(protected)
+    if not names:
+        raise DataError("protected= must name the column, or columns, that hold the groups.")
+    codes, labels = _observed_groups(table, names)
+    chosen = {
+        role: _positions(role, given, labels, names)
+        for role, given in (("focal", focal), ("reference", reference))
+        if given is not None
+    }
+    if shared := set(chosen.get("focal", [])) & set(chosen.get("reference", [])):
+        raise DataError(f"Group {labels[min(shared)]!r} is both focal and reference. Give it one role.")
+
+    leader = np.arange(len(labels))
+    for members in chosen.values():
+        leader[members] = members[0]
+        if len(members) > 1:
+            labels[members[0]] = " + ".join(label_text(labels[member]) for member in members)
+    kept, renumbered = np.unique(leader, return_inverse=True)
+    codes = np.append(renumbered, -1)[codes]
+    position = {role: int(renumbered[members[0]]) for role, members in chosen.items()}
+    if len(kept) < 2:
+        raise DataError("focal= or reference= pools every group, which leaves none to compare it with.")
+
+    sizes = np.bincount(codes + 1, table.counts)[1:]
+    if "focal" in position:
+        sizes[position["focal"]] = -1
+    base = position.get("reference", int(np.argmax(sizes)))
+    others = (
+        [position["focal"]] if "focal" in position else [group for group in range(len(kept)) if group != base]
+    )
+    return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others))
+
+
+def _observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Label]]:
+    cells, examples = table.cells(names)
+    known = ~np.any([np.isnan(table[name].values[examples]) for name in names], axis=0)
+    where = f"Column {names[0]!r} has" if len(names) == 1 else f"Columns {joined(map(repr, names))} have"
+    if known.sum() > MAX_GROUPS:
+        raise DataError(
+            f"{where} {known.sum():,} different values, and at most {MAX_GROUPS} groups can be compared. "
+            "If it is an id, name another protected column; if it is a quantity such as age, put it in bands."
+        )
+    rows = [tuple(table[name].label(table[name].values[cell]) for name in names) for cell in examples[known]]
+    labels: list[Label] = [row if len(names) > 1 else row[0] for row in rows]
+    if len(labels) < 2:
+        found = f"only one group, {labels[0]!r}" if labels else "no group: every row is blank"
+        raise DataError(f"{where} {found}. A comparison needs at least two groups.")
+    return np.where(known, np.cumsum(known) - 1, -1)[cells], labels
+
+
+def _positions(role: str, given: Any, labels: list[Label], names: list[str]) -> list[int]:
+    """The groups that a keyword names. A file has no tuples, so a flat list can be one intersection."""
+    is_pool = isinstance(given, list | set | frozenset | np.ndarray) or (
+        isinstance(given, tuple) and len(names) == 1
+    )
+    wanted = list(given) if is_pool else [given]
+    if len(names) > 1 and is_pool and find_label(wanted, labels) is not None:
+        wanted = [wanted]
+    if not wanted:
+        raise DataError(f"{role}= is an empty list. Name at least one group, or leave it out.")
+    positions = set()
+    for label in wanted:
+        position = find_label(label, labels)
+        if position is None:
+            position = find_label(label, [label_text(known) for known in labels])
+        if position is None:
+            raise DataError(
+                f"{role}={label!r} is not a group of {joined(map(repr, names))}. {suggestion(label, labels)}"
+            )
+        positions.add(position)
+    return sorted(positions)

@@ -1,0 +1,103 @@
+"""Reading a column as decisions, outcomes or numbers. Which label is positive is never guessed."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from causalfair.arrays import FloatArray, Label
+from causalfair.errors import DataError, listing, suggestion
+from causalfair.tables.columns import Column, find_label, spelling
+from causalfair.tables.table import Table
+from causalfair.tables.text import YES_NO
+
+Positive: TypeAlias = Label | list[Label] | Mapping[str, Any]
+
+
+def numbers(column: Column) -> FloatArray:
+    """A column that must hold numbers. Ordered text counts its levels from 0; yes and no are 1 and 0."""
+    if not column.levels or column.levels == (0, 1):
+        return column.values
+    words = [spelling(level) for level in column.levels]
+    known = pd.to_numeric(pd.Series([YES_NO.get(word, word) for word in words]), errors="coerce")
+    if known.notna().all():
+        return _recode(column, known.tolist())
+    if column.kind == "ordered":
+        return column.values
+    raise DataError(
+        f"Column {column.name!r} must hold numbers, but holds {listing(column.levels, 4)}. "
+        "If these are ranks, give their order with ordered=."
+    )
+
+
+def binary(table: Table, name: str, positive: Positive = None) -> FloatArray:
+    """A column as 1, 0 and NaN."""
+    values, is_binary = measure(table, name, positive)
+    if not is_binary:
+        raise DataError(
+            f"Column {name!r} is not a yes/no column: it runs from {np.nanmin(values):g} to {np.nanmax(values):g}. "
+            "For a score, pass threshold= (a score at or above it is positive); for codes, positive= or missing=."
+        )
+    return values
+
+
+def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatArray, bool]:
+    """A column that may be binary or numeric, and whether it is binary.
+
+    `positive` is a label, a list of labels that together count as positive, or either for each column.
+    """
+    column = table[name]
+    wanted = positive.get(name) if isinstance(positive, Mapping) else positive
+    pooled = isinstance(wanted, list)
+    if not column.levels:
+        distinct = np.unique(column.values[~column.blank])
+        if len(distinct) == 0:
+            return column.values, True
+        if len(distinct) != 2 and not (pooled and isinstance(positive, Mapping)):
+            return column.values, False
+        codes, labels = column.codes()
+        levels = tuple(label for label in labels if label is not None)
+        column = Column(name, np.where(column.blank, np.nan, codes), "categorical", levels)
+
+    words = [spelling(level) for level in column.levels]
+    is_plain = all(word in YES_NO for word in words)
+    if wanted is not None:
+        choices = wanted if isinstance(wanted, list) else [wanted]
+        found = [find_label(label, column.levels) for label in choices]
+        if None not in found and (pooled or len(words) <= 2):
+            return _recode(column, [float(level in found) for level in range(len(words))]), True
+        meant_for_another = not isinstance(positive, Mapping) and _occurs(choices[0], table)
+        if None in found and not (
+            is_plain and (meant_for_another or spelling(wanted) in ("yes", "true", "1"))
+        ):
+            absent = choices[found.index(None)]
+            raise DataError(
+                f"positive={absent!r} is not in column {name!r}. {suggestion(absent, column.levels)}"
+            )
+    if is_plain:
+        return _recode(column, [YES_NO[word] for word in words]), True
+    if len(words) <= 2:
+        raise DataError(
+            f"Column {name!r} holds {listing(column.levels)}. Say which is positive with "
+            f"positive={column.levels[-1]!r} or the like; for a score, pass threshold=."
+        )
+    if wanted is None and (column.kind == "ordered" or all(word.lstrip("-").isdigit() for word in words)):
+        return numbers(column), False
+    raise DataError(
+        f"Column {name!r} has {len(words)} values ({listing(column.levels, 5)}), where two or numbers are needed. "
+        f"List those that count as positive, as in positive={{{name!r}: [{column.levels[-1]!r}]}}, and name any that "
+        "mean unknown in missing=."
+    )
+
+
+def _occurs(label: Label, table: Table) -> bool:
+    return any(
+        find_label(label, column.levels or [column.label(value) for value in np.unique(column.values)[:3]])
+        is not None
+        for column in table.columns.values()
+    )
+
+
+def _recode(column: Column, value_of_level: list[float]) -> FloatArray:
+    return np.array([*value_of_level, np.nan])[np.nan_to_num(column.values, nan=-1).astype(np.intp)]

@@ -1,0 +1,78 @@
+"""The plain sentences in which results speak."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+
+from causalfair.arrays import Label
+from causalfair.inference import Judgement, Verdict
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or reorder the text around them."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in {"Cc", "Cf", "Cs"} else character
+        for character in text
+    )
+
+
+def label_text(label: Label) -> str:
+    """A group's name; an intersection reads `Female / Black`."""
+    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def joined(items: Iterable[object], last: str = "and", most: int = 12) -> str:
+    """`a`, `a and b`, `a, b and c`; a long list ends with a count."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """Start with a capital and end with a stop."""
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all the whole ones."""
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+
+
+def amount(value: float, *, rate: bool) -> str:
+    """The size of a gap: percentage points for a rate, else the column's own units."""
+    return f"{100 * abs(value):.1f} percentage points" if rate else number(abs(value))
+
+
+def span(low: float, high: float, *, rate: bool) -> str:
+    return f"{100 * low:+.1f} to {100 * high:+.1f} points" if rate else f"{number(low)} to {number(high)}"
+
+
+def describe_gap(
+    judgement: Judgement, *, what: str, reference: Label, rate: bool, higher_is_better: bool | None
+) -> str:
+    """Say who is worse off, by how much and how surely.
+
+    `what` names the quantity, as in "the false positive rate". `higher_is_better=None` takes no side.
+    """
+    estimate, low, high = judgement.estimate, judgement.low, judgement.high
+    focal, other = label_text(estimate.group), label_text(reference)
+    if judgement.verdict == Verdict.NOT_ESTIMABLE:
+        return sentence(f"{what} cannot be compared between {focal} and {other}: {estimate.note}")
+    plausible = f"plausible range {span(low, high, rate=rate)}"
+    if judgement.verdict == Verdict.SATISFIED:
+        limit = amount(judgement.tolerance, rate=rate)
+        return sentence(f"{what} differs between {focal} and {other} by no more than {limit} ({plausible})")
+    direction = "higher" if estimate.value > 0 else "lower"
+    gap = f"{what} is {amount(estimate.value, rate=rate)} {direction} for {focal} than for {other} ({plausible})"
+    if judgement.verdict == Verdict.INCONCLUSIVE:
+        largest = max(abs(low), abs(high))
+        possible = f"as large as {amount(largest, rate=rate)}" if math.isfinite(largest) else "of any size"
+        return f"{sentence(gap)} That neither shows unfairness nor rules it out: a gap {possible} is still possible."
+    if higher_is_better is None:
+        return sentence(gap)
+    return f"{sentence(gap)} On this measure {other if (estimate.value > 0) == higher_is_better else focal} is worse off."
