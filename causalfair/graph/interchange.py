@@ -41,7 +41,10 @@ def _from_file(path: "os.PathLike[str]") -> Declaration:
         text = read_text(os.fspath(path))
     except DataError as error:
         raise GraphError(str(error)) from None
-    return parse(text) if re.search(r"[{\[]|->|<-|--", text) else _from_edge_list(text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return (
+        parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--)", text, re.MULTILINE) else _from_edge_list(text)
+    )
 
 
 def _from_edge_list(text: str) -> Declaration:

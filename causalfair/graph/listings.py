@@ -52,6 +52,10 @@ class Independence(NamedTuple):
     y: str
     given: tuple[str, ...] = ()
 
+    def in_words(self, relation: str = "is independent of") -> str:
+        """The statement as a clause, such as "pay is independent of sex given hours, job"."""
+        return f"{self.x} {relation} {self.y}" + (f" given {', '.join(self.given)}" if self.given else "")
+
     def __str__(self) -> str:
         return f"{self.x} _||_ {self.y}" + (f" | {', '.join(self.given)}" if self.given else "")
 
