@@ -65,9 +65,7 @@ def forest(table: Any, ax: "Axes | None" = None, null: float | None = 0.0) -> "A
         literal(term)
         + (f": {literal(group, 28)}" if several_groups and group is not None else "")
         + (" (not estimable)" if undefined else "")
-        for term, group, undefined in zip(
-            table["term"], table["group"], table["estimate"].isna(), strict=True
-        )
+        for term, group, undefined in zip(table["term"], table["group"], table["estimate"].isna(), strict=True)
     ]
     intervals(ax, table, range(len(table)))
     if null is not None:

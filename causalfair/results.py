@@ -163,9 +163,7 @@ class Result:
 
     def _shown(self) -> tuple[pd.DataFrame, int]:
         shown = self.headline().head(SHOWN_ROWS)
-        names = [
-            name for name in ("term", "group", "estimate", "ci_low", "ci_high") if shown[name].notna().any()
-        ]
+        names = [name for name in ("term", "group", "estimate", "ci_low", "ci_high") if shown[name].notna().any()]
         return shown[names].map(cell_text), len(self._table) - len(shown)
 
     def __str__(self) -> str:

@@ -75,4 +75,6 @@ def describe_gap(
         return f"{sentence(gap)} That neither shows unfairness nor rules it out: a gap {possible} is still possible."
     if higher_is_better is None:
         return sentence(gap)
-    return f"{sentence(gap)} On this measure {other if (estimate.value > 0) == higher_is_better else focal} is worse off."
+    return (
+        f"{sentence(gap)} On this measure {other if (estimate.value > 0) == higher_is_better else focal} is worse off."
+    )

@@ -22,9 +22,7 @@ class Linearised:
     value: float
     influence: FloatArray
 
-    def _combine(
-        self, other: "Linearised | float", value: Any, own_slope: float, slope: float
-    ) -> "Linearised":
+    def _combine(self, other: "Linearised | float", value: Any, own_slope: float, slope: float) -> "Linearised":
         influence = own_slope * self.influence
         if isinstance(other, Linearised):
             influence += slope * other.influence

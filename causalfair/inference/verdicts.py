@@ -47,9 +47,7 @@ class Judgement:
     tolerance: float
 
 
-def judge(
-    estimates: Iterable[Estimate], *, tolerance: float, alpha: float, nonnegative: bool = False
-) -> Judgement:
+def judge(estimates: Iterable[Estimate], *, tolerance: float, alpha: float, nonnegative: bool = False) -> Judgement:
     """Judge one or more estimates that should all be zero, on Bonferroni's joint intervals.
 
     `nonnegative` is for terms that noise alone makes positive: their lower limit must pass the tolerance.
@@ -87,9 +85,7 @@ def check_alpha(alpha: float) -> None:
         raise DataError(f"alpha={alpha!r} must be above 0 and at most 0.5. For 95% intervals pass 0.05.")
 
 
-def pick_tolerance(
-    tolerance: float | None, *, spread: float | None = None, default: float = RATE_TOLERANCE
-) -> float:
+def pick_tolerance(tolerance: float | None, *, spread: float | None = None, default: float = RATE_TOLERANCE) -> float:
     """The user's tolerance, or else the default for a rate or for a numeric column with this `spread`."""
     if tolerance is None:
         return default if spread is None else NUMERIC_TOLERANCE * spread

@@ -92,16 +92,10 @@ def cross_fit(
     scale = 1.0 if is_binary else float(np.sqrt(np.average((known - centre) ** 2, weights=table.mass[cells])))
     counts = table.counts[cells]
     if learner is not None or len(cells) > most_cells:
-        most_people = (
-            _MOST_USER_PEOPLE if learner is not None else int(counts.sum() * most_cells / len(cells))
-        )
+        most_people = _MOST_USER_PEOPLE if learner is not None else int(counts.sum() * most_cells / len(cells))
         counts = draw_people(counts, most_people, generator(folds.seed, 1))
         cells, counts = cells[counts > 0], counts[counts > 0]
-    weights = (
-        1.0
-        if table.weights is None
-        else table.weights[cells] / np.average(table.weights[cells], None, counts)
-    )
+    weights = 1.0 if table.weights is None else table.weights[cells] / np.average(table.weights[cells], None, counts)
     sample = Training(
         [column[cells] for column in values],
         (goal[cells] - centre) / scale,
@@ -127,18 +121,12 @@ def _thread_pools() -> Any:
 def _usable(learner: Any, is_binary: bool) -> Any:
     if learner is None:
         return None
-    if isinstance(learner, type) or not all(
-        hasattr(learner, method) for method in ("fit", "predict", "get_params")
-    ):
-        raise DataError(
-            f"learner= must be a scikit-learn estimator, such as LogisticRegression(), not {learner!r}."
-        )
+    if isinstance(learner, type) or not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):
+        raise DataError(f"learner= must be a scikit-learn estimator, such as LogisticRegression(), not {learner!r}.")
     from sklearn.base import is_classifier
 
     if is_classifier(learner) and not hasattr(learner, "predict_proba"):
-        raise DataError(
-            f"learner={learner!r} gives no probabilities. Use a classifier that has predict_proba."
-        )
+        raise DataError(f"learner={learner!r} gives no probabilities. Use a classifier that has predict_proba.")
     return None if is_classifier(learner) and not is_binary else learner
 
 
@@ -181,9 +169,7 @@ def _in_parallel(task: Callable[..., Any], *arguments: Sequence[Any]) -> list[An
     return list(Parallel()(delayed(task)(*call) for call in track(calls, "Fitting folds", len(calls))))
 
 
-def _fit_member(
-    features: Features | None, learner: Any, training: Training
-) -> Candidates | UserModel | float:
+def _fit_member(features: Features | None, learner: Any, training: Training) -> Candidates | UserModel | float:
     if not features or training.counts.sum() < _FEWEST_TO_MODEL or np.ptp(training.target) == 0:
         return training.mean
     return Candidates(features, training) if learner is None else UserModel(features, training, learner)

@@ -88,8 +88,7 @@ class Features:
 
     def indicators(self, values: Sequence[FloatArray]) -> Matrix:
         blocks = [
-            category.indicated[:, None] == category.codes(values[category.position])
-            for category in self.categories
+            category.indicated[:, None] == category.codes(values[category.position]) for category in self.categories
         ]
         return np.concatenate([np.empty((0, len(values[0]))), *blocks], dtype=np.float32)
 

@@ -62,11 +62,7 @@ class Candidates:
         from sklearn import config_context, ensemble
 
         people, cells = training.counts.sum(), len(training.counts)
-        model = (
-            ensemble.HistGradientBoostingClassifier
-            if self._is_binary
-            else ensemble.HistGradientBoostingRegressor
-        )
+        model = ensemble.HistGradientBoostingClassifier if self._is_binary else ensemble.HistGradientBoostingRegressor
         rounds, leaves = (20, 6) if people < 2_000 else (40, 12) if people < 15_000 else (60, 16)
         self._trees = model(
             max_iter=rounds,
@@ -85,20 +81,14 @@ class Candidates:
     def predict(self, values: Sequence[FloatArray], models: Sequence[int]) -> FloatArray:
         """One row of predictions for each of the models."""
         main = self._main_effects(values)
-        blocks = self._blocks(
-            values, main, max((model for model in models if model != BOOSTED), default=LINEAR)
-        )
+        blocks = self._blocks(values, main, max((model for model in models if model != BOOSTED), default=LINEAR))
         predictions = np.full((len(models), len(values[0])), self._mean)
         for row, model in enumerate(models):
             if model == BOOSTED:
                 predictions[row] = _expected(self._trees, self._tree_inputs(main, blocks[0]))
             elif model != CONSTANT:
-                parts = np.split(
-                    self._fits[model - 1], np.cumsum([len(block) for block in blocks[: model - 1]])
-                )
-                score = sum(
-                    part.astype(np.float32) @ block for part, block in zip(parts, blocks, strict=False)
-                )
+                parts = np.split(self._fits[model - 1], np.cumsum([len(block) for block in blocks[: model - 1]]))
+                score = sum(part.astype(np.float32) @ block for part, block in zip(parts, blocks, strict=False))
                 predictions[row] = special.expit(score, dtype=float) if self._is_binary else score
         return predictions
 
@@ -127,9 +117,7 @@ class Candidates:
         pairs = [tamed[row] * tamed[self._interacting[:index]] for index, row in enumerate(self._interacting)]
         blocks.append(np.concatenate([tamed[skewed], np.square(tamed[graded]), *pairs]))
         if richest >= CURVED:
-            bends = [
-                np.abs(tamed[row] - numerics[row].knots[:, None].astype(np.float32)) for row in self._curved
-            ]
+            bends = [np.abs(tamed[row] - numerics[row].knots[:, None].astype(np.float32)) for row in self._curved]
             blocks.append(np.concatenate([main[:0], *bends]))
         return blocks
 
@@ -170,23 +158,17 @@ class UserModel:
                 **({"sample_weight": weights} if weighted else {}),
             )
         except ValueError as error:
-            raise DataError(
-                f"learner= could not be fitted on a fold of {len(person):,} rows: {error}"
-            ) from error
+            raise DataError(f"learner= could not be fitted on a fold of {len(person):,} rows: {error}") from error
 
     def predict(self, values: Sequence[FloatArray], models: Sequence[int]) -> FloatArray:
         return _expected(self._model, self._inputs(values))[None]
 
     def _inputs(self, values: Sequence[FloatArray]) -> FloatArray:
-        return np.concatenate(
-            [self._features.numbers(values), self._features.indicators(values)], dtype=float
-        ).T
+        return np.concatenate([self._features.numbers(values), self._features.indicators(values)], dtype=float).T
 
 
 def _expected(model: Any, inputs: FloatArray) -> FloatArray:
-    predictions = (
-        model.predict_proba(inputs)[:, 1] if hasattr(model, "predict_proba") else model.predict(inputs)
-    )
+    predictions = model.predict_proba(inputs)[:, 1] if hasattr(model, "predict_proba") else model.predict(inputs)
     return np.asarray(predictions, dtype=float).ravel()
 
 

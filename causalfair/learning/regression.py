@@ -21,16 +21,12 @@ def least_squares(
     gram, moments = scaled @ scaled.T, scaled @ (target * root)
     jitter = 1e-11 * mass.sum()
     return [
-        np.linalg.solve(
-            gram[: len(penalty), : len(penalty)] + np.diag(penalty + jitter), moments[: len(penalty)]
-        )
+        np.linalg.solve(gram[: len(penalty), : len(penalty)] + np.diag(penalty + jitter), moments[: len(penalty)])
         for penalty in penalties
     ]
 
 
-def logistic(
-    features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]
-) -> list[FloatArray]:
+def logistic(features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]) -> list[FloatArray]:
     """As `least_squares`, for a 0/1 target. Each model starts from the one before."""
     fits = [np.zeros(0)]
     for penalty in penalties:
@@ -40,9 +36,7 @@ def logistic(
     return fits[1:]
 
 
-def _newton(
-    features: Matrix, target: FloatArray, mass: FloatArray, penalty: FloatArray, fit: FloatArray
-) -> FloatArray:
+def _newton(features: Matrix, target: FloatArray, mass: FloatArray, penalty: FloatArray, fit: FloatArray) -> FloatArray:
     def evaluate(coefficients: FloatArray) -> tuple[FloatArray, float]:
         logits = (coefficients.astype(np.float32) @ features).astype(float)
         losses = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - target * logits

@@ -61,15 +61,12 @@ def find_rule(
     sums = np.array([excess, table.mass[cells], table.counts[cells]])
     edges = {name: _edges(table[name], cells) for name in names}
     bins = {name: _bins(table[name].values[cells], edges[name]).astype(np.int32) for name in names}
-    noise = (
-        float(np.sqrt(np.average((target[cells] - baseline) ** 2, weights=sums[1]))) if len(cells) else 0.0
-    )
+    noise = float(np.sqrt(np.average((target[cells] - baseline) ** 2, weights=sums[1]))) if len(cells) else 0.0
     conditions: list[Condition] = []
     score = float(excess.sum() / np.sqrt(sums[1].sum())) if len(cells) else 0.0
     while names and len(cells) and len(conditions) < most_conditions:
         splits = {
-            name: _best_split(table[name], bins[name], len(edges[name]) + 2, sums, fewest_people)
-            for name in names
+            name: _best_split(table[name], bins[name], len(edges[name]) + 2, sums, fewest_people) for name in names
         }
         name = max(names, key=lambda name: splits[name][0])
         better, inside = splits[name]
@@ -99,9 +96,7 @@ def _bins(values: FloatArray, edges: FloatArray) -> np.ndarray:
     return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
 
 
-def _best_split(
-    column: Column, bins: np.ndarray, size: int, sums: FloatArray, fewest: int
-) -> tuple[float, BoolArray]:
+def _best_split(column: Column, bins: np.ndarray, size: int, sums: FloatArray, fewest: int) -> tuple[float, BoolArray]:
     totals = np.array([np.bincount(bins, row, size) for row in sums])
     if column.kind in ("categorical", "binary"):
         present = np.flatnonzero(totals[1])
@@ -111,9 +106,7 @@ def _best_split(
     best, inside = -np.inf, np.zeros(size, dtype=bool)
     for order in orders:
         excess, mass, people = np.cumsum(totals[:, order], axis=1)
-        scores = np.where(
-            (people >= fewest) & (people < totals[2].sum()), excess / np.sqrt(mass + 1e-300), -np.inf
-        )
+        scores = np.where((people >= fewest) & (people < totals[2].sum()), excess / np.sqrt(mass + 1e-300), -np.inf)
         if scores.max() > best:
             best, inside = float(scores.max()), np.isin(np.arange(size), order[: scores.argmax() + 1])
     return best, inside
@@ -125,8 +118,4 @@ def _describe(column: Column, edges: FloatArray, inside: BoolArray) -> str:
         return f"{column.name} is {joined(([*column.levels, 'blank'][level] for level in chosen), 'or')}"
     if inside[-1] or inside[:-1].all():
         return f"{column.name} is {'blank' if inside[-1] else 'not blank'}"
-    return (
-        f"{column.name} < {edges[chosen[-1]]:.10g}"
-        if inside[0]
-        else f"{column.name} >= {edges[chosen[0] - 1]:.10g}"
-    )
+    return f"{column.name} < {edges[chosen[-1]]:.10g}" if inside[0] else f"{column.name} >= {edges[chosen[0] - 1]:.10g}"

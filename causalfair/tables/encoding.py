@@ -127,7 +127,5 @@ def _ordered_levels(name: str, present: set[Label], order: Sequence[Label]) -> l
         if position is not None:
             levels[position] = label
     if unlisted := [label for label in positions if label not in levels]:
-        raise DataError(
-            f"Column {name!r} holds {listing(unlisted)}, which ordered= does not list. Add it there."
-        )
+        raise DataError(f"Column {name!r} holds {listing(unlisted)}, which ordered= does not list. Add it there.")
     return levels

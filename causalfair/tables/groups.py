@@ -69,9 +69,7 @@ def find_groups(table: Table, protected: Names, focal: Any = None, reference: An
     if "focal" in position:
         sizes[position["focal"]] = -1
     base = position.get("reference", int(np.argmax(sizes)))
-    others = (
-        [position["focal"]] if "focal" in position else [group for group in range(len(kept)) if group != base]
-    )
+    others = [position["focal"]] if "focal" in position else [group for group in range(len(kept)) if group != base]
     return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others))
 
 
@@ -94,9 +92,7 @@ def _observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Lab
 
 def _positions(role: str, given: Any, labels: list[Label], names: list[str]) -> list[int]:
     """The groups that a keyword names. A file has no tuples, so a flat list can be one intersection."""
-    is_pool = isinstance(given, list | set | frozenset | np.ndarray) or (
-        isinstance(given, tuple) and len(names) == 1
-    )
+    is_pool = isinstance(given, list | set | frozenset | np.ndarray) or (isinstance(given, tuple) and len(names) == 1)
     wanted = list(given) if is_pool else [given]
     if len(names) > 1 and is_pool and find_label(wanted, labels) is not None:
         wanted = [wanted]

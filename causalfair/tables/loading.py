@@ -110,9 +110,7 @@ def _amounts(series: pd.Series, role: str) -> FloatArray:
     if values.min() < 0:
         raise DataError(f"{where} holds {values.min():g}. It must not be negative.")
     if role == "counts" and (values != np.round(values)).any():
-        raise DataError(
-            f"{where} holds fractions. Counts are whole numbers; pass sampling weights as weights=."
-        )
+        raise DataError(f"{where} holds fractions. Counts are whole numbers; pass sampling weights as weights=.")
     return values
 
 
@@ -122,9 +120,7 @@ def _clusters(series: pd.Series) -> IntArray:
     if codes.min() < 0:
         raise DataError(f"Column {series.name!r}, given as cluster, has blanks. Give every row a cluster.")
     if len(distinct) < 2:
-        raise DataError(
-            f"Column {series.name!r}, given as cluster, has one value. Errors need several clusters."
-        )
+        raise DataError(f"Column {series.name!r}, given as cluster, has one value. Errors need several clusters.")
     return codes
 
 

@@ -68,13 +68,9 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
         if None not in found and (pooled or len(words) <= 2):
             return _recode(column, [float(level in found) for level in range(len(words))]), True
         meant_for_another = not isinstance(positive, Mapping) and _occurs(choices[0], table)
-        if None in found and not (
-            is_plain and (meant_for_another or spelling(wanted) in ("yes", "true", "1"))
-        ):
+        if None in found and not (is_plain and (meant_for_another or spelling(wanted) in ("yes", "true", "1"))):
             absent = choices[found.index(None)]
-            raise DataError(
-                f"positive={absent!r} is not in column {name!r}. {suggestion(absent, column.levels)}"
-            )
+            raise DataError(f"positive={absent!r} is not in column {name!r}. {suggestion(absent, column.levels)}")
     if is_plain:
         return _recode(column, [YES_NO[word] for word in words]), True
     if len(words) <= 2:
@@ -93,8 +89,7 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
 
 def _occurs(label: Label, table: Table) -> bool:
     return any(
-        find_label(label, column.levels or [column.label(value) for value in np.unique(column.values)[:3]])
-        is not None
+        find_label(label, column.levels or [column.label(value) for value in np.unique(column.values)[:3]]) is not None
         for column in table.columns.values()
     )
 

@@ -35,9 +35,7 @@ def merge_spellings(
     if variants.keys() - BLANK_WORDS <= YES_NO.keys() and len(variants.keys() - BLANK_WORDS) >= 2:
         usual |= dict.fromkeys(BLANK_WORDS)
     merged = [None if label is None else usual[spelling(label)] for label in trimmed]
-    return merged, _spelling_notes(
-        name, clashes, "they were read as one. To keep them apart, pass categorical="
-    )
+    return merged, _spelling_notes(name, clashes, "they were read as one. To keep them apart, pass categorical=")
 
 
 def _spelling_notes(name: str, clashes: list[list[str]], outcome: str) -> list[str]:
