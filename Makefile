@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The tests and the studies run one process a core, so each process keeps to one thread.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit
+
+.PHONY: demo test lint spark bench calibrate
+
+demo: .venv/.package
+	$(BIN)/causalfair demo berkeley --out berkeley.html
+	$(BIN)/causalfair demo compas --out compas.html
+
+test: .venv/.test
+	$(ONE_THREAD) $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+spark: .venv/.spark
+
+bench: .venv/.test $(addsuffix /.installed,$(PEERS))
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+calibrate: .venv/.package
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.calibration --jobs -1 $(ARGS)
+
+.venv/.package: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.%: .venv/.package
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+.peers/matchit/.installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge r-matchit
+	touch $@
+
+.peers/%/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $* pyarrow
+	touch $@
