@@ -18,9 +18,7 @@ def adjustment_sets(
     check_choice("effect", effect, ("total", "direct"))
     _check_ends(graph, exposure, outcome)
     cut, forbidden = (_total if effect == "total" else _direct)(graph, exposure, outcome)
-    refusal = (
-        f"No adjustment set is valid for the {effect} effect of {listing(exposure)} on {listing(outcome)}"
-    )
+    refusal = f"No adjustment set is valid for the {effect} effect of {listing(exposure)} on {listing(outcome)}"
     adjusted = [node for node in graph.adjusted if node not in (*exposure, *outcome, *graph.selection)]
     place = "lies on or after a causal path between them" if effect == "total" else "is caused by the outcome"
     if clash := [node for node in graph.selection if node in forbidden]:
@@ -29,9 +27,7 @@ def adjustment_sets(
         )
     if clash := [node for node in adjusted if node in forbidden or node in graph.latent]:
         reason = place if clash[0] in forbidden else "is latent"
-        raise NotIdentifiedError(
-            f"{refusal}: {clash[0]!r} is marked adjusted, but {reason}. Remove that mark."
-        )
+        raise NotIdentifiedError(f"{refusal}: {clash[0]!r} is marked adjusted, but {reason}. Remove that mark.")
     allowed = [node for node in graph.observed if node not in forbidden]
     sets = cut.separators(exposure, outcome, include=adjusted, among=allowed, limit=limit)
     if not sets:

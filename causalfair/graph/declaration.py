@@ -74,9 +74,7 @@ class Declaration:
 
 
 def _too_large(limit: int, what: str) -> str:
-    return (
-        f"The graph has more than {limit:,} {what}, which is the limit. Keep the part that the audit needs."
-    )
+    return f"The graph has more than {limit:,} {what}, which is the limit. Keep the part that the audit needs."
 
 
 def position(text: str | None) -> tuple[float, float] | None:

@@ -87,9 +87,7 @@ def _causal_paths(graph: CausalGraph, exposure: str, outcome: str, limit: int) -
 def _adjustment(
     graph: CausalGraph, exposures: tuple[str, ...], outcomes: tuple[str, ...], effect: str, limit: int
 ) -> str:
-    title = (
-        f"Minimal adjustment sets for the {effect} effect of {', '.join(exposures)} on {', '.join(outcomes)}:"
-    )
+    title = f"Minimal adjustment sets for the {effect} effect of {', '.join(exposures)} on {', '.join(outcomes)}:"
     try:
         found = graph.adjustment_sets(exposures, outcomes, effect, limit)
     except NotIdentifiedError as error:

@@ -70,9 +70,7 @@ class CausalGraph:
             exposures=declared.with_role("exposure"),
             outcomes=declared.with_role("outcome"),
             adjusted=declared.with_role("adjusted"),
-            observed=tuple(
-                node for node in nodes if not {"latent", "selected"} & declared.nodes[node].keys()
-            ),
+            observed=tuple(node for node in nodes if not {"latent", "selected"} & declared.nodes[node].keys()),
         )
 
     @classmethod
@@ -166,9 +164,7 @@ class CausalGraph:
         """
         return self._structure.separated(*self._question(x, y, given))
 
-    def open_paths(
-        self, x: Names, y: Names, given: Names = (), limit: int | None = 100
-    ) -> Listing[GraphPath]:
+    def open_paths(self, x: Names, y: Names, given: Names = (), limit: int | None = 100) -> Listing[GraphPath]:
         """The paths that keep x and y from being d-separated, shortest first, and at most `limit` of them."""
         return Listing(paths.OpenPaths(self._structure, *self._question(x, y, given)), limit)
 
@@ -288,9 +284,7 @@ class CausalGraph:
         """
         from causalfair.graph.plot import draw
 
-        return draw(
-            self, ax, self.exposures if protected is None else self.require(protected), highlight or {}
-        )
+        return draw(self, ax, self.exposures if protected is None else self.require(protected), highlight or {})
 
     def _repr_svg_(self) -> str | None:
         from causalfair.graph.plot import picture

@@ -33,9 +33,7 @@ def independencies(structure: Structure, observed: Nodes, selection: Nodes) -> I
         turn = unfinished
 
 
-def proxies(
-    structure: Structure, protected: Nodes, observed: Nodes, selection: Nodes
-) -> dict[str, GraphPath]:
+def proxies(structure: Structure, protected: Nodes, observed: Nodes, selection: Nodes) -> dict[str, GraphPath]:
     if not protected:
         raise GraphError("Name the protected attribute, or mark it [exposure] in the graph.")
     search = OpenPaths(structure, protected, (), set(selection).difference(protected))
@@ -45,9 +43,7 @@ def proxies(
 
 def projection(declaration: Declaration, structure: Structure) -> Declaration:
     kept = {name for name, marks in declaration.nodes.items() if "latent" not in marks or "selected" in marks}
-    result = Declaration(
-        {name: dict(declaration.nodes[name]) for name in kept}, {}, dict(declaration.settings)
-    )
+    result = Declaration({name: dict(declaration.nodes[name]) for name in kept}, {}, dict(declaration.settings))
 
     def add(first: str, arrow: str, second: str) -> None:
         if first != second:

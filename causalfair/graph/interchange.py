@@ -42,9 +42,7 @@ def _from_file(path: "os.PathLike[str]") -> Declaration:
     except DataError as error:
         raise GraphError(str(error)) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return (
-        parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--)", text, re.MULTILINE) else _from_edge_list(text)
-    )
+    return parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--)", text, re.MULTILINE) else _from_edge_list(text)
 
 
 def _from_edge_list(text: str) -> Declaration:
@@ -76,9 +74,7 @@ def _from_edge_list(text: str) -> Declaration:
 def _from_pairs(pairs: Iterable[Any]) -> Declaration:
     declaration = Declaration()
     for number, pair in enumerate(pairs, 1):
-        parts = (
-            list(pair) if isinstance(pair, Iterable) and not isinstance(pair, str | set | frozenset) else []
-        )
+        parts = list(pair) if isinstance(pair, Iterable) and not isinstance(pair, str | set | frozenset) else []
         arrow = parts.pop(1) if len(parts) == 3 and parts[1] in (DIRECTED, REVERSED, BIDIRECTED) else DIRECTED
         if len(parts) != 2 or any(part is None or str(part) in ("nan", "<NA>") for part in parts):
             raise GraphError(f"Edge {number}, {pair!r}, is not a pair of names. Write it as (cause, effect).")

@@ -49,9 +49,7 @@ def _layered(graph: CausalGraph) -> tuple[NDArray[np.int64], Points]:
             depth[node] = min(depth[child] for child in graph.children(node)) - 1
     layers = np.array([depth[node] for node in graph.nodes])
     index = {node: number for number, node in enumerate(graph.nodes)}
-    edges = np.array([(index[a], index[b]) for a, b in graph.edges + graph.bidirected], dtype=int).reshape(
-        -1, 2
-    )
+    edges = np.array([(index[a], index[b]) for a, b in graph.edges + graph.bidirected], dtype=int).reshape(-1, 2)
     points = np.column_stack([layers, np.zeros(len(layers))])
     for layer, count in sorted(Counter(depth.values()).items()):
         members = np.flatnonzero(layers == layer)
@@ -98,9 +96,7 @@ def curve(start: Points, end: Points, bend: Points | float, steps: int = 25) -> 
     """Points along the arcs that matplotlib's "arc3" draws, for one bend or several."""
     control = (start + end) / 2 + np.multiply.outer(bend, (end - start)[::-1] * (1, -1))
     share = np.linspace(0, 1, steps)[:, None]
-    return np.asarray(
-        (1 - share) ** 2 * start + 2 * share * (1 - share) * control[..., None, :] + share**2 * end
-    )
+    return np.asarray((1 - share) ** 2 * start + 2 * share * (1 - share) * control[..., None, :] + share**2 * end)
 
 
 def bend(points: Points, sizes: Points, first: int, second: int, bowed: bool) -> float:

@@ -64,11 +64,7 @@ class OpenPaths:
             for arrow, other in self._steps(path.nodes[-1]):
                 state = (other, arrow != REVERSED)
                 usable = arrow == DIRECTED or not only_directed
-                if (
-                    usable
-                    and state not in seen
-                    and self._passes(path.nodes[-1], at_head and arrow != DIRECTED)
-                ):
+                if usable and state not in seen and self._passes(path.nodes[-1], at_head and arrow != DIRECTED):
                     seen.add(state)
                     queue.append((GraphPath((*path.nodes, other), (*path.arrows, arrow)), state[1]))
                     found.setdefault(other, queue[-1][0])

@@ -45,9 +45,7 @@ class _Label(Text):
 
     def draw(self, renderer: RendererBase) -> None:
         (left, _), (right, _) = self.get_transform().transform([(0, 0), (1, 0)])
-        self.set_fontsize(
-            max(1, _FONT_SIZE * (right - left) / float(np.asarray(renderer.points_to_pixels(72))))
-        )
+        self.set_fontsize(max(1, _FONT_SIZE * (right - left) / float(np.asarray(renderer.points_to_pixels(72)))))
         super().draw(renderer)
 
 
@@ -140,10 +138,7 @@ def _lines(node: str) -> list[str]:
 
 def _inches(text: str) -> float:
     """About how wide a line is at the full font size."""
-    return sum(
-        0.14 if letter in "mwMW" or letter > "\u2e80" else 0.1 if letter.isupper() else 0.078
-        for letter in text
-    )
+    return sum(0.14 if letter in "mwMW" or letter > "\u2e80" else 0.1 if letter.isupper() else 0.078 for letter in text)
 
 
 def _kind(graph: CausalGraph, node: str, protected: tuple[str, ...]) -> str:
@@ -184,9 +179,7 @@ def _draw_edge(
     ax: Axes, ends: layout.Points, boxes: list[Patch], arrow: str, bend: float, look: dict[str, Any]
 ) -> None:
     shared: dict[str, Any] = {"connectionstyle": f"arc3,rad={bend}", "patchA": boxes[0], "patchB": boxes[1]}
-    patch = FancyArrowPatch(
-        *map(tuple, ends), arrowstyle="<|-|>" if arrow == BIDIRECTED else "-|>", **shared, **look
-    )
+    patch = FancyArrowPatch(*map(tuple, ends), arrowstyle="<|-|>" if arrow == BIDIRECTED else "-|>", **shared, **look)
     patch.set(mutation_scale=11, zorder=1 + look["linewidth"] / 10, in_layout=False, clip_on=False)
     ax.add_artist(patch)
 

@@ -33,9 +33,7 @@ class Structure:
             self.spouses[second].append(first)
 
     def adjacent(self, first: str, second: str) -> bool:
-        return (
-            second in self.parents[first] or second in self.children[first] or second in self.spouses[first]
-        )
+        return second in self.parents[first] or second in self.children[first] or second in self.spouses[first]
 
     def order(self) -> list[str]:
         """Causes before effects, ties by name. Nodes on or after a cycle are left out."""

@@ -33,9 +33,7 @@ def test_separation(case):
 
 @each_dag
 def test_implied_independencies(case):
-    expected = [
-        (*sorted(row["X"] + row["Y"]), tuple(sorted(row["Z"]))) for row in case["implied_missing_edge"]
-    ]
+    expected = [(*sorted(row["X"] + row["Y"]), tuple(sorted(row["Z"]))) for row in case["implied_missing_edge"]]
     assert CausalGraph(case["text"]).implied_independencies() == sorted(expected)
 
 
