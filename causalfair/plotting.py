@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from causalfair.wording import label_text, plain_term, printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -37,8 +39,6 @@ def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
 
 def literal(label: Any, longest: int = 48) -> str:
     """A user's label as text that matplotlib draws as it stands, cut short if need be."""
-    from causalfair.wording import label_text, printable
-
     text = printable(label_text(label))
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     # A legend would hide a label that starts with an underscore.
@@ -57,20 +57,46 @@ def intervals(ax: "Axes", table: Any, positions: Any, **look: Any) -> None:
     ax.plot(table["estimate"], positions, linestyle="none", **look)
 
 
-def forest(table: Any, ax: "Axes | None" = None, null: float | None = 0.0) -> "Axes":
-    """Draw a tidy table, one labelled row an estimate, with a line at the `null` value."""
-    ax = axes(ax, 1.1 + 0.3 * len(table))
-    several_groups = table["group"].nunique() > 1
+def row_labels(ax: "Axes", names: Any, groups: Any) -> None:
+    """Label the rows from the top down, naming the group where there are several."""
+    several = len(set(groups)) > 1
     labels = [
-        literal(term)
-        + (f": {literal(group, 28)}" if several_groups and group is not None else "")
-        + (" (not estimable)" if undefined else "")
-        for term, group, undefined in zip(table["term"], table["group"], table["estimate"].isna(), strict=True)
+        literal(name, 52) + (f": {literal(group, 24)}" if several and group is not None else "")
+        for name, group in zip(names, groups, strict=True)
     ]
-    intervals(ax, table, range(len(table)))
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+
+
+def gap_axis(ax: "Axes", is_rate: bool, label: str = "Focal minus reference group") -> None:
+    """Label the horizontal axis, in percentage points for a rate."""
+    if is_rate:
+        ax.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 6) + 0:g}")
+    ax.set_xlabel(label + (", in percentage points" if is_rate else ""))
+
+
+def legend(ax: "Axes") -> None:
+    """A legend above the plot, where it covers nothing."""
+    if labels := ax.get_legend_handles_labels()[1]:
+        columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 5)))
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=9)
+
+
+def forest(
+    table: Any,
+    ax: "Axes | None" = None,
+    *,
+    null: float | None = 0.0,
+    offset: float = 0.0,
+    row_height: float = 0.3,
+    **look: Any,
+) -> "Axes":
+    """Draw a tidy table, one labelled row an estimate, with a line at the `null` value."""
+    ax = axes(ax, 1.2 + row_height * len(table))
+    intervals(ax, table, [row + offset for row in range(len(table))], **look)
     if null is not None:
         ax.axvline(null, color=GREY, linewidth=0.8)
-    ax.set_yticks(range(len(table)), labels)
-    ax.set_ylim(max(len(table), 1) - 0.5, -0.5)
+    marks = table["estimate"].isna().map({True: " (not estimable)", False: ""})
+    row_labels(ax, [plain_term(term) + mark for term, mark in zip(table["term"], marks, strict=True)], table["group"])
     ax.set_xlabel("Estimate and interval")
     return ax

@@ -10,6 +10,7 @@ import pandas as pd
 from causalfair.arrays import FloatArray
 from causalfair.errors import CausalFairError, DataError, listing
 from causalfair.tables import Column, Names, Positive, as_names, binary, column_names, load_table, select_columns
+from causalfair.tables.frames import first_line
 from causalfair.tables.loading import at_threshold
 
 _OUTPUT = "model output"
@@ -162,7 +163,7 @@ class Predictor:
         except Exception as error:
             raise DataError(
                 f"The model failed on a table with columns {listing(frame.columns)}: "
-                f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                f"{type(error).__name__}: {first_line(error)}"
             ) from error
 
 

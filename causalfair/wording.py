@@ -7,6 +7,27 @@ from collections.abc import Iterable
 from causalfair.arrays import Label
 from causalfair.inference import Judgement, Verdict
 
+_PLAIN_WORDS = {
+    "tpr": "true positive rate",
+    "fpr": "false positive rate",
+    "fnr": "false negative rate",
+    "tnr": "true negative rate",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+    "auc": "AUC",
+    "r2": "R²",
+    "abs": "absolute",
+    "smd": "standardised difference",
+    "ks": "KS distance",
+}
+
+
+def plain_term(term: str) -> str:
+    """`fpr_gap` as `false positive rate gap`. A term that holds users' names stays as it is."""
+    if term.startswith("via_"):
+        return term.replace("_", " ", 1)
+    return " ".join(_PLAIN_WORDS.get(word, word) for word in term.split("_")) if term.isidentifier() else term
+
 
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or reorder the text around them."""
@@ -50,6 +71,10 @@ def amount(value: float, *, rate: bool) -> str:
 
 def span(low: float, high: float, *, rate: bool) -> str:
     return f"{100 * low:+.1f} to {100 * high:+.1f} points" if rate else f"{number(low)} to {number(high)}"
+
+
+def count_of(count: float, one: str, several: str = "") -> str:
+    return f"{count:,.0f} {one if count == 1 else several or one + 's'}"
 
 
 def describe_gap(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from causalfair.errors import NotIdentifiedError
 from causalfair.graph.graph import CausalGraph, Names, as_graph
 from causalfair.graph.listings import GraphPath, Independence, Listing
+from causalfair.wording import count_of
 
 
 def describe_graph(
@@ -35,19 +36,15 @@ def _section(title: str, items: Iterable[str], otherwise: str, more: bool) -> st
     return "\n  ".join([title, *lines])
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _overview(graph: CausalGraph) -> str:
-    edges = _counted(len(graph.edges) + len(graph.bidirected), "edge")
+    edges = count_of(len(graph.edges) + len(graph.bidirected), "edge")
     roles = {
         "Latent (not measured)": graph.latent,
         "Selection (every statement is about the rows selected)": graph.selection,
         "Marked adjusted (part of every adjustment set)": graph.adjusted,
     }
     lines = [f"{role}: {', '.join(nodes)}" for role, nodes in roles.items() if nodes]
-    return "\n  ".join([f"The graph has {_counted(len(graph.nodes), 'node')} and {edges}.", *lines])
+    return "\n  ".join([f"The graph has {count_of(len(graph.nodes), 'node')} and {edges}.", *lines])
 
 
 def _independencies(graph: CausalGraph, limit: int) -> str:

@@ -247,6 +247,22 @@ class CausalGraph:
             declared.edges.pop((self._one(cause), DIRECTED, self._one(effect)), None)
         return CausalGraph(declared)
 
+    def without_selection(self, nodes: Names | None = None) -> "CausalGraph":
+        """The graph in which these selection nodes (default: all) are ordinary nodes."""
+        declared = self._declaration.copy()
+        for node in self.selection if nodes is None else self.require(nodes):
+            declared.nodes[node].pop("selected", None)
+        return CausalGraph(declared)
+
+    def with_edges(self, pairs: Iterable[Pair], nodes: Iterable[str] = ()) -> "CausalGraph":
+        """The graph with further (cause, effect) edges and further nodes."""
+        declared = self._declaration.copy()
+        for node in nodes:
+            declared.add_node(node)
+        for cause, effect in pairs:
+            declared.add_edge(cause, DIRECTED, effect)
+        return CausalGraph(declared)
+
     def to_dagitty(self) -> str:
         """Text for dagitty.net and R's dagitty, with every role, position and attribute."""
         return text.write_dagitty(self._declaration)

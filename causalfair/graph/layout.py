@@ -36,7 +36,7 @@ def _stretched(points: Points, sizes: Points, width: float) -> Points:
         ((sizes[one] + sizes[other] + 0.5) / 2 / (abs(points[one] - points[other]) + 1e-9)).min()
         for one, other in combinations(range(len(points)), 2)
     ]
-    return points * float(np.clip(max(needs), 1, 2.5))
+    return np.asarray(points * np.clip(max(needs), 1, 2.5))
 
 
 def _layered(graph: CausalGraph) -> tuple[NDArray[np.int64], Points]:
@@ -105,4 +105,4 @@ def bend(points: Points, sizes: Points, first: int, second: int, bowed: bool) ->
     others = np.delete(np.arange(len(points)), [first, second])
     arcs = curve(points[first], points[second], choices)
     inside = (abs(arcs[:, :, None] - points[others]) < sizes[others] / 2 + 0.05).all(axis=3)
-    return float(choices[inside.any(axis=1).sum(axis=1).argmin()])
+    return float(choices[np.asarray(inside).any(axis=1).sum(axis=1).argmin()])

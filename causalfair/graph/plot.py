@@ -165,7 +165,7 @@ def _canvas(ax: Axes | None, extent: layout.Points) -> Axes:
 def _draw_node(ax: Axes, centre: layout.Points, size: layout.Points, lines: list[str], kind: str) -> Patch:
     rounding = {"selection": 0.001, "latent": size.min() / 2}.get(kind, 0.06)
     box = FancyBboxPatch(
-        tuple(centre - size / 2), *size, f"round,pad=0,rounding_size={rounding}", zorder=2, **_LOOKS[kind]
+        tuple(centre - size / 2), size[0], size[1], f"round,pad=0,rounding_size={rounding}", zorder=2, **_LOOKS[kind]
     )
     ax.add_artist(box)
     label = _Label(centre[0], centre[1], "\n".join(lines), color=_INK, ha="center", va="center", zorder=3)
@@ -179,7 +179,9 @@ def _draw_edge(
     ax: Axes, ends: layout.Points, boxes: list[Patch], arrow: str, bend: float, look: dict[str, Any]
 ) -> None:
     shared: dict[str, Any] = {"connectionstyle": f"arc3,rad={bend}", "patchA": boxes[0], "patchB": boxes[1]}
-    patch = FancyArrowPatch(*map(tuple, ends), arrowstyle="<|-|>" if arrow == BIDIRECTED else "-|>", **shared, **look)
+    patch = FancyArrowPatch(
+        tuple(ends[0]), tuple(ends[1]), arrowstyle="<|-|>" if arrow == BIDIRECTED else "-|>", **shared, **look
+    )
     patch.set(mutation_scale=11, zorder=1 + look["linewidth"] / 10, in_layout=False, clip_on=False)
     ax.add_artist(patch)
 

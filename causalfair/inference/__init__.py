@@ -2,8 +2,8 @@
 
 from causalfair.inference.estimates import Estimate
 from causalfair.inference.influence import Linearised, Sample
-from causalfair.inference.rates import Rate, rate_estimate, rate_gap
-from causalfair.inference.verdicts import Judgement, Verdict, check_alpha, judge, pick_tolerance, worst
+from causalfair.inference.rates import Rate, rate_estimate, rate_gap, ratio_limits
+from causalfair.inference.verdicts import Judgement, Verdict, check_alpha, check_flag, judge, pick_tolerance, worst
 
 __all__ = [
     "Estimate",
@@ -13,9 +13,11 @@ __all__ = [
     "Sample",
     "Verdict",
     "check_alpha",
+    "check_flag",
     "judge",
     "pick_tolerance",
     "rate_estimate",
     "rate_gap",
+    "ratio_limits",
     "worst",
 ]

@@ -117,8 +117,26 @@ class Sample:
         carriers = 1 / float(copies @ np.square(squares / variance))
         return math.sqrt(variance * units / (units - 1)), max(min(carriers, units - 1), 1.0)
 
-    def estimate(self, term: str, group: Label, statistic: Linearised, **fields: Any) -> Estimate:
-        """Turn a statistic of this sample into a row of a result; `fields` go to `Estimate`."""
+    def estimate(self, term: str, group: Label, statistic: Linearised, floor: float = 0.0, **fields: Any) -> Estimate:
+        """Turn a statistic of this sample into a row of a result; `fields` go to `Estimate`.
+
+        `floor` is further error that the influence values cannot show, as when a rare event has not occurred.
+        """
         if math.isnan(statistic.value):
             return Estimate(term, group, math.nan, **fields)
-        return Estimate(term, group, statistic.value, *self.error(statistic.influence), **fields)
+        error, df = self.error(statistic.influence)
+        total = math.hypot(error, floor)
+        return Estimate(term, group, statistic.value, total, df * (total / error) ** 4 if error > 0 else df, **fields)
+
+    def mean_gaps(
+        self, term: str, group: Label, values: FloatArray, focal: BoolArray, reference: BoolArray
+    ) -> list[Estimate]:
+        """The gap between two sets of cells' means, and `<term>_percent`, the same over the reference mean."""
+        first, second = self.mean(values, focal), self.mean(values, reference)
+        fewest = min(self.people(focal), self.people(reference))
+        # One person shows nothing of a group's spread.
+        floor, note = (math.nan if fewest < 2 else 0.0), ("" if fewest else "a group has no known values")
+        gap = self.estimate(term, group, first - second, floor, note=note)
+        if not second.value > 0:
+            return [gap, Estimate.undefined(f"{term}_percent", group, note or "the reference mean is not positive")]
+        return [gap, self.estimate(f"{term}_percent", group, (first / second - 1) * 100, floor, note=note)]

@@ -1,13 +1,15 @@
 """Intervals for rates and their gaps that hold in small groups and at rates of 0 or 1."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from scipy import special
 
-from causalfair.arrays import Label
+from causalfair.arrays import FloatArray, Label
 from causalfair.inference.estimates import Estimate
 
 
@@ -62,3 +64,13 @@ def _gap_limits(focal: Rate, reference: Rate, alpha: float) -> tuple[float, floa
         gap - math.hypot(focal.value - focal_low, reference_high - reference.value),
         gap + math.hypot(focal_high - focal.value, reference.value - reference_low),
     )
+
+
+def ratio_limits(top: Sequence[Any], bottom: Sequence[Any]) -> tuple[FloatArray, FloatArray]:
+    """Limits of the ratios of independent rates, each given as (value, low, high), combined on the log scale."""
+    (value, low, high), (base, base_low, base_high) = map(np.asarray, top), map(np.asarray, bottom)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lower = value / base / np.exp(np.hypot(np.log(value / low), np.log(base_high / base)))
+        upper = value / base * np.exp(np.hypot(np.log(high / value), np.log(base / base_low)))
+        at_zero = (value == 0) | (base == 0)
+        return np.where(at_zero, low / base_high, lower), np.where(at_zero, high / base_low, upper)

@@ -80,6 +80,11 @@ def _urgency(judgement: Judgement) -> float:
     return pick(abs(judgement.low), abs(judgement.high))
 
 
+def check_flag(option: str, value: object) -> None:
+    if value not in (True, False):
+        raise DataError(f"{option}={value!r} must be True or False.")
+
+
 def check_alpha(alpha: float) -> None:
     if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
         raise DataError(f"alpha={alpha!r} must be above 0 and at most 0.5. For 95% intervals pass 0.05.")

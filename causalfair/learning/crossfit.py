@@ -10,7 +10,7 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.errors import DataError
 from causalfair.learning.features import Features
-from causalfair.learning.folds import Folds, draw_people, generator
+from causalfair.learning.folds import Folds, draw_people
 from causalfair.learning.models import (
     BOOSTED,
     CONSTANT,
@@ -22,6 +22,7 @@ from causalfair.learning.models import (
     UserModel,
 )
 from causalfair.progress import track
+from causalfair.randomness import generator
 from causalfair.tables import Column
 
 MOST_CELLS = 45_000  # learnt from, over all folds
@@ -51,13 +52,15 @@ class CrossFit:
         if fold is None:
             length = len(values[0])
             total = sum(self.predict(values, np.full(length, index)) for index in range(len(self._members)))
-            return np.asarray(total) / len(self._members)
+            return np.asarray(total / len(self._members))
         predictions = np.full(len(fold), np.nan)
         shares = np.array(list(self._blend.values()))
         for index, member in enumerate(self._members):
             rows = np.flatnonzero(fold == index)
             predictions[rows] = shares @ _predict(member, values, rows, list(self._blend))
-        return np.clip(predictions, 0, 1) if self._is_binary else self._centre + self._scale * predictions
+        predictions *= self._scale
+        predictions += self._centre
+        return predictions.clip(0, 1, out=predictions) if self._is_binary else predictions
 
 
 def cross_fit(
@@ -69,12 +72,14 @@ def cross_fit(
     predict: BoolArray | None = None,
     learner: Any = None,
     most_cells: int = MOST_CELLS,
+    only: int | None = None,
 ) -> CrossFit:
     """Estimate E[target | columns] among the `train` cells, out of fold, for the `predict` cells (default: all).
 
     `columns`, `target` and both masks run over `folds.table`, whose counts and weights are honoured. Cells with a
     NaN target are not learnt from, and past `most_cells` a random sample is. A 0/1 target gets probabilities.
-    `learner` replaces the default blend; a classifier does so only for 0/1 targets.
+    `learner` replaces the default blend; a classifier does so only for 0/1 targets. `only` names one of the
+    regressions to use in its place.
     """
     table, goal = folds.table, np.asarray(target, dtype=float)
     cells = np.flatnonzero(~np.isnan(goal) if train is None else train & ~np.isnan(goal))
@@ -104,11 +109,15 @@ def cross_fit(
         is_binary,
         folds.seed,
     )
-    # Small matrices are slower on several threads, and one thread gives the same digits on every machine.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        members, blend = _fit(Features(columns, table.counts), sample, folds.fold[cells], folds.size, learner)
+    with one_thread():
+        members, blend = _fit(Features(columns, table.counts), sample, folds.fold[cells], folds.size, learner, only)
         fitted = CrossFit(known, members, blend, centre, scale, is_binary)
         return replace(fitted, predictions=fitted.predict(values, wanted))
+
+
+def one_thread() -> Any:
+    """Small matrices are slower on several threads, and one thread gives the same digits on every machine."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @cache
@@ -131,14 +140,14 @@ def _usable(learner: Any, is_binary: bool) -> Any:
 
 
 def _fit(
-    features: Features, sample: Training, fold: IntArray, size: int, learner: Any
+    features: Features, sample: Training, fold: IntArray, size: int, learner: Any, only: int | None
 ) -> tuple[list[Any], dict[int, float]]:
     # Where everything lies in one fold there is nothing else to learn from, and only a mean is fitted.
     lone = np.ptp(fold) == 0
     trainings = [_subset(sample, (fold != index) | lone) for index in range(size)]
     members = _in_parallel(partial(_fit_member, None if lone else features, learner), trainings)
-    if learner is not None:
-        return members, {CONSTANT: 1.0}
+    if learner is not None or only is not None:
+        return members, {only or CONSTANT: 1.0}
 
     held_out = [np.flatnonzero(fold == index) for index in range(size)]
     models = [CONSTANT, LINEAR, QUADRATIC, CURVED]
@@ -212,7 +221,8 @@ def _blend(guesses: FloatArray, sample: Training) -> FloatArray:
     errors = (guesses - sample.target) * np.sqrt(sample.mass)
     gram = errors @ errors.T
     gram += np.diag(1e-9 * np.diag(gram) + 1e-30)
-    best, least = np.eye(len(gram))[0], np.inf
+    best: FloatArray = np.eye(len(gram))[0]
+    least = np.inf
     for subset in range(1, 2 ** len(gram)):
         chosen = [model for model in range(len(gram)) if subset >> model & 1]
         solution = np.linalg.solve(gram[np.ix_(chosen, chosen)], np.ones(len(chosen)))

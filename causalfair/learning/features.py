@@ -41,8 +41,8 @@ class Numeric:
     def tamed(self, standardised: Matrix | FloatArray) -> FloatArray:
         """A version that is safe to square: normal scores if the column has far outliers."""
         if self.normal_scores is None:
-            return np.clip(standardised, -5, 5, dtype=float)
-        return np.interp(standardised, *self.normal_scores)
+            return standardised.astype(float).clip(-5, 5)
+        return np.asarray(np.interp(standardised, *self.normal_scores))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +110,7 @@ def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
     spread = float(np.sqrt(np.average(np.square(values - centre), weights=counts))) if np.ptp(values) else 1.0
     step = len(values) // _SUMMARY_CELLS + 1
     distinct, inverse = np.unique((values[::step] - centre) / spread, return_inverse=True)
-    shares = np.bincount(inverse, counts[::step])
-    shares /= shares.sum()
+    shares = np.bincount(inverse, counts[::step]) / counts[::step].sum()
     ranks = np.cumsum(shares) - shares / 2
     if len(distinct) <= 2:
         return Numeric(position, centre, spread, has_blanks, True, np.empty(0), None)

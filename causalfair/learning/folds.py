@@ -1,12 +1,11 @@
 """Dealing people into folds and samples. The people of one cell go their separate ways."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
 from causalfair.arrays import FloatArray, IntArray
-from causalfair.errors import DataError
+from causalfair.randomness import generator
 from causalfair.tables import Table
 
 _MOST_DRAWN_EXACTLY = 10**9 - 1  # numpy's limit for drawing without replacement
@@ -23,14 +22,6 @@ class Folds:
     seed: int
 
 
-def generator(seed: int, *stream: int) -> np.random.Generator:
-    """Random numbers for the user's seed. Different `stream` numbers give independent draws."""
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise DataError(f"seed={seed!r} must be a whole number, 0 or more.")
-    # The constant keeps these draws apart from a user's own simulation with the same seed.
-    return np.random.default_rng([seed, 0xFA12, *stream])
-
-
 def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
     """How many people of each cell a simple random sample of `size` holds."""
     total = counts.sum()
@@ -39,18 +30,15 @@ def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> Floa
     whole = counts.astype(np.int64)
     if total > _MOST_DRAWN_EXACTLY:
         return rng.binomial(whole, size / total).astype(float)
-    method = "count" if total <= 4 * len(counts) else "marginals"
-    return rng.multivariate_hypergeometric(whole, size, method=method).astype(float)
+    few = total <= 4 * len(counts)
+    return rng.multivariate_hypergeometric(whole, size, method="count" if few else "marginals").astype(float)
 
 
 def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | None = None) -> Folds:
     """Deal people at random into `size` folds, evenly within each stratum. Clusters stay whole."""
-    rng = generator(seed)
-    cells = np.arange(len(table))
     if table.clusters is not None:
-        present, cluster = np.unique(table.clusters, return_inverse=True)
-        return Folds(table, (rng.permutation(len(present)) % size)[cluster], cells, size, seed)
-
+        return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
+    rng, cells = generator(seed), np.arange(len(table))
     dealt = np.zeros((len(table), size), dtype=np.min_scalar_type(int(table.counts.max(initial=1))))
     start = 0
     for members in [cells] if strata is None else (cells[strata == stratum] for stratum in np.unique(strata)):
@@ -66,3 +54,9 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Non
     source, fold = np.nonzero(dealt)
     split = table if len(source) == len(table) else table.take(source, dealt[source, fold].astype(float))
     return Folds(split, fold.copy(), source.copy(), size, seed)
+
+
+def deal_units(table: Table, unit: IntArray, *, seed: int, size: int = 3) -> Folds:
+    """Deal whole units, numbered from 0, into folds. No cell is split."""
+    fold = (generator(seed).permutation(unit.max(initial=0) + 1) % size).astype(np.int8)[unit]
+    return Folds(table, fold, np.arange(len(table)), size, seed)

@@ -179,7 +179,7 @@ def _shrunken_means(codes: Any, size: int, training: Training) -> FloatArray:
     sums = np.bincount(codes, training.mass * centred, size)
     levels, total = np.count_nonzero(mass), mass.sum()
     between = float(sums @ (sums / np.maximum(mass, 1e-12)))
-    noise = max(training.mass @ centred**2 - between, 0) / max(total - levels, 1)
+    noise = max(float(training.mass @ centred**2) - between, 0) / max(float(total - levels), 1)
     signal = max((between - (levels - 1) * noise) / total, 1e-3 * noise, 1e-12)
     means: FloatArray = sums / (mass + noise / signal + 1e-12)
     return means / max(float(np.sqrt(mass @ means**2 / total)), 1e-6)

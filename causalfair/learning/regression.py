@@ -26,17 +26,24 @@ def least_squares(
     ]
 
 
-def logistic(features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]) -> list[FloatArray]:
-    """As `least_squares`, for a 0/1 target. Each model starts from the one before."""
+def logistic(
+    features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray], enough: float = 0.5
+) -> list[FloatArray]:
+    """As `least_squares`, for a 0/1 target. Each model starts from the one before.
+
+    Fitting stops at a gain in log-likelihood under `enough`, by default far below the noise of one coefficient.
+    """
     fits = [np.zeros(0)]
     for penalty in penalties:
         start = np.zeros(len(penalty))
         start[: len(fits[-1])] = fits[-1]
-        fits.append(_newton(features[: len(penalty)], target, mass, penalty + 1e-7 * mass.sum(), start))
+        fits.append(_newton(features[: len(penalty)], target, mass, penalty + 1e-7 * mass.sum(), start, enough))
     return fits[1:]
 
 
-def _newton(features: Matrix, target: FloatArray, mass: FloatArray, penalty: FloatArray, fit: FloatArray) -> FloatArray:
+def _newton(
+    features: Matrix, target: FloatArray, mass: FloatArray, penalty: FloatArray, fit: FloatArray, enough: float
+) -> FloatArray:
     def evaluate(coefficients: FloatArray) -> tuple[FloatArray, float]:
         logits = (coefficients.astype(np.float32) @ features).astype(float)
         losses = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - target * logits
@@ -59,6 +66,6 @@ def _newton(features: Matrix, target: FloatArray, mass: FloatArray, penalty: Flo
         else:
             break
         fit, logits, loss = fit + length * step, new_logits, new_loss
-        if gradient @ step < 0.5:  # what is left to gain is far below the noise of one coefficient
+        if gradient @ step < enough:
             break
     return fit

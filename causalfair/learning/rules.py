@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.tables import Column, Table
 from causalfair.wording import joined
 
@@ -22,7 +22,7 @@ class Condition:
     text: str
 
     def mask(self, table: Table) -> BoolArray:
-        return self.inside[_bins(table[self.name].values, self.edges)]
+        return self.inside.take(_bins(table[self.name].values, self.edges))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def find_rule(
     excess = table.mass[cells] * (target[cells] - baseline)
     sums = np.array([excess, table.mass[cells], table.counts[cells]])
     edges = {name: _edges(table[name], cells) for name in names}
-    bins = {name: _bins(table[name].values[cells], edges[name]).astype(np.int32) for name in names}
+    bins = {name: _bins(table[name].values[cells], edges[name]) for name in names}
     noise = float(np.sqrt(np.average((target[cells] - baseline) ** 2, weights=sums[1]))) if len(cells) else 0.0
     conditions: list[Condition] = []
     score = float(excess.sum() / np.sqrt(sums[1].sum())) if len(cells) else 0.0
@@ -78,7 +78,7 @@ def find_rule(
     return Rule(tuple(conditions))
 
 
-def _edges(column: Column, cells: np.ndarray) -> FloatArray:
+def _edges(column: Column, cells: IntArray) -> FloatArray:
     """The lowest value of every bin but the first."""
     if column.levels:
         return np.arange(1.0, len(column.levels))
@@ -89,14 +89,14 @@ def _edges(column: Column, cells: np.ndarray) -> FloatArray:
     cuts = values[np.linspace(0, len(values) - 1, _CUTS + 1).astype(np.intp)[1:]]
     if len(np.unique(cuts)) > _CUTS // 2 and (cuts % 1).any():
         cuts = cuts.round(2 - int(np.floor(np.log10(cuts[-4] - cuts[2]))))
-    return np.unique(cuts)
+    return np.asarray(np.unique(cuts))
 
 
-def _bins(values: FloatArray, edges: FloatArray) -> np.ndarray:
+def _bins(values: FloatArray, edges: FloatArray) -> IntArray:
     return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
 
 
-def _best_split(column: Column, bins: np.ndarray, size: int, sums: FloatArray, fewest: int) -> tuple[float, BoolArray]:
+def _best_split(column: Column, bins: IntArray, size: int, sums: FloatArray, fewest: int) -> tuple[float, BoolArray]:
     totals = np.array([np.bincount(bins, row, size) for row in sums])
     if column.kind in ("categorical", "binary"):
         present = np.flatnonzero(totals[1])

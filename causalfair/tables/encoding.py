@@ -88,7 +88,7 @@ def _encode_labels(
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"Column {name!r} holds lists or other objects. Use numbers or text.") from error
     codes += 1  # position 0 of each look-up below is for the blanks
-    sizes = np.bincount(codes, counts, len(distinct) + 1)[1:]
+    sizes = np.bincount(codes, counts, len(distinct) + 1)[1:].astype(float)
     blank = {"", *map(spelling, missing)}
     labels = [None if spelling(label) in blank else _plain(label) for label in distinct.tolist()]
     if not categorical and order is None:

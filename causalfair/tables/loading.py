@@ -3,22 +3,43 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from causalfair.arrays import FloatArray, IntArray, Label
 from causalfair.errors import DataError
+from causalfair.randomness import generator
 from causalfair.tables.columns import Column
 from causalfair.tables.encoding import encode
-from causalfair.tables.frames import require_columns, select_columns
+from causalfair.tables.engines import PEOPLE, count_cells
+from causalfair.tables.frames import column_names, is_lazy, require_names, select_columns
 from causalfair.tables.roles import numbers
 from causalfair.tables.table import Table
 
 Names: TypeAlias = str | Iterable[str] | None
 Orders: TypeAlias = Mapping[str, Sequence[Label]] | None
 MissingCodes: TypeAlias = Mapping[str, Any] | None
+
+
+class Reading(TypedDict, total=False):
+    """The keywords by which every analysis reads its table."""
+
+    counts: str | None
+    weights: str | None
+    cluster: str | None
+    categorical: Names
+    ordered: Orders
+    missing: MissingCodes
+    sample: int | None
+
+
+def design_columns(reading: Reading) -> list[str]:
+    """Every column that these keywords name."""
+    singles = [reading.get("counts"), reading.get("weights"), reading.get("cluster")]
+    described = [*_by_column("ordered", reading.get("ordered")), *_by_column("missing", reading.get("missing"))]
+    return [*filter(None, singles), *as_names(reading.get("categorical")), *described]
 
 
 def as_names(names: Names) -> list[str]:
@@ -43,7 +64,9 @@ def load_table(
     categorical: Names = (),
     ordered: Orders = None,
     missing: MissingCodes = None,
+    sample: int | None = None,
     thresholds: Mapping[str, float] | None = None,
+    seed: int = 0,
 ) -> Table:
     """Validate and encode the columns in use, and collapse them to sorted cells.
 
@@ -53,12 +76,21 @@ def load_table(
     names = list(dict.fromkeys(name for item in columns for name in as_names(item)))
     categories = as_names(categorical)
     orders, codes = _by_column("ordered", ordered), _by_column("missing", missing)
-    require_columns(data, [*categories, *orders, *codes])
-    frame = select_columns(data, [*names, *as_names(counts), *as_names(weights), *as_names(cluster)])
+    keys = list(dict.fromkeys([*names, *as_names(weights), *as_names(cluster)]))
+    require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes])
+    cuts = {name: _checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
+    rng, in_engine, left_out = generator(seed, 9), is_lazy(data) or sample is not None, 0
+    if in_engine:
+        plain = {name: cut for name, cut in cuts.items() if name not in {*categories, *orders, *codes}}
+        frame, left_out = count_cells(data, keys, counts=counts, thresholds=plain, sample=sample, rng=rng)
+    else:
+        frame = select_columns(data, [*keys, *as_names(counts)])
     if len(frame) == 0:
         raise DataError("The table has no rows.")
 
     people = None if counts is None else _amounts(frame[counts], "counts")
+    if in_engine:
+        people = frame[PEOPLE].to_numpy(float) * (1 if people is None else people)
     encoded, notes = {}, []
     for name in names:
         encoded[name], found = encode(
@@ -69,28 +101,35 @@ def load_table(
             missing=codes.get(name, ()),
         )
         notes += found
-    for name, threshold in (thresholds or {}).items():
+    for name, threshold in cuts.items():
         encoded[name] = at_threshold(encoded[name], threshold)
+    if left_out:
+        notes.append(f"This rests on a stratified sample of {sample:,} rows, drawn with seed {seed}.")
     rows = Table(
         columns=encoded,
         counts=np.ones(len(frame)) if people is None else people,
         weights=None if weights is None else _amounts(frame[weights], "weights"),
         clusters=None if cluster is None else _clusters(frame[cluster]),
+        excluded={"not drawn into the sample": left_out},
         notes=tuple(notes),
     )
     table, cell_of_row = rows.collapse(names)
-    return _without_empty_cells(replace(table, cell_of_row=cell_of_row))
+    return _without_empty_cells(replace(table, cell_of_row=None if in_engine else cell_of_row))
 
 
 def at_threshold(score: Column, threshold: float) -> Column:
     """The decisions `score >= threshold`."""
-    if not isinstance(threshold, Real) or np.isnan(float(threshold)):
-        raise DataError(f"threshold={threshold!r} must be a number.")
-    values = numbers(score)
+    values, threshold = numbers(score), _checked_threshold(threshold)
     # A score kept in single precision must meet the threshold that it was rounded from.
     single = str(score.dtype).lower() in {"float32", "float[pyarrow]"}
     cut = float(np.float32(threshold)) if single else threshold
     return Column(score.name, np.where(np.isnan(values), np.nan, values >= cut), "binary", (0, 1))
+
+
+def _checked_threshold(threshold: float) -> float:
+    if not isinstance(threshold, Real) or np.isnan(float(threshold)):
+        raise DataError(f"threshold={threshold!r} must be a number.")
+    return float(threshold)
 
 
 def _by_column(option: str, given: Mapping[str, Any] | None) -> dict[str, list[Label]]:

@@ -37,7 +37,8 @@ def binary(table: Table, name: str, positive: Positive = None) -> FloatArray:
     if not is_binary:
         raise DataError(
             f"Column {name!r} is not a yes/no column: it runs from {np.nanmin(values):g} to {np.nanmax(values):g}. "
-            "For a score, pass threshold= (a score at or above it is positive); for codes, positive= or missing=."
+            "For a score, pass threshold= (a score at or above it is positive), or use score_metrics; for codes, "
+            "positive= or missing=."
         )
     return values
 

@@ -42,6 +42,10 @@ class Table(Sample):
             cell_of_row=None,
         )
 
+    def with_only(self, columns: Iterable[Column]) -> "Table":
+        """The same cells with these columns in place of its own."""
+        return replace(self, columns={column.name: column for column in columns})
+
     def exclude(self, where: BoolArray, reason: str) -> "Table":
         """The table without these cells, whose people are counted under `reason`."""
         if not where.any():
@@ -86,8 +90,11 @@ class Table(Sample):
         return Rows(people, excluded, partly_used)
 
     def provenance(
-        self, unused: Mapping[str, BoolArray] | None = None, partly: Mapping[str, BoolArray] | None = None
+        self,
+        unused: Mapping[str, BoolArray] | None = None,
+        partly: Mapping[str, BoolArray] | None = None,
+        notes: Iterable[str] = (),
     ) -> dict[str, Any]:
-        """The `rows`, `columns` and `notes` of a result computed from this table."""
+        """The `rows`, `columns` and `notes` of a result computed from this table, with further `notes` first."""
         kinds = {name: column.kind for name, column in self.columns.items()}
-        return {"rows": self.rows(unused, partly), "columns": kinds, "notes": self.notes}
+        return {"rows": self.rows(unused, partly), "columns": kinds, "notes": (*notes, *self.notes)}

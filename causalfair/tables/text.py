@@ -14,6 +14,7 @@ YES_NO = {"no": 0.0, "yes": 1.0, "false": 0.0, "true": 1.0, "0": 0.0, "1": 1.0}
 # Blank among numbers and among yes/no answers. Among other text they are categories.
 BLANK_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "?"})
 _MOST_CODES = 30
+_DRESSED_NUMBER = r"[-+]?[$€£¥]? ?-?\d+([.,]\d{3})*([.,]\d+)? ?[$€£¥%]?"
 
 
 def merge_spellings(
@@ -53,13 +54,19 @@ def read_as_numbers(name: str, labels: Sequence[Label], sizes: FloatArray) -> Fl
     stray = filled & ~readable
     padded_codes = text.str.fullmatch(r"0\d+").any()
     mixed_answers = stray.any() and text[filled].isin(YES_NO).all()
+    dressed = stray & text.str.fullmatch(_DRESSED_NUMBER).fillna(False).to_numpy(bool)
+    if dressed.any() and sizes @ (readable | dressed) > sizes @ (stray & ~dressed):
+        raise DataError(
+            f"Column {name!r} holds numbers written as text, such as {labels[int(dressed.argmax())]!r}. Convert them "
+            f"(read_table does), or pass categorical=[{name!r}] if they are labels."
+        )
     if sizes @ readable <= sizes @ stray or padded_codes or mixed_answers:
         return None
     if stray.any():
-        words = sorted(str(labels[position]) for position in np.flatnonzero(stray))
+        words = sorted(str(labels[position]) for position in np.flatnonzero(stray).tolist())
         raise DataError(
             f"Column {name!r} holds numbers and also {listing(words, 3)}. Correct that value, pass "
-            f"missing={{{name!r}: [{words[0]!r}]}} if it means unknown, or categorical=[{name!r}] if all are categories."
+            f"missing={{{name!r}: [{words[0]!r}]}} if it means unknown, or categorical=[{name!r}] if all are labels."
         )
     typed_as_text = all(isinstance(label, str | None) for label in labels)
     few_codes = readable.sum() <= _MOST_CODES and not (numbers[readable] % 1).any()

@@ -55,14 +55,14 @@ def test_projection_and_districts():
     ],
 )
 def test_a_misspelt_node_is_named(ask):
-    with pytest.raises(GraphError, match="no node 'Income'. Did you mean 'income'"):
+    with pytest.raises(GraphError, match=r"no node 'Income'. Did you mean 'income'"):
         ask(CausalGraph("race -> income -> loan"))
 
 
 def test_a_node_without_a_column_is_not_assumed_latent():
     graph = CausalGraph("u -> race -> income -> s", latent="u", selection="s")
     graph.require_columns(["race", "income"])
-    with pytest.raises(GraphError, match="'income' has no column.*'Income'"):
+    with pytest.raises(GraphError, match=r"'income' has no column.*'Income'"):
         graph.require_columns(["race", "Income"])
 
 

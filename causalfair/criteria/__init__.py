@@ -1,0 +1,1 @@
+"""Observational criteria: group parity, scores and error fairness."""

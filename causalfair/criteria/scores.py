@@ -1,0 +1,231 @@
+"""Scores and numeric predictions by group: means, errors, ranking and calibration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair import plotting
+from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.criteria import plots
+from causalfair.findings import Findings
+from causalfair.inference import Estimate, Linearised, check_flag, pick_tolerance
+from causalfair.inference.confusion import Confusion
+from causalfair.matching.comparison import Comparison
+from causalfair.matching.design import design
+from causalfair.matching.estimation import MatchedSample
+from causalfair.matching.gaps import matched_estimate
+from causalfair.matching.options import Rules
+from causalfair.results import Result, tabulate
+from causalfair.tables import Column, Groups, Names, Positive, Reading, Table, find_groups, load_table, measure, numbers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BINS = 10
+_MOST_THRESHOLDS = 100
+_CALIBRATION, _CURVES = "Calibration", "Rates over thresholds"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ScoreMetrics(Result):
+    def headline(self) -> pd.DataFrame:
+        return self._table[self._table["term"].str.contains("gap")].reset_index(drop=True)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Calibration by group where the outcome is binary, and else each group's mean."""
+        if _CALIBRATION in self.details:
+            return plots.calibration(self.details[_CALIBRATION], self.settings["prediction"], ax)
+        ax = plotting.forest(self._table[self._table["term"] == "mean"].head(24), ax, null=None)
+        ax.set_xlabel(f"Mean {plotting.literal(self.settings['prediction'])}")
+        return ax
+
+    def plot_thresholds(self, ax: "Axes | None" = None, rate: str = "selection_rate") -> "Axes":
+        """A rate over all thresholds: `selection_rate`, or with a binary outcome `tpr`, `fpr`, `ppv` or `npv`."""
+        return plots.curves(self.details[_CURVES], rate, self.settings["prediction"], ax)
+
+    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+        if _CALIBRATION not in self.details:
+            return {"Mean in each group": self.plot}
+        return {"How often the outcome occurs at each score": self.plot}
+
+
+def score_metrics(
+    data: Any,
+    *,
+    protected: Names,
+    prediction: str,
+    outcome: str | None = None,
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    favourable: bool = True,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> ScoreMetrics:
+    """Each group's mean of a score or numeric column, and its gap in the column's units and in percent.
+
+    A binary outcome adds each group's AUC and calibration: `calibration_gap` is how much more often the outcome
+    occurs in the focal group than in the reference group at the same score. A numeric outcome adds the mean error
+    and the mean absolute error. `details` holds the rates over all thresholds. None of it says why groups differ.
+    """
+    findings = Findings(alpha)
+    check_flag("favourable", favourable)
+    table = load_table(data, [protected, prediction, outcome], seed=seed, **reading)
+    groups = find_groups(table, protected, focal, reference)
+    score = numbers(table[prediction])
+    truth, is_binary = (None, False) if outcome is None else measure(table, outcome, positive)
+    known = ~np.isnan(score) & (groups.codes >= 0)
+    spread = table.spread(score, known)
+    estimates = _by_group(table, groups, "mean", score, known, percent=True)
+
+    def conclude(criterion: str, term: str, what: str, better: bool | None, rate: bool = False) -> None:
+        findings.judge_gaps(
+            criterion,
+            [estimate for estimate in estimates if estimate.term == term],
+            tolerance=pick_tolerance(None) if rate else pick_tolerance(tolerance, spread=np.nan_to_num(spread)),
+            reference=groups.reference_label,
+            rate=rate,
+            describe=lambda _: (what, better),
+        )
+
+    conclude("mean_parity", "mean_gap", f"mean {prediction}", favourable)
+    details = {_CURVES: _curves(table, groups, score, truth if is_binary else None, known)}
+    labelled = known if truth is None else known & ~np.isnan(truth)
+    if truth is not None and is_binary:
+        estimates += _auc_terms(table, groups, score, truth, labelled)
+        gaps, details[_CALIBRATION] = _calibration(table, groups, score, truth, labelled, alpha)
+        estimates += gaps
+        conclude("equal_calibration", "calibration_gap", f"at the same score, the rate of {outcome}", None, True)
+    elif truth is not None:
+        estimates += _by_group(table, groups, "mean_error", score - truth, labelled)
+        estimates += _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled)
+        conclude("error_parity", "mean_error_gap", f"the mean of {prediction} minus {outcome}", favourable)
+    assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
+    if (known & ~labelled).any():
+        assumptions.append(f"Terms that need {outcome} describe only the rows in which it is known.")
+    unused = {**groups.unused(others=False), f"blank {prediction}": ~known}
+    return ScoreMetrics(
+        analysis="score_metrics",
+        title=f"{prediction} by group",
+        _table=tabulate(estimates, alpha),
+        **findings.fields(),
+        assumptions=tuple(assumptions),
+        **table.provenance(unused, {f"blank {outcome}": ~labelled}),
+        details=details,
+        settings={"protected": groups.columns, "prediction": prediction, "outcome": outcome, "alpha": alpha}
+        | {"reference": groups.reference_label},
+    )
+
+
+def _pair(table: Table, groups: Groups, focal: int, known: BoolArray) -> tuple[Table, IntArray, BoolArray]:
+    """The known cells of a group and the reference group, without columns, so that many groups cost little."""
+    cells = np.flatnonzero(known & ((groups.codes == focal) | (groups.codes == groups.reference)))
+    return table.with_only([]).take(cells), cells, groups.codes[cells] == focal
+
+
+def _by_group(
+    table: Table, groups: Groups, term: str, values: FloatArray, known: BoolArray, percent: bool = False
+) -> list[Estimate]:
+    means, gaps = [], []
+    for group, label in enumerate(groups.labels):
+        part, cells, own = _pair(table, groups, group, known)
+        floor, note = (0.0 if part.people(own) > 1 else np.nan), ("" if own.any() else "the group has no known values")
+        means.append(part.estimate(term, label, part.mean(values[cells], own), floor, note=note))
+        if group in groups.focal:
+            gaps += part.mean_gaps(f"{term}_gap", label, values[cells], own, ~own)[: 1 + percent]
+    return means + gaps
+
+
+def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArray, known: BoolArray) -> list[Estimate]:
+    """The chance that a positive outranks a negative, with DeLong's errors."""
+    placement = np.zeros(len(table))
+    for group in range(len(groups.labels)):
+        cells = np.flatnonzero(known & (groups.codes == group))
+        rank, positive = np.unique(score[cells], return_inverse=True)[1], truth[cells] == 1
+        for side in (True, False):
+            others = np.bincount(rank, table.mass[cells] * (positive != side))
+            below = ((np.cumsum(others) - others / 2) / max(float(others.sum()), 1e-300))[rank]
+            placement[cells[positive == side]] = (below if side else 1 - below)[positive == side]
+    areas, gaps = [], []
+    for group, label in enumerate(groups.labels):
+        part, cells, own = _pair(table, groups, group, known)
+        (area, floor), (base, base_floor) = (
+            _auc(part, placement[cells], truth[cells] == 1, side) for side in (own, ~own)
+        )
+        note = "a group lacks one of the two outcomes"
+        areas.append(part.estimate("auc", label, area, floor, bounds=(0, 1), note=note if np.isnan(area.value) else ""))
+        if group in groups.focal:
+            gap, floor = area - base, float(np.hypot(floor, base_floor))
+            gaps.append(
+                part.estimate("auc_gap", label, gap, floor, bounds=(-1, 1), note=note if np.isnan(gap.value) else "")
+            )
+    return areas + gaps
+
+
+def _auc(table: Table, placement: FloatArray, positive: BoolArray, group: BoolArray) -> tuple[Linearised, float]:
+    upper, lower = table.mean(placement, group & positive), table.mean(placement, group & ~positive)
+    fewest = min(table.effective_size(group & positive), table.effective_size(group & ~positive))
+    return upper + (lower - lower.value), 1 / max(fewest, 1)
+
+
+def _edges(table: Table, score: FloatArray, known: BoolArray, most: int) -> FloatArray:
+    """The distinct scores if they are few, and else quantiles."""
+    distinct, rank = np.unique(score[known], return_inverse=True)
+    if len(distinct) <= most:
+        return distinct
+    ends = np.cumsum(np.bincount(rank, table.mass[known]))
+    return np.unique(distinct[np.searchsorted(ends, np.arange(most) / most * ends[-1], side="right")])
+
+
+def _calibration(
+    table: Table, groups: Groups, score: FloatArray, truth: FloatArray, known: BoolArray, alpha: float
+) -> tuple[list[Estimate], pd.DataFrame]:
+    edges = _edges(table, score, known, _BINS)
+    key = np.where(known, groups.codes * len(edges) + np.searchsorted(edges, score, side="right") - 1, -1)
+    confusion = Confusion(table, key, [label for label in groups.labels for _ in edges], truth)
+    filled = np.flatnonzero(confusion.mass.sum(axis=1))
+    rows = tabulate([confusion.estimate("selection_rate", cell) for cell in filled.tolist()], alpha)
+    sums = np.bincount(key[known], (table.mass * score)[known], len(confusion.labels))
+    rows = rows.assign(score=sums[filled] / confusion.mass.sum(axis=1)[filled]).rename(
+        columns={"estimate": "outcome_rate"}
+    )
+
+    # Bands this narrow leave no room for the groups' scores to differ within one.
+    narrow = _edges(table, score, known, max(2 * _BINS, min(table.people(known) // 40, 1_000)))
+    band = Column("band", np.searchsorted(narrow, score, side="right").astype(float))
+    banded, gaps = table.with_only([band]), []
+    for focal in groups.focal:
+        comparison = Comparison.of(banded, groups, focal, Rules(exact=("band",)), known)
+        sample = MatchedSample(comparison, design(comparison), truth[comparison.source], binary=True, corrected=False)
+        means = sample.means(np.ones(len(comparison.table), dtype=bool))
+        gaps.append(
+            matched_estimate(
+                sample, "calibration_gap", means.focal - means.reference, np.nan, "the groups share no scores"
+            )
+        )
+    return gaps, rows.filter(["group", "score", "outcome_rate", "ci_low", "ci_high", "count"])
+
+
+def _curves(
+    table: Table, groups: Groups, score: FloatArray, truth: FloatArray | None, known: BoolArray
+) -> pd.DataFrame:
+    edges = _edges(table, score, known, _MOST_THRESHOLDS)
+    kind = np.full(len(table), 2) if truth is None else np.nan_to_num(truth, nan=2).astype(np.intp)
+    key = ((groups.codes * 3 + kind) * len(edges) + np.searchsorted(edges, score, side="right") - 1)[known]
+    shape = (len(groups.labels), 3, len(edges))
+    above = np.bincount(key, table.mass[known], np.prod(shape)).reshape(shape)[..., ::-1].cumsum(axis=2)[..., ::-1]
+    everyone = above[..., :1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rates = {"selection_rate": above.sum(axis=1) / everyone.sum(axis=1)}
+        if truth is not None:
+            below = everyone - above
+            rates |= {"tpr": above[:, 1] / everyone[:, 1], "fpr": above[:, 0] / everyone[:, 0]}
+            rates |= {"ppv": above[:, 1] / above[:, :2].sum(axis=1), "npv": below[:, 0] / below[:, :2].sum(axis=1)}
+    labels = pd.Series([label for label in groups.labels for _ in edges], dtype=object)
+    columns = {name: rate.ravel() for name, rate in rates.items()}
+    return pd.DataFrame({"group": labels, "threshold": np.tile(edges, len(groups.labels)), **columns})

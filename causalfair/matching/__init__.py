@@ -1,0 +1,1 @@
+"""Matching people across groups, and the gaps that remain among them."""

@@ -1,0 +1,163 @@
+"""Two groups on their covariates, and the scores that are learnt from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.errors import DataError
+from causalfair.learning import Folds, cross_fit, deal_units, outside_support
+from causalfair.learning.crossfit import one_thread
+from causalfair.learning.features import Features
+from causalfair.learning.regression import logistic
+from causalfair.matching.options import Rules
+from causalfair.tables import Column, Groups, Table
+
+FEWEST_TO_LEARN = 50
+_MOST_COORDINATES = 300
+_MOST_OUTCOME_CELLS = 90_000
+_MOST_LOGISTIC_CELLS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The cells of one focal group and the reference group. `source` gives their places in the whole table.
+
+    A point is a distinct value of the matching columns. Scores are functions of the point, so people who are alike
+    always match exactly, and the design does not depend on any other column.
+    """
+
+    label: Label
+    table: Table
+    source: IntArray
+    focal: BoolArray
+    rules: Rules
+
+    @classmethod
+    def of(
+        cls, table: Table, groups: Groups, focal: int, rules: Rules, usable: BoolArray | bool = True
+    ) -> "Comparison":
+        source = np.flatnonzero(((groups.codes == focal) | (groups.codes == groups.reference)) & usable)
+        part = table if len(source) == len(table) else table.take(source)
+        return cls(groups.labels[focal], part, source, groups.codes[source] == focal, rules)
+
+    @cached_property
+    def _points(self) -> tuple[IntArray, IntArray]:
+        return self.table.cells(self.rules.columns)
+
+    @property
+    def point(self) -> IntArray:
+        """Each cell's point."""
+        return self._points[0]
+
+    @property
+    def examples(self) -> IntArray:
+        """A cell for each point."""
+        return self._points[1]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.table[name] for name in self.rules.columns]
+
+    def total(self, values: FloatArray, cells: BoolArray) -> FloatArray:
+        """The sum of some cells' values at each point."""
+        return np.bincount(self.point, values * cells, len(self.examples)).astype(float, copy=False)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return deal_units(self.table, self.point, seed=self.rules.seed)
+
+    def expected(self, values: FloatArray, donors: BoolArray) -> FloatArray:
+        """The donors' expected value at each point, out of fold. Too few donors give their mean."""
+        if (
+            self.table.people(donors) < FEWEST_TO_LEARN // 2
+            or np.count_nonzero(self.total(self.table.counts, donors)) < 3
+        ):
+            return np.full(len(self.examples), self.table.mean(values, donors).value)
+        options: dict[str, Any] = {"learner": self.rules.learner, "most_cells": _MOST_OUTCOME_CELLS}
+        return cross_fit(self.columns, values, self._folds, train=donors, **options).predictions[self.examples]
+
+    @cached_property
+    def flexible_logit(self) -> FloatArray:
+        """The log odds of being focal at each point, out of fold."""
+        chance = cross_fit(self.columns, self.focal, self._folds, learner=self.rules.learner).predictions
+        return np.asarray(special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)))
+
+    @cached_property
+    def propensity_logit(self) -> FloatArray:
+        """The same by logistic regression, unless the user has a learner."""
+        if self.rules.learner is not None:
+            return self.flexible_logit
+        table, step = self.table, len(self.table) // _MOST_LOGISTIC_CELLS + 1
+        features = Features(
+            [column.with_values(column.values[::step]) for column in self.columns], table.counts[::step]
+        )
+
+        def matrix(cells: Any) -> Any:
+            values = [column.values[cells] for column in self.columns] or [table.counts[cells]]
+            return np.concatenate(
+                [np.ones((1, len(values[0])), np.float32), features.numbers(values), features.indicators(values)]
+            )
+
+        with one_thread():
+            inputs = matrix(slice(None, None, step))
+            fit = logistic(
+                inputs, self.focal[::step].astype(float), table.mass[::step], [np.full(len(inputs), 1e-4)], 1e-6
+            )[0]
+            chunks = (slice(start, start + 32_768) for start in range(0, len(table), 32_768))
+            return np.concatenate([fit @ matrix(chunk) for chunk in chunks]).take(self.examples)
+
+    def unsupported(self, logit: FloatArray, *, focal_queries: bool) -> BoolArray:
+        """The points that lie beyond the donors, in some covariate or in the odds of belonging to the queries."""
+        donors = self.focal != focal_queries
+        outside = outside_support([self.table[name] for name in self.rules.covariates], donors)[self.examples]
+        people = self.total(self.table.counts, donors)
+        if people.sum() >= FEWEST_TO_LEARN:
+            odds = logit if focal_queries else -logit
+            known = odds[people > 0]
+            # The very last donors would otherwise stand in for a whole tail.
+            rank = max(len(known) - 1 - min(len(known) // 100, 2), 0)
+            outside |= odds > np.partition(known, rank)[rank] + 0.25
+        return np.asarray(outside & (people == 0))
+
+    def covariate_coordinates(self, *, mahalanobis: bool) -> FloatArray:
+        """Each point's covariates over their standard deviations, or whitened by the pooled covariance."""
+        table, total = self.table, self.table.mass.sum()
+        columns = [table[name] for name in (self.rules.columns if mahalanobis else self.rules.covariates)]
+        if sum(len(column.levels) for column in columns if column.kind == "categorical") > _MOST_COORDINATES:
+            raise DataError(
+                f"The covariates have more than {_MOST_COORDINATES} labels between them, too many for this distance. "
+                "Use distance='auto', or name the text columns in exact=."
+            )
+        masses = [self.total(table.mass, side) for side in (self.focal, ~self.focal)]
+        mass = masses[0] + masses[1]
+        rows: list[FloatArray] = []
+        for values in (part for column in columns for part in _parts(column, self.examples)):
+            if np.ptp(values) > 0:
+                values -= mass @ values / total
+                values /= np.sqrt(mass @ values**2 / max(total - 1, 1e-9))
+                if not any(np.allclose(values[:64], kept[:64]) and np.allclose(values, kept) for kept in rows):
+                    rows.append(values)
+        coordinates = np.column_stack(rows) if rows else np.empty((len(mass), 0))
+        if not mahalanobis or not rows:
+            return coordinates
+        del rows
+        sums = np.array([side @ coordinates / np.sqrt(side.sum()) for side in masses])
+        overall = (coordinates.T * mass) @ coordinates
+        variances, axes = np.linalg.eigh((overall - sums.T @ sums + 1e-9 * overall) / max(total - 2, 1))
+        kept_axes = variances > 1e-11 * variances.max()
+        return np.asarray(coordinates @ (axes[:, kept_axes] / np.sqrt(variances[kept_axes])))
+
+
+def _parts(column: Column, cells: IntArray) -> list[FloatArray]:
+    """A column as numbers: an indicator for each label, or its values, and an indicator for blanks."""
+    values = column.values[cells]
+    blank = np.isnan(values)
+    if column.kind == "categorical":
+        return [*((values == level) * 1.0 for level in range(len(column.levels))), blank * 1.0]
+    if not blank.any():
+        return [values]
+    return [] if blank.all() else [np.where(blank, np.nanmedian(values), values), blank * 1.0]

@@ -1,0 +1,80 @@
+"""Choosing covariates from a graph, or checking the user's against it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from causalfair.errors import NotIdentifiedError
+from causalfair.graph import CausalGraph, GraphPath
+from causalfair.wording import joined
+
+_MOST_PATHS = 5_000
+
+
+@dataclass(frozen=True)
+class Audited:
+    """The edge from the protected attribute to the prediction, or with `total` every causal path between them."""
+
+    graph: CausalGraph
+    protected: Sequence[str]
+    prediction: str
+    outcome: str | None
+    total: bool
+
+    def choose(self) -> tuple[str, ...]:
+        """Covariates that, with the outcome and the selection nodes, block every path but those under audit."""
+        graph, ends = self.graph, [*self.protected, self.prediction, *filter(None, [self.outcome])]
+        barred = {*graph.require(ends), *graph.descendants(self.protected if self.total else ())}
+        barred |= set(graph.descendants(self.prediction))
+        # If any set is valid, so is that of all the allowed ancestors.
+        ancestors = tuple(
+            node for node in graph.ancestors([*ends, *graph.selection]) if node in graph.observed and node not in barred
+        )
+        parents = tuple(node for node in graph.parents(self.prediction) if node in ancestors)
+        if not self.total and self.open_path(parents) is None:
+            return parents
+        if (path := self.open_path(ancestors)) is None:
+            return ancestors
+        held = joined([*ancestors, *filter(None, [self.outcome])]) or "nothing"
+        raise NotIdentifiedError(
+            f"No covariates isolate the {'total' if self.total else 'direct'} effect of {joined(self.protected)} on "
+            f"{self.prediction}: the path {path} stays open with {held} held equal. "
+            + ("Try effect='direct', which may match on mediators." if self.total else "Measure a variable on it.")
+        )
+
+    def open_path(self, covariates: Sequence[str]) -> GraphPath | None:
+        """A path that is not under audit and that these covariates leave open."""
+        graph, given = self.graph, [*covariates, *filter(None, [self.outcome])]
+        if not self.total:
+            graph = graph.without_edges((node, self.prediction) for node in self.protected)
+        causal = sum(graph.count_paths(node, self.prediction) for node in self.protected) if self.total else 0
+        if causal > _MOST_PATHS:
+            raise NotIdentifiedError(
+                f"The graph has {causal:,} causal paths to {self.prediction!r}, too many to check for effect='total'. "
+                "Use effect='direct', or path_effects."
+            )
+        paths = graph.open_paths(self.protected, self.prediction, given, limit=causal + 1)
+        return next((path for path in paths if not (self.total and path.directed)), None)
+
+    def check(self, covariates: Sequence[str]) -> tuple[list[str], str]:
+        """Warnings about the user's covariates, and what keeps them from supporting a verdict, if anything."""
+        graph, notes, fault = self.graph, [], ""
+        known = [name for name in covariates if name in graph]
+        if strangers := [name for name in covariates if name not in graph]:
+            notes.append(f"The graph lacks {joined(strangers)}, so matching on it could not be checked.")
+        for name in known:
+            into = next((path for node in self.protected for path in graph.directed_paths(node, name)), None)
+            onward = next(graph.directed_paths(name, self.prediction), None)
+            if into and onward:
+                path = f"{into} -> {' -> '.join(onward.nodes[1:])}"
+                notes.append(f"{name} is a mediator: matching on it hides whatever runs along {path}.")
+                fault = notes[-1] if self.total else fault
+            if after := next(graph.directed_paths(self.prediction, name), None):
+                notes.append(
+                    fault := f"{name} follows from the audited column ({after}), so matching on it distorts the gap."
+                )
+        if (open_path := self.open_path(known)) is not None:
+            opened = (
+                f" Holding the collider {joined(open_path.colliders)} equal opens it." if open_path.colliders else ""
+            )
+            notes.append(fault := f"The covariates leave the path {open_path} open, which adds to the gap.{opened}")
+        return notes, fault

@@ -1,0 +1,192 @@
+"""Matched equalized odds and matched predictive parity."""
+
+from dataclasses import replace
+from typing import Any, Unpack, cast
+
+import numpy as np
+
+from causalfair.arrays import FloatArray
+from causalfair.errors import DataError, check_choice
+from causalfair.findings import Findings
+from causalfair.graph import as_graph
+from causalfair.inference import Estimate, Linearised, Verdict, check_flag, pick_tolerance
+from causalfair.inference.confusion import CRITERIA, TERMS, Confusion, favours
+from causalfair.matching.comparison import Comparison
+from causalfair.matching.covariates import Audited
+from causalfair.matching.design import design
+from causalfair.matching.estimation import MatchedSample
+from causalfair.matching.gaps import as_raw, exposed, matched_estimate, mean_terms
+from causalfair.matching.matcher import check_roles, sizes, snapshot
+from causalfair.matching.options import MatchOptions, Rules
+from causalfair.matching.pairs import Source
+from causalfair.matching.results import MatchedGaps, account, balance_of, withhold_without_overlap
+from causalfair.results import tabulate
+from causalfair.sensitivity import Exposed
+from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups
+from causalfair.tables.decisions import decision_rule, load_decisions
+from causalfair.tables.frames import require_names
+from causalfair.wording import joined
+
+_RATES = ("tpr", "fpr", "ppv", "npv")
+
+
+def matched_metrics(
+    data: Any,
+    *,
+    protected: Names,
+    prediction: str,
+    outcome: str | None = None,
+    covariates: Names = None,
+    graph: Any = None,
+    effect: str = "direct",
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    threshold: float | None = None,
+    favourable: bool = True,
+    bias_correction: bool = True,
+    id: str | None = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **options: Unpack[MatchOptions],
+) -> MatchedGaps:
+    """Gaps in error rates and predictive values between people with the same outcome and the nearest covariates.
+
+    Both groups have one base rate in the matched sample, so equalized odds and predictive parity no longer conflict.
+    Without an outcome, or where it is known only after one decision, the gap is in the decisions themselves.
+    A gap is an effect of the group if the covariates block every other path to the prediction. A `graph` chooses
+    such covariates or checks the user's: `effect="direct"` may hold mediators equal, and `"total"` may not.
+    The other options are those of `match`; here `distance="auto"` also matches on the expected prediction.
+    """
+    findings, limit = Findings(alpha), pick_tolerance(tolerance)
+    check_choice("effect", effect, ("direct", "total"))
+    check_flag("favourable", favourable)
+    require_names(column_names(data), as_names(id))
+    chosen: dict[str, Any] = dict(options)
+    reading = cast(Reading, {key: chosen.pop(key) for key in Reading.__annotations__ if key in chosen})
+    exact, named = as_names(chosen.pop("exact", ())), as_names(covariates)
+    if covariates is None and graph is None and not exact:
+        raise DataError("Matched metrics need columns to match on. Pass covariates=, or a graph= to choose them from.")
+    check_roles(protected, [*named, *exact], [prediction, *as_names(outcome)])
+    roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **reading}
+
+    # The outcome is matched on only where it is recorded after both decisions, which a small table of counts shows.
+    table, decision, truth = load_decisions(data, protected, prediction, outcome, **roles)
+    groups = find_groups(table, protected, focal, reference)
+    raw = Confusion(table, groups.codes, groups.labels, decision, truth)
+    selective = any(raw.hidden[group] is not None for group in (groups.reference, *groups.focal))
+    held_outcome = None if selective else outcome
+    warnings, fault = list[str](), ""
+    if graph is not None:
+        model = as_graph(graph)
+        audited = Audited(model, model.require(protected), prediction, held_outcome, effect == "total")
+        named = list(audited.choose()) if covariates is None else named
+        warnings, fault = audited.check(as_names([*named, *exact]))
+    rules = Rules(covariates=tuple(named), exact=(*as_names(held_outcome), *exact), seed=seed, **chosen)
+
+    table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
+    groups = find_groups(table, protected, focal, reference)
+    blanks = {f"blank {prediction}": np.isnan(decision)} | (
+        {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
+    )
+    usable = ~np.any(list(blanks.values()), axis=0)
+    estimates, samples, exposures = list[Estimate](), [], list[Exposed]()
+    for group in groups.focal:
+        comparison = Comparison.of(table, groups, group, rules, usable)
+        values = decision[comparison.source]
+        sample = MatchedSample(comparison, design(comparison, values), values, binary=True, corrected=bias_correction)
+        if truth is None:
+            terms, gaps = _decision_terms(sample, values)
+            reason = (
+                raw.why_undefined("tpr", group)
+                or raw.why_undefined("tpr", groups.reference)
+                or "outcomes are missing selectively"
+            )
+            terms += [Estimate.undefined(f"{rate}_gap", comparison.label, reason) for rate in _RATES if selective]
+        else:
+            terms, gaps = _error_terms(sample, values, truth[comparison.source] == 1)
+        for rate in [*(["selection_rate"] if truth is None else []), *(_RATES if outcome else [])]:
+            base = replace(raw.estimate(rate, groups.reference), group=comparison.label)
+            terms += [as_raw(raw.gap(rate, group, groups.reference)), as_raw(raw.estimate(rate, group))]
+            terms.append(as_raw(base, f"{rate}_reference"))
+        estimates += [*terms, *sizes(sample.usages)]
+        samples.append(sample)
+        exposures += gaps
+
+    criteria: dict[str, tuple[str, ...]] = {"matched_parity": ("selection_rate",)} if truth is None else {}
+    criteria |= {name: CRITERIA[name] for name in ("equalized_odds", "predictive_parity") if outcome}
+    among = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
+    deciding = {
+        criterion: findings.judge_gaps(
+            criterion,
+            [estimate for estimate in estimates if estimate.term in {f"{rate}_gap" for rate in rates}],
+            tolerance=limit,
+            reference=groups.reference_label,
+            rate=True,
+            describe=lambda gap: (among + TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
+        ).estimate.group
+        for criterion, rates in criteria.items()
+    }
+    withhold_without_overlap(findings, samples, deciding)
+    for criterion in criteria if fault else ():
+        findings.withhold(criterion, Verdict.INCONCLUSIVE, f"By the graph, this match supports no verdict. {fault}")
+    matches = [sample.usages for sample in samples]
+    settings: dict[str, Any] = {
+        "protected": groups.columns,
+        "prediction": prediction,
+        "outcome": outcome,
+        "effect": effect,
+    }
+    settings |= {"reference": groups.reference_label, "threshold": threshold, "bias_correction": bias_correction}
+    return MatchedGaps(
+        analysis="matched_metrics",
+        title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
+        _table=tabulate(estimates, alpha),
+        **findings.fields(),
+        **account(table, groups, matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
+        details={"Balance": balance_of(matches)},
+        settings={**settings, **rules.settings(), "alpha": alpha, "tolerance": limit, "is_rate": True},
+        _matches=matches,
+        _source=Source(snapshot(data), table, id, reading.get("counts")),
+        _exposed=exposures,
+        _values=decision,
+    )
+
+
+def _names(rate: str) -> tuple[str, str, str]:
+    return f"{rate}_gap", rate, f"{rate}_reference"
+
+
+def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[Exposed]]:
+    everyone = np.ones(len(values), dtype=bool)
+    means = sample.means(everyone)
+    terms = mean_terms(sample, means, _names("selection_rate"), "nobody was matched")
+    return terms, [exposed(sample, terms[0], means, values, everyone)]
+
+
+def _error_terms(sample: MatchedSample, values: FloatArray, positive: Any) -> tuple[list[Estimate], list[Exposed]]:
+    terms, gaps, by_rate = list[Estimate](), [], {}
+    for rate, within in (("tpr", positive), ("fpr", ~positive)):
+        by_rate[rate] = means = sample.means(within)
+        terms += mean_terms(sample, means, _names(rate), f"no people with {TERMS[rate].lack} could be matched")
+        gaps.append(exposed(sample, terms[-3], means, values, within))
+    base, tpr, fpr = sample.share(positive), by_rate["tpr"], by_rate["fpr"]
+    for rate in ("ppv", "npv"):
+        focal, reference = _value(rate, base, tpr.focal, fpr.focal), _value(rate, base, tpr.reference, fpr.reference)
+        other = [
+            _value(rate, *(Linearised(number, np.empty(0)) for number in (base.value, hit, alarm))).value
+            for hit, alarm in ((tpr.other_focal, fpr.other_focal), (tpr.other_reference, fpr.other_reference))
+        ]
+        lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
+        statistics = zip(
+            _names(rate), (focal - reference, focal, reference), (other[0] - other[1], *other), strict=True
+        )
+        terms += [matched_estimate(sample, *statistic, lack) for statistic in statistics]
+    return terms, gaps
+
+
+def _value(rate: str, base: Linearised, tpr: Linearised, fpr: Linearised) -> Linearised:
+    """A predictive value, by Bayes' rule."""
+    right, wrong = (base * tpr, (1 - base) * fpr) if rate == "ppv" else ((1 - base) * (1 - fpr), base * (1 - tpr))
+    return right / (right + wrong)

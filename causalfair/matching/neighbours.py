@@ -1,0 +1,129 @@
+"""Nearest neighbours on a tree, with every tie kept."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.errors import DataError
+from causalfair.limits import MAX_PAIRS
+
+ROUNDING = 1e-9
+_CANDIDATES_AT_ONCE = 1 << 19
+_BRUTE_FORCE_DIMENSIONS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Distinct sites. Two may be matched if they share a stratum, lie within `radius` of each other, and differ
+    by at most 1 in every column of `box`."""
+
+    coordinates: FloatArray
+    stratum: IntArray
+    box: FloatArray
+    radius: float
+
+    def allows(self, first: IntArray, second: IntArray, distance: FloatArray) -> BoolArray:
+        allowed: BoolArray = (self.stratum[first] == self.stratum[second]) & (distance <= self.radius + ROUNDING)
+        for column in self.box.T:
+            allowed &= np.abs(column[first] - column[second]) <= 1 + ROUNDING
+        return allowed
+
+    def points(self, sites: IntArray, values: FloatArray | None = None) -> FloatArray:
+        """Coordinates, and one more that puts the strata further apart than any two sites of one stratum."""
+        values = self.coordinates if values is None else values
+        if not self.stratum.any() and values.shape[1]:
+            return values.take(sites, axis=0)
+        spacing = 4 * (1 + np.sqrt(values.shape[1]) * np.abs(values).max(initial=0))
+        return np.column_stack([values.take(sites, axis=0), spacing * self.stratum[sites]])
+
+
+class Search:
+    """The nearest of some donor sites. Neighbours in space are kept together in memory, which is much faster."""
+
+    def __init__(self, space: Space, donors: IntArray) -> None:
+        self.space, self.donors = space, in_space_order(space, donors)
+        points = space.points(self.donors)
+        self._tree: Any
+        if points.shape[1] > _BRUTE_FORCE_DIMENSIONS and not space.stratum.any():
+            from sklearn.neighbors import NearestNeighbors
+
+            self._tree = NearestNeighbors(algorithm="brute").fit(points)
+        else:
+            from pykdtree.kdtree import KDTree
+
+            self._tree = KDTree(points, leafsize=32)
+
+    def nearest(self, queries: IntArray, count: int) -> tuple[FloatArray, IntArray]:
+        """Distances and donors, one row a query, nearest first."""
+        points = self.space.points(queries)
+        if hasattr(self._tree, "query"):
+            distance, found = self._tree.query(points, k=count)
+            return distance.reshape(-1, count), self.donors[found].reshape(-1, count)
+        found = self.donors[self._tree.kneighbors(points, count, return_distance=False)]
+        # The library's distances come from products, whose rounding would break ties.
+        distance = np.linalg.norm(self.space.coordinates[found] - points[:, None], axis=2)
+        order = distance.argsort(axis=1, kind="stable")
+        return np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
+
+
+def in_space_order(space: Space, sites: IntArray) -> IntArray:
+    """The sites along a Z-order curve within each stratum."""
+    dimensions = min(space.coordinates.shape[1], 16)
+    if len(sites) < 2_000 or dimensions == 0:
+        return sites
+    bits = min(24 // dimensions, 16)
+    spread = sum(((np.arange(1 << bits) >> bit) & 1) << (bit * dimensions) for bit in range(bits))
+    key = space.stratum[sites] << (bits * dimensions)
+    for axis in range(dimensions):
+        values = space.coordinates[:, axis].take(sites)
+        low, high = np.quantile(values[:: len(sites) // 1_000], [0.5 ** (bits + 1), 1 - 0.5 ** (bits + 1)])
+        level = np.clip((values - low) * ((1 << bits) / (high - low + 1e-9)), 0, (1 << bits) - 1).astype(np.intp)
+        key |= np.asarray(spread)[level] << axis
+    return sites[np.argsort(key)]
+
+
+def within_reach(space: Space, queries: IntArray, donors: IntArray, people: FloatArray, most: int) -> FloatArray:
+    """How many donors, up to `most`, each query's stratum and box hold."""
+    if not space.box.shape[1]:
+        in_stratum = np.bincount(space.stratum[donors], people[donors], space.stratum.max() + 1)
+        return np.minimum(in_stratum[space.stratum[queries]], most, dtype=float)
+    from scipy.spatial import KDTree
+
+    tree = KDTree(space.points(donors, space.box))
+    bound = 1 + ROUNDING
+    _, found = tree.query(space.points(queries, space.box), range(1, most + 1), p=np.inf, distance_upper_bound=bound)
+    return np.asarray(np.minimum(np.append(people[donors], 0)[found].sum(axis=1), most), dtype=float)
+
+
+def nearest_with_ties(
+    space: Space, queries: IntArray, people: FloatArray, neighbours: int
+) -> tuple[IntArray, IntArray]:
+    """Link each query site to every donor site within the distance of its k-th nearest donor.
+
+    `people` counts the donors at each site. Queries whose ties may run past what was fetched are asked again.
+    """
+    donors = np.flatnonzero(people)
+    needed = np.zeros(len(people))
+    needed[queries] = within_reach(space, queries, donors, people, neighbours)
+    search, pending = Search(space, donors), in_space_order(space, queries[needed[queries] > 0])
+    links: list[tuple[IntArray, IntArray]] = [(queries[:0], queries[:0])]
+    count = neighbours + 1
+    while len(pending):
+        count, unsettled = min(count, len(donors)), []
+        batches = len(pending) * count * (space.coordinates.shape[1] // 8 + 1) // _CANDIDATES_AT_ONCE + 1
+        for batch in np.array_split(pending, min(batches, len(pending))):
+            distance, found = search.nearest(batch, count)
+            allowed = space.allows(batch[:, None], found, distance)
+            enough = np.cumsum(people[found] * allowed, axis=1) >= needed[batch, None]
+            reach = np.minimum(np.where(enough, distance, np.inf).min(axis=1), space.radius) + ROUNDING
+            settled = (distance[:, -1] > reach) | (count == len(donors))
+            row, column = np.nonzero(allowed & (distance <= reach[:, None]) & settled[:, None])
+            links.append((batch[row], found[row, column]))
+            unsettled.append(batch[~settled])
+            if sum(len(linked) for linked, _ in links) > MAX_PAIRS:
+                raise DataError(f"The ties make more than {MAX_PAIRS:,} pairs. Use distance='auto' or exact columns.")
+        pending, count = np.concatenate(unsettled), 4 * count
+    first, second = zip(*links, strict=True)
+    return np.concatenate(first), np.concatenate(second)

@@ -1,0 +1,109 @@
+"""From matched cells back to the rows of the user's table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.arrays import FloatArray, IntArray
+from causalfair.errors import DataError
+from causalfair.limits import MAX_PAIRS
+from causalfair.matching.estimation import Usage
+from causalfair.randomness import generator
+from causalfair.tables import Table, numbers, select_columns
+from causalfair.tables.encoding import encode
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The user's table, with the column that names its rows and the one that counts them."""
+
+    data: Any
+    table: Table
+    id: str | None
+    counts: str | None
+
+    def cells(self, usage: Usage) -> IntArray:
+        """Each row's cell in a comparison, or -1."""
+        if self.table.cell_of_row is None:
+            raise DataError("Pairs and weights name rows, so they need a table in memory, and not a sample of it.")
+        place = np.full(len(self.table) + 1, -1)
+        place[usage.comparison.source] = np.arange(len(usage.comparison.source))
+        return place.take(self.table.cell_of_row)
+
+    def mass(self) -> FloatArray:
+        """Each row's count times its sampling weight."""
+        assert self.table.cell_of_row is not None
+        people = 1.0 if self.counts is None else numbers(encode(self._column(self.counts))[0])
+        weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
+        return weights.take(self.table.cell_of_row) * people
+
+    def names(self, rows: IntArray) -> Any:
+        return rows if self.id is None else self._ids.take(rows)
+
+    @cached_property
+    def _ids(self) -> Any:
+        assert self.id is not None
+        return self._column(self.id).array
+
+    def _column(self, name: str) -> pd.Series:
+        return select_columns(self.data, [name])[name]
+
+
+def _rows_by_site(source: Source, usage: Usage, chosen: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
+    """The rows of the chosen cells in the order of their sites, with each site's start and number of rows."""
+    cells = source.cells(usage)
+    rows = np.flatnonzero(np.append(chosen > 0, False)[cells])
+    site = usage.site[cells[rows]]
+    sizes = np.bincount(site, minlength=usage.links.sites)
+    return rows[np.argsort(site)], np.cumsum(sizes) - sizes, sizes
+
+
+def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
+    """Every pair of rows. The weights of each matched row of the described group add up to 1."""
+    links = usage.links
+    queries, query_start, query_rows = _rows_by_site(source, usage, usage.kept)
+    donors, donor_start, donor_rows = _rows_by_site(source, usage, usage.uses)
+    sizes = query_rows[links.query] * donor_rows[links.donor]
+    if sizes.sum() > MAX_PAIRS:
+        raise DataError(
+            f"With all its ties this match has {sizes.sum():,} pairs, and at most {MAX_PAIRS:,} are listed. "
+            "Use .weights, or .review() for one pair a row."
+        )
+    link = np.repeat(np.arange(len(sizes)), sizes)
+    across, down = np.divmod(np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link], donor_rows[links.donor][link])
+    query, donor = queries[query_start[links.query][link] + across], donors[donor_start[links.donor][link] + down]
+    weight = (links.share / usage.donor_mass[links.donor])[link] * source.mass()[donor]
+    if not usage.comparison.rules.replace:
+        weight *= usage.kept[source.cells(usage)[query]]
+    focal, reference = (query, donor) if links.focal_queries else (donor, query)
+    order = np.argsort(focal * (reference.max(initial=0) + 1) + reference)
+    return pd.DataFrame(
+        {"focal": source.names(focal[order]), "reference": source.names(reference[order]), "weight": weight[order]}
+    )
+
+
+def review_pairs(source: Source, usage: Usage, values: FloatArray) -> pd.DataFrame:
+    """For each matched row, one of its matches, drawn by weight, with the two rows' values."""
+    links, cells = usage.links, source.cells(usage)
+    rng = generator(usage.comparison.rules.seed, 4)
+    query = np.flatnonzero(np.append(usage.kept > 0, False)[cells])
+    order = np.argsort(links.query, kind="stable")
+    first = np.searchsorted(links.query[order], usage.site[cells[query]])
+    ends = np.cumsum(links.share[order])
+    link = order[np.searchsorted(ends, (ends - links.share[order])[first] + rng.uniform(1e-6, 1 - 1e-6, len(query)))]
+    donors, start, rows = _rows_by_site(source, usage, usage.uses)
+    donor = donors[start[links.donor[link]] + rng.integers(rows[links.donor[link]])]
+    focal, reference = (query, donor) if links.focal_queries else (donor, query)
+    return pd.DataFrame(
+        {
+            "group": pd.Series([usage.comparison.label] * len(query), dtype=object),
+            "focal": source.names(focal),
+            "reference": source.names(reference),
+            "focal_value": values[cells[focal]],
+            "reference_value": values[cells[reference]],
+            "difference": values[cells[focal]] - values[cells[reference]],
+        }
+    )

@@ -1,0 +1,60 @@
+"""Matched metrics of a score over several thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.errors import DataError
+from causalfair.matching import plots
+from causalfair.matching.metrics import matched_metrics
+from causalfair.progress import track
+from causalfair.results import Result
+from causalfair.tables import Reading, load_table, numbers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ThresholdSweep(Result):
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plots.sweep(self._table, ax)
+
+
+def matched_thresholds(
+    data: Any, *, prediction: str, thresholds: Sequence[float] | None = None, **options: Any
+) -> ThresholdSweep:
+    """The gaps of `matched_metrics`, whose options it takes, at each threshold (default: the score's deciles).
+
+    Terms read `fpr_gap@5`. Intervals are pointwise and there is no verdict: the largest of many gaps overstates.
+    """
+    if thresholds is None:
+        table = load_table(
+            data, [prediction], **{key: options[key] for key in Reading.__annotations__ if key in options}
+        )
+        scores = numbers(table[prediction])
+        known = ~np.isnan(scores)
+        deciles = np.arange(1, 10) / 10
+        cuts: Any = (
+            np.quantile(scores[known], deciles, weights=table.mass[known], method="inverted_cdf") if known.any() else []
+        )
+        thresholds = [cut for cut in np.unique(cuts).tolist() if cut > np.nanmin(scores)]
+    if len(thresholds) == 0:
+        raise DataError(f"Column {prediction!r} gives no thresholds to try. Pass thresholds=, or use matched_metrics.")
+    parts = []
+    for threshold in track(sorted(set(thresholds)), "Thresholds", len(thresholds)):
+        result = matched_metrics(data, prediction=prediction, threshold=threshold, **options)
+        gaps = result.headline()
+        parts.append(gaps.assign(term=gaps["term"] + f"@{threshold:.10g}", measure=gaps["term"], threshold=threshold))
+    return ThresholdSweep(
+        analysis="matched_thresholds",
+        title=f"Matched gaps over thresholds of {prediction}",
+        _table=pd.concat(parts, ignore_index=True),
+        assumptions=result.assumptions,
+        rows=result.rows,
+        columns=result.columns,
+        settings={**result.settings, "threshold": list(thresholds)},
+    )

@@ -1,0 +1,42 @@
+"""Loading a table of yes/no decisions and their outcomes."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from causalfair.arrays import FloatArray
+from causalfair.errors import DataError
+from causalfair.tables.loading import Names, Reading, as_names, load_table
+from causalfair.tables.roles import Positive, binary
+from causalfair.tables.table import Table
+
+
+def load_decisions(
+    data: Any,
+    protected: Names,
+    prediction: str,
+    outcome: str | None,
+    others: Names = None,
+    *,
+    positive: Positive,
+    threshold: float | None,
+    seed: int,
+    **reading: Unpack[Reading],
+) -> tuple[Table, FloatArray, FloatArray | None]:
+    """The table, with its decisions and outcomes as 1, 0 and NaN."""
+    if not isinstance(prediction, str | int) or not isinstance(outcome, str | int | None):
+        raise DataError("prediction= and outcome= each name one column. compare_models takes several predictions.")
+    if prediction in as_names(protected) or (threshold is not None and prediction == outcome):
+        raise DataError(f"Column {prediction!r} is given as the prediction and in another role. Name another column.")
+    thresholds = None if threshold is None else {prediction: threshold}
+    table = load_table(data, [protected, prediction, outcome, others], thresholds=thresholds, seed=seed, **reading)
+    decision = binary(table, prediction, positive if threshold is None else None)
+    if outcome is None:
+        return table, decision, None
+    if threshold is not None and not isinstance(positive, Mapping):
+        positive = {outcome: positive}
+    return table, decision, binary(table, outcome, positive)
+
+
+def decision_rule(prediction: str, threshold: float | None) -> tuple[str, ...]:
+    """The note that states how a score became decisions."""
+    return () if threshold is None else (f"A decision is positive when {prediction} >= {threshold:.10g}.",)
