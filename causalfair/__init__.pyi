@@ -1,8 +1,20 @@
+from .checks.faithfulness import check_faithfulness as check_faithfulness
+from .checks.markov import check_markov as check_markov
+from .counterfactual.adapter import CounterfactualAdapter as CounterfactualAdapter
+from .counterfactual.baselines import baseline_models as baseline_models
+from .counterfactual.damage import selection_damage as selection_damage
+from .counterfactual.fairness import counterfactual_fairness as counterfactual_fairness
+from .counterfactual.fitting import fit_structural_model as fit_structural_model
+from .counterfactual.mechanisms import Additive as Additive
+from .counterfactual.mechanisms import Choice as Choice
+from .counterfactual.model import StructuralModel as StructuralModel
 from .criteria.groups import compare_models as compare_models
 from .criteria.groups import group_metrics as group_metrics
 from .criteria.impact_tables import impact_tables as impact_tables
 from .criteria.scores import score_metrics as score_metrics
 from .datasets import load_dataset as load_dataset
+from .effects.decomposition import path_effects as path_effects
+from .effects.instrumental import instrumental_inequality as instrumental_inequality
 from .errors import CausalFairError as CausalFairError
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
@@ -17,5 +29,8 @@ from .matching.matcher import match as match
 from .matching.metrics import matched_metrics as matched_metrics
 from .matching.sweep import matched_thresholds as matched_thresholds
 from .results import Result as Result
+from .selection.analysis import selection_analysis as selection_analysis
+from .selection.bound import selection_bound as selection_bound
+from .selection.testing import selection_test as selection_test
 
 __version__: str

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from causalfair.arrays import FloatArray
-from causalfair.errors import CausalFairError, DataError, listing
+from causalfair.errors import CausalFairError, DataError, GraphError, listing
 from causalfair.tables import Column, Names, Positive, as_names, binary, column_names, load_table, select_columns
 from causalfair.tables.frames import first_line
 from causalfair.tables.loading import at_threshold
 
 _OUTPUT = "model output"
+_PROBED_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,16 @@ class Predictor:
     def scores(self, data: Any) -> FloatArray:
         """The scores alone, which spares a classifier its second call."""
         return self._scores(self._frame(data))[0]
+
+    def nodes_read(self, data: Any, nodes: Sequence[str]) -> tuple[str, ...]:
+        """The model's inputs, which must all be among a graph's observed nodes."""
+        inputs = self.inputs or self.columns_read(self._frame(data).head(_PROBED_ROWS))
+        for name in inputs:
+            if name not in nodes:
+                raise GraphError(
+                    f"The model reads {name!r}, which is no observed node of the graph. Add it with its causes."
+                )
+        return inputs
 
     def columns_read(self, frame: pd.DataFrame) -> tuple[str, ...]:
         """The model's inputs. Those of a function are the columns without which it fails or answers otherwise."""

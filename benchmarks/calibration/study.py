@@ -7,6 +7,7 @@ from scipy import stats
 
 RUNS = 200
 LEVEL = 0.001
+SIZES = ((400, 0.1), (2_000, 0.3), (20_000, 0.3))  # rows, and the focal share
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,9 @@ class Cell:
     marks: Mapping[str, Mark]
     runs: int = RUNS
     routine: bool = False
+
+
+def covers(result, term, truth):
+    """Whether a term's interval holds the truth. A term that was refused does not."""
+    found = result.tidy().set_index("term").loc[term]
+    return bool(found["ci_low"] <= truth <= found["ci_high"])

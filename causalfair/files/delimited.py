@@ -41,12 +41,22 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def file_text(path: Path, encoding: str | None, *, head_only: bool = False) -> str:
-    """The text of a file that may be compressed, with plain line ends."""
+def _content(path: Path, head_only: bool) -> bytes:
     opener = OPENERS.get(path.suffix.lower())
     with opener(path) if opener else path.open("rb") as stream:
-        content = stream.read(_HEAD_CHARACTERS).rpartition(b"\n")[0] if head_only else stream.read()
-    text = decode(content, path, encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return bytes(stream.read(_HEAD_CHARACTERS).rpartition(b"\n")[0] if head_only else stream.read())
+
+
+def duckdb_can_read(path: Path) -> bool:
+    """Whether a text file starts as UTF-8, plain or gzipped."""
+    return path.suffix.lower() not in OPENERS.keys() - {".gz"} and "\ufffd" not in _content(path, True).decode(
+        errors="replace"
+    )
+
+
+def file_text(path: Path, encoding: str | None, *, head_only: bool = False) -> str:
+    """The text of a file that may be compressed, with plain line ends."""
+    text = decode(_content(path, head_only), path, encoding).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise DataError(f"The file {str(path)!r} is empty.")
     return text

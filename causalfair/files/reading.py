@@ -17,7 +17,7 @@ import pandas as pd
 
 from causalfair.errors import DataError, check_choice
 from causalfair.files.cell_types import quoted, typed
-from causalfair.files.delimited import OPENERS, file_text, find_header, text_cells
+from causalfair.files.delimited import OPENERS, duckdb_can_read, file_text, find_header, text_cells
 from causalfair.tables import Names, as_names, select_columns
 from causalfair.tables.frames import first_line, require_names
 
@@ -79,6 +79,8 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
                 "line {} should have {} cells like the header, but has {}. Correct or remove that line, "
                 "or pass delimiter= or skip_rows= if the header was misread"
             ).format(*ragged.groups())
+        if "not utf-8 encoded" in str(error):
+            cause = "a later line is not UTF-8. Name the file's encoding with encoding="
         raise DataError(f"Cannot read {os.fspath(path)!r}: {cause.rstrip('.')}.") from error
 
 
@@ -114,7 +116,7 @@ def _open(
         frame = frame.apply(lambda column: column.cat.as_unordered() if column.dtype == "category" else column)
         return select_columns(frame, columns) if columns else frame
     with tempfile.TemporaryDirectory() as scratch:
-        in_place = lazy and compression in ("", ".gz") and encoding is None and suffix not in _SPREADSHEETS
+        in_place = lazy and encoding is None and suffix not in _SPREADSHEETS and duckdb_can_read(path)
         if suffix in _SPREADSHEETS:
             (text, header), delimiter = _sheet_cells(connection, path, sheet, skip_rows), ","
         else:
@@ -139,7 +141,7 @@ def _open(
 
 def _json_lines(text: str) -> pd.DataFrame:
     lines = not text.lstrip().startswith("[")
-    return pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+    return pd.read_json(io.StringIO(text), lines=lines, dtype=False, precise_float=True)
 
 
 def _sheet_cells(connection: Any, path: Path, sheet: str | None, skip_rows: int | None) -> tuple[Any, list[str]]:

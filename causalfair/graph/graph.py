@@ -78,6 +78,11 @@ class CausalGraph:
         """Read a file of dagitty text, DOT, or one `cause,effect` pair a line."""
         return cls(Path(path), latent, selection)
 
+    @classmethod
+    def of(cls, nodes: Iterable[str], edges: Iterable[Pair]) -> "CausalGraph":
+        """A graph of (cause, effect) pairs, in which some nodes may have no edge."""
+        return cls(Declaration({node: {} for node in nodes})).with_edges(edges)
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A CausalGraph cannot be changed. Make a new one.")
 
@@ -112,6 +117,23 @@ class CausalGraph:
             if name not in self._declaration.nodes:
                 raise GraphError(f"The graph has no node {name!r}. {suggestion(name, self.nodes)}")
         return tuple(dict.fromkeys(found))
+
+    def require_paths(self, written: Any) -> list[Nodes]:
+        """One causal path or several, each text such as "a -> m -> y" or a sequence of nodes, as tuples."""
+        found = []
+        for item in [written] if isinstance(written, str | GraphPath) else written:
+            path = self.require(
+                [part.strip().strip('"') for part in item.split("->")] if isinstance(item, str) else item
+            )
+            if len(path) < 2:
+                raise GraphError(f"{item!r} is no path. Write each path as text, such as 'a -> m -> y'.")
+            for cause, effect in pairwise(path):
+                if effect not in self.children(cause):
+                    raise GraphError(
+                        f"The path {' -> '.join(path)!r} needs an edge {cause} -> {effect}, which is absent."
+                    )
+            found.append(path)
+        return found
 
     def require_columns(self, columns: Iterable[object]) -> None:
         """Refuse a table that lacks a column for an observed node. No node is assumed to be latent."""
@@ -261,6 +283,22 @@ class CausalGraph:
             declared.add_node(node)
         for cause, effect in pairs:
             declared.add_edge(cause, DIRECTED, effect)
+        return CausalGraph(declared)
+
+    def merged(self, nodes: Names) -> "CausalGraph":
+        """The graph in which the first of these nodes stands for them all, as for an intersection of groups."""
+        first, *others = self.require(nodes)
+        if not others:
+            return self
+        if between := (set(self.descendants(nodes)) & set(self.ancestors(nodes))):
+            raise GraphError(f"{min(between)!r} lies between the protected columns, so they cannot be set together.")
+        declared = Declaration(
+            {node: dict(marks) for node, marks in self._declaration.nodes.items() if node not in others}
+        )
+        for one, arrow, other in self._declaration.edges:
+            ends = [first if node in others else node for node in (one, other)]
+            if ends[0] != ends[1]:
+                declared.add_edge(ends[0], arrow, ends[1])
         return CausalGraph(declared)
 
     def to_dagitty(self) -> str:

@@ -10,9 +10,10 @@ import pandas as pd
 from pandas.api import types
 
 from causalfair.arrays import FloatArray, Label
-from causalfair.errors import DataError, listing
+from causalfair.errors import DataError, listing, suggestion
 from causalfair.tables.columns import Column, Kind, find_label, plain_number, spelling
-from causalfair.tables.text import merge_spellings, read_as_numbers
+from causalfair.tables.roles import numbers
+from causalfair.tables.text import BLANK_WORDS, merge_spellings, read_as_numbers
 
 _NINES = re.compile(r"-9+|9{2,}|9{2,}[78]")
 
@@ -41,6 +42,22 @@ def encode(
     if types.is_numeric_dtype(series.dtype) and not categorical and order is None:
         return _encode_numbers(Column(name, series.to_numpy(float, na_value=np.nan), dtype=dtype), missing)
     return _encode_labels(series, counts, categorical, order, missing)
+
+
+def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()) -> FloatArray:
+    """Other values of a column that is already encoded. A label that it does not have is refused."""
+    if not column.levels:
+        return numbers(encode(series, missing=missing)[0]) if len(series) else np.empty(0)
+    codes, distinct = pd.factorize(series)
+    blank, positions = {"", *map(spelling, missing)}, []
+    for label in distinct.tolist():
+        position = find_label(label, column.levels)
+        if position is None and spelling(label) not in blank | BLANK_WORDS:
+            raise DataError(
+                f"Column {column.name!r} had no {label!r} when it was fitted. {suggestion(label, column.levels)}"
+            )
+        positions.append(np.nan if position is None else position)
+    return np.asarray(np.array([*positions, np.nan], dtype=float)[codes])
 
 
 def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, list[str]]:
@@ -93,9 +110,9 @@ def _encode_labels(
     labels = [None if spelling(label) in blank else _plain(label) for label in distinct.tolist()]
     if not categorical and order is None:
         declared = isinstance(series.dtype, pd.CategoricalDtype)
-        numbers = None if declared else read_as_numbers(name, labels, sizes)
-        if numbers is not None:
-            return _encode_numbers(Column(name, np.append(np.nan, numbers)[codes]), missing)
+        values = None if declared else read_as_numbers(name, labels, sizes)
+        if values is not None:
+            return _encode_numbers(Column(name, np.append(np.nan, values)[codes]), missing)
     labels, notes = merge_spellings(name, labels, sizes, keep_case=categorical)
     present = {label for label in labels if label is not None}
     levels = sorted(present, key=_sort_key) if order is None else _ordered_levels(name, present, order)

@@ -1,5 +1,6 @@
 """Protected groups, and which of them are compared with which."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,12 +101,15 @@ def _positions(role: str, given: Any, labels: list[Label], names: list[str]) -> 
         raise DataError(f"{role}= is an empty list. Name at least one group, or leave it out.")
     positions = set()
     for label in wanted:
-        position = find_label(label, labels)
-        if position is None:
-            position = find_label(label, [label_text(known) for known in labels])
-        if position is None:
-            raise DataError(
-                f"{role}={label!r} is not a group of {joined(map(repr, names))}. {suggestion(label, labels)}"
-            )
-        positions.add(position)
+        positions.add(group_position(role, label, labels, names))
     return sorted(positions)
+
+
+def group_position(role: str, label: Any, labels: Sequence[Label], names: Sequence[str]) -> int:
+    """Where a user's label stands among the groups. An intersection may be written `Female / Black`."""
+    position = find_label(label, labels)
+    if position is None:
+        position = find_label(label, [label_text(known) for known in labels])
+    if position is None:
+        raise DataError(f"{role}={label!r} is not a group of {joined(map(repr, names))}. {suggestion(label, labels)}")
+    return position

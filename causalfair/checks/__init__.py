@@ -1,0 +1,1 @@
+"""Checking a graph against data: what it separates must be independent, and what it connects dependent."""

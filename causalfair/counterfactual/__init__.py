@@ -1,0 +1,1 @@
+"""Structural models, counterfactual audits of predictors, and the adapter."""

@@ -1,0 +1,113 @@
+"""What an unaware model and an adapted one would do, where there is no live model to audit."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from causalfair.counterfactual.fairness import counterfactual_fairness
+from causalfair.criteria.scores import score_metrics
+from causalfair.errors import DataError, GraphError
+from causalfair.graph import as_graph
+from causalfair.graph.tables import require_observed
+from causalfair.results import Result
+from causalfair.tables import Names, Positive, load_table, measure, select_columns
+from causalfair.wording import joined, label_text, number
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Baselines(Result):
+    """`models` holds the two fitted pipelines, and `audits` their counterfactual audits."""
+
+    models: dict[str, Any]
+    audits: dict[str, Result]
+
+
+def baseline_models(
+    data: Any,
+    *,
+    graph: Any,
+    protected: Names,
+    outcome: str,
+    inputs: Names = None,
+    resolving: Names = (),
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    favourable: bool = True,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> Baselines:
+    """Fit two linear models of `outcome` and audit both: one merely leaves the group out, and one adapts its inputs.
+
+    `inputs` defaults to the observed nodes that the outcome does not cause. The result has no verdict of its own,
+    since these are not the system under audit.
+    """
+    from sklearn.pipeline import make_pipeline
+
+    from causalfair.counterfactual.adapter import CounterfactualAdapter
+
+    model = as_graph(graph)
+    sources = require_observed(model, protected)
+    barred = {*sources, *require_observed(model, outcome), *model.descendants(outcome)}
+    names = [
+        node for node in require_observed(model, model.observed if inputs is None else inputs) if node not in barred
+    ]
+    if not names:
+        raise GraphError(f"The graph has no input from which to predict {outcome!r}.")
+    frame = select_columns(data, model.observed)
+    table = load_table(frame, [outcome])
+    goal = pd.Series(measure(table, outcome, positive)[0][table.cell_of_row], frame.index)
+    if (known := goal.notna().to_numpy()).sum() < 2:
+        raise DataError(f"Column {outcome!r} has too few known values to fit a model to.")
+    adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
+        models = {
+            "unaware": _linear_model().fit(frame.loc[known, names], goal[known]),
+            "adapted": make_pipeline(adapter, _linear_model()).fit(frame.loc[known, [*sources, *names]], goal[known]),
+        }
+    shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
+    shared |= {"alpha": alpha, "seed": seed}
+    audits, parts, remarks = dict[str, Result](), [], []
+    for name, fitted in models.items():
+        audits[name] = audit = counterfactual_fairness(fitted, frame, graph=model, resolving=resolving, **shared)
+        scored = frame.assign(**{outcome: fitted.predict(frame[fitted.feature_names_in_])})
+        gaps = score_metrics(scored, prediction=outcome, **shared).tidy().query("term == 'mean_gap'")
+        rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
+        parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))
+        widest = gaps.loc[gaps["estimate"].abs().idxmax()]
+        how = f"reads {joined(names, most=4)}" + (
+            ", adapted to the reference group" if name == "adapted" else " but not the group"
+        )
+        remarks.append(
+            f"The {name} model {how}. Its mean prediction differs by {number(widest['estimate'])} for "
+            f"{label_text(widest['group'])}, and its counterfactual fairness is "
+            f"{audit.verdicts['counterfactual_fairness']}. "
+            f"{audit.reasons['counterfactual_fairness']}"
+        )
+    return Baselines(
+        analysis="baseline_models",
+        title=f"Two models of {outcome}: unaware and adapted",
+        _table=pd.concat(parts, ignore_index=True),
+        remarks=tuple(remarks),
+        assumptions=audits["unaware"].assumptions,
+        rows=audit.rows,
+        columns=audit.columns,
+        settings={**shared, "outcome": outcome, "inputs": names},
+        models=models,
+        audits=audits,
+    )
+
+
+def _linear_model() -> Any:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LinearRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    numbers = SimpleImputer(add_indicator=True), make_column_selector(dtype_include="number")
+    labels = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    return make_pipeline(make_column_transformer(numbers, remainder=labels), LinearRegression())

@@ -1,0 +1,117 @@
+"""How far selection leads fitted counterfactuals astray."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from causalfair.arrays import FloatArray
+from causalfair.counterfactual.fitting import FittedModel, fit_options, half_samples
+from causalfair.counterfactual.model import StructuralModel
+from causalfair.counterfactual.swaps import Swaps
+from causalfair.errors import DataError, GraphError
+from causalfair.graph import as_graph
+from causalfair.graph.tables import load_graph_table, require_observed
+from causalfair.inference import Estimate, check_alpha
+from causalfair.results import Result, tabulate
+from causalfair.tables import Names, Reading, Table, binary, column_names, find_groups, select_columns
+from causalfair.tables.encoding import encode_like
+from causalfair.wording import label_text, number
+
+_HALF_PAIRS = 4
+_MOST_PEOPLE = 20_000
+_TERMS = ("true effect on", "fitted effect on", "gap left in adapted", "true effect on adapted")
+
+
+def selection_damage(
+    source: Any,
+    *,
+    protected: Names,
+    graph: Any = None,
+    focal: Any = None,
+    reference: Any = None,
+    noise: str = "additive",
+    rows: int = 200_000,
+    alpha: float = 0.05,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> Result:
+    """Compare the group's effects as fitted on the selected rows with the true ones, among the selected.
+
+    `source` is a `StructuralModel`, from which `rows` are drawn, or a population table with a `graph`. For each
+    numeric or two-valued descendant, the adapted value is the "fair" predictor of the selected rows' model. It has no
+    gap between the groups there, which is demographic parity, yet the group still has a true effect on it.
+    """
+    check_alpha(alpha)
+    declared = source if isinstance(source, StructuralModel) else None
+    if declared is None and graph is None:
+        raise GraphError("A population table needs its graph. Pass graph=.")
+    drawn = declared.graph if declared else as_graph(graph)
+    data = declared.sample(rows, population=True, hidden=True, seed=seed) if declared else source
+    data, sources = select_columns(data, column_names(data)), require_observed(drawn, protected)
+    table, described = load_graph_table(data, drawn, seed=seed, **reading)
+    if not drawn.selection or described.selection:
+        raise DataError(
+            "This needs a selection node, and the population's rows in full, with a column that marks the selected."
+        )
+
+    def selected(part: Table) -> Table:
+        return part.exclude(~np.all([binary(part, mark) == 1 for mark in drawn.selection], axis=0), "not selected")
+
+    kept = selected(table)
+    groups = find_groups(kept, sources, focal, reference)
+    whole = FittedModel(table, described, **fit_options(noise, None, seed, reading))
+    nodes = [node for node in whole.affected(sources) if node in drawn.observed and table[node].kind != "categorical"]
+    if not nodes:
+        raise GraphError("The protected node affects no numeric or two-valued node, so there is nothing to compare.")
+    frame = data[[name for name in data if name in drawn and name not in drawn.selection]]
+    cell = int(np.argmax(groups.codes == groups.reference))
+    base = {name: kept[name].label(kept[name].values[cell]) for name in sources}
+    fits = [
+        (declared or whole.refitted(part), whole.refitted(selected(part)))
+        for part in (table, *half_samples(table, _HALF_PAIRS, seed))
+    ]
+
+    def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
+        factual, true = swaps.factual(), swaps.swapped(truth)
+        adapted = [naive.counterfactual(rows, base, seed=seed) for rows in (factual, true)]
+        frames, sample, found = (factual, true, swaps.swapped(naive), *adapted), swaps.sample, []
+        for node in nodes:
+            own, moved, fitted, fair, fair_moved = (encode_like(table[node], each[node]) for each in frames)
+            known = ~np.isnan(own)
+            effects = [
+                sample.mean(swaps.towards_focal(*pair), known).value
+                for pair in ((own, moved), (own, fitted), (fair, fair_moved))
+            ]
+            gap = sample.mean(fair, known & swaps.focal) - sample.mean(fair, known & ~swaps.focal)
+            found += [effects[0], effects[1], gap.value, effects[2]]
+        return np.array(found)
+
+    estimates, remarks = list[Estimate](), []
+    for group in groups.focal:
+        swaps, label = Swaps.of(frame, kept, groups, group, "all", seed), groups.labels[group]
+        some = swaps.some(np.arange(0, len(swaps.row), len(swaps.row) // _MOST_PEOPLE + 1))
+        values, on_some = figures(swaps, *fits[0]), figures(some, *fits[0])
+        errors = np.sqrt(np.mean([(figures(some, *fit) - on_some) ** 2 for fit in fits[1:]], axis=0))
+        names = [f"{term} {node}" for node in nodes for term in _TERMS]
+        estimates += [
+            Estimate(name, label, value, error, _HALF_PAIRS)
+            for name, value, error in zip(names, values, errors, strict=True)
+        ]
+        remarks += [
+            f"For {label_text(label)}, the true effect on {node} is {number(true)}, and the selected rows suggest "
+            f"{number(fitted)}. Adapted by them, {node} has a gap of {number(round(gap, 9))} between the "
+            "groups, but the "
+            f"group still moves it by {number(left)}."
+            for node, (true, fitted, gap, left) in zip(nodes, values.reshape(-1, 4), strict=True)
+        ]
+    return Result(
+        analysis="selection_damage",
+        title="How far selection misleads",
+        _table=tabulate(estimates, alpha),
+        remarks=tuple(remarks[:8]),
+        assumptions=(
+            "The declared model is the truth." if declared else "A model fitted to the population is the truth.",
+        ),
+        **kept.provenance(groups.unused()),
+        settings={"protected": sources, "reference": groups.reference_label, "noise": noise, "alpha": alpha},
+    )

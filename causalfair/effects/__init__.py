@@ -1,0 +1,1 @@
+"""Identification and estimation of effects along chosen paths."""

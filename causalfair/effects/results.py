@@ -1,0 +1,162 @@
+"""What can be asked of a decomposition once it is made."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair import plotting
+from causalfair.arrays import BoolArray, FloatArray, Label
+from causalfair.effects import plots
+from causalfair.effects.identification import Identification
+from causalfair.effects.labels import Labels
+from causalfair.effects.terms import Decomposition
+from causalfair.errors import DataError, NotIdentifiedError, check_choice
+from causalfair.findings import Findings
+from causalfair.inference import Estimate
+from causalfair.limits import MAX_GROUPS
+from causalfair.results import Result, tabulate
+from causalfair.sensitivity import Exposed, sensitivity
+from causalfair.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DRAWN_PATHS = 200
+_MOST_VALUES, _BANDS = 20, 5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class PathEffects(Result):
+    """A gap, split along the paths of a graph."""
+
+    _found: Identification
+    _labels: Labels | None
+    _parts: Sequence[Decomposition]
+    _estimates: Sequence[Estimate]
+
+    def headline(self) -> pd.DataFrame:
+        return self._table[~self._table["term"].str.endswith("_percent")].reset_index(drop=True)
+
+    def plot(self, ax: "Axes | None" = None, group: Label = None) -> "Axes":
+        """A waterfall from the parts to the observed gap, for one focal group: by default the first."""
+        groups = list(dict.fromkeys(self._table["group"]))
+        check_choice("group", group, [None, *groups])
+        own = [label == (groups[0] if group is None else group) for label in self._table["group"]]
+        return plots.waterfall(self._table[own], self.settings["is_rate"], ax)
+
+    def plot_graph(self, ax: "Axes | None" = None) -> "Axes":
+        """The graph, with its unfair and fair paths, or else its direct and indirect ones."""
+        found, labels = self._found, self._labels
+        paths = list(islice(found.graph.directed_paths(found.protected, found.outcome), _MOST_DRAWN_PATHS))
+        first = [len(path.nodes) == 2 if labels is None else labels.is_unfair(path.nodes) for path in paths]
+        names = ("direct path", "indirect paths") if labels is None else ("unfair paths", "fair paths")
+        chosen = {
+            name: [path for path, own in zip(paths, first, strict=True) if own == side]
+            for name, side in zip(names, (True, False), strict=True)
+        }
+        return found.graph.plot(ax, found.protected, {name: paths for name, paths in chosen.items() if paths})
+
+    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+        return {"The graph and its paths": self.plot_graph, "How the parts add up to the observed gap": self.plot}
+
+    def by(self, column: str) -> Result:
+        """The direct effect within each value of a mediator or a baseline covariate; many numbers form five bands."""
+        findings, rows = Findings(self.settings["alpha"]), []
+        for part, (own, other, residual, gain) in self._direct_pieces():
+            check_choice("column", column, part.engine.names)
+            table, outside = part.engine.table, part.engine.outside(len(self._found.descendants) - 1, True)
+            for stratum, inside in _strata(table, column):
+                term, share = f"direct where {column} is {stratum}", table.mean(other * inside)
+                fewest = min(table.effective_size(inside & side) for side in (part.engine.focal, ~part.engine.focal))
+                if fewest < 2 or table.mean(other * (inside & outside)).value > 0.05 * share.value:
+                    reason = "a group has too few comparable people here"
+                    rows.append(Estimate.undefined(term, part.label, reason, stratum=stratum))
+                    continue
+                gap = table.mean((own * residual + other * gain) * inside) / share
+                rows.append(
+                    table.estimate(
+                        term, part.label, gap, part.is_rate * math.sqrt(2) / fewest, extra={"stratum": stratum}
+                    )
+                )
+        findings.judge_gaps(
+            "direct_effect",
+            rows,
+            tolerance=self.settings["tolerance"],
+            reference=self.settings["reference"],
+            rate=self.settings["is_rate"],
+            describe=lambda gap: (
+                f"by the direct path, where {column} is {gap.extra['stratum']}, {self.settings['quantity']}",
+                self.settings["favourable"],
+            ),
+        )
+        return Strata(
+            analysis="path_effects_by",
+            title=f"Direct effect by {column}",
+            _table=tabulate(rows, findings.alpha),
+            **findings.fields(),
+            assumptions=self.assumptions,
+            rows=self.rows,
+            settings={**self.settings, "by": column},
+        )
+
+    def sensitivity(self) -> Result:
+        """How strong a hidden cause of the mediators and the outcome would have to be to explain `direct` away."""
+        gaps, exposed = {gap.group: gap for gap in self._estimates if gap.term == "direct"}, []
+        for part, (own, other, residual, _) in self._direct_pieces():
+            engine, table = part.engine, part.engine.table
+            scale = math.sqrt(table.mean(residual**2).value * table.mean((own - other) ** 2).value)
+            everyone = np.ones(len(table), dtype=bool)
+            exposed.append(
+                Exposed(gaps[part.label], scale, table, engine.names, engine.outcome, engine.focal, everyone)
+            )
+        hidden = "a hidden cause of the mediators and the outcome"
+        return sensitivity(exposed, alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
+
+    def _direct_pieces(self) -> Iterator[tuple[Decomposition, tuple[FloatArray, ...]]]:
+        """Each group's weights, the outcome's residual, and what the reference rows would gain as focal."""
+        found = self._found
+        if found.outcome not in found.children or not self._parts:
+            raise NotIdentifiedError(
+                f"This needs an estimated direct effect: an edge {found.protected} -> {found.outcome}, enough known "
+                "outcomes, and the default method."
+            )
+        crossed = found.assignment({found.outcome})
+        for part in self._parts:
+            engine, past = part.engine, len(crossed) - 1
+            own, other = (engine.weights(steps)[-1][0] for steps in (engine.steps(crossed), ((0, False),)))
+            as_focal, as_reference = (engine.expected(((past, sees),)) for sees in (True, False))
+            residual = engine.outcome - np.where(engine.focal, as_focal, as_reference)
+            yield part, (own, other, residual, as_focal - engine.outcome)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Strata(Result):
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        ax = plotting.forest(
+            self._table.assign(term=self._table["term"].str.removeprefix("direct where ")).head(30), ax
+        )
+        plotting.gap_axis(ax, self.settings["is_rate"], "Direct effect")
+        return ax
+
+
+def _strata(table: Table, name: str) -> Iterator[tuple[Any, BoolArray]]:
+    column = table[name]
+    codes, labels = column.codes()
+    if len(labels) > _MOST_VALUES and not column.levels:
+        known = ~column.blank
+        cuts = np.quantile(
+            column.values[known], np.arange(1, _BANDS) / _BANDS, weights=table.mass[known], method="inverted_cdf"
+        )
+        codes = np.where(known, np.searchsorted(cuts, column.values), _BANDS)
+        for band in np.unique(codes):
+            values = column.values[codes == band]
+            yield "blank" if band == _BANDS else f"{values.min():.4g} to {values.max():.4g}", codes == band
+        return
+    if len(labels) > MAX_GROUPS:
+        raise DataError(f"Column {name!r} has {len(labels):,} labels, and at most {MAX_GROUPS} strata are listed.")
+    yield from (("blank" if label is None else label, codes == code) for code, label in enumerate(labels))

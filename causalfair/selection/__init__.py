@@ -1,0 +1,1 @@
+"""Whether selection into the data breaks ignorability, and with it counterfactual fairness."""
