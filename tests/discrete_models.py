@@ -57,7 +57,7 @@ class DiscreteModel:
 
     def mean(self, focal_children, target):
         """The mean of y when these children see a = 1 and the others 0. Other nodes stay as selected."""
-        after = [node for node in self.graph.descendants("a")]
+        after = self.graph.descendants("a")
         before = [node for node in self.order if node not in after]
         joint = self.joint()
         joint["p"] *= {"all": 1, "focal": joint["a"], "reference": 1 - joint["a"]}[target]

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from causalfair.arrays import FloatArray
-from causalfair.counterfactual.fitting import FittedModel, fit_options, half_samples
+from causalfair.counterfactual.fitting import HALVES, FittedModel, fit_options, half_samples
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.counterfactual.swaps import Swaps
 from causalfair.errors import DataError, GraphError
@@ -17,7 +17,6 @@ from causalfair.tables import Names, Reading, Table, binary, column_names, find_
 from causalfair.tables.encoding import encode_like
 from causalfair.wording import label_text, number
 
-_HALF_PAIRS = 4
 _MOST_PEOPLE = 20_000
 _TERMS = ("true effect on", "fitted effect on", "gap left in adapted", "true effect on adapted")
 
@@ -68,7 +67,7 @@ def selection_damage(
     base = {name: kept[name].label(kept[name].values[cell]) for name in sources}
     fits = [
         (declared or whole.refitted(part), whole.refitted(selected(part)))
-        for part in (table, *half_samples(table, _HALF_PAIRS, seed))
+        for part in (table, *half_samples(table, seed))
     ]
 
     def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
@@ -94,7 +93,7 @@ def selection_damage(
         errors = np.sqrt(np.mean([(figures(some, *fit) - on_some) ** 2 for fit in fits[1:]], axis=0))
         names = [f"{term} {node}" for node in nodes for term in _TERMS]
         estimates += [
-            Estimate(name, label, value, error, _HALF_PAIRS)
+            Estimate(name, label, value, error, HALVES)
             for name, value, error in zip(names, values, errors, strict=True)
         ]
         remarks += [

@@ -11,7 +11,7 @@ import pandas as pd
 from causalfair import plotting
 from causalfair.arrays import FloatArray, Label
 from causalfair.checks.markov import forgotten_arrow
-from causalfair.counterfactual.fitting import FittedModel, fit_options, half_samples
+from causalfair.counterfactual.fitting import HALVES, FittedModel, fit_options, half_samples
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.counterfactual.swaps import Swaps
 from causalfair.errors import check_choice
@@ -29,7 +29,6 @@ from causalfair.wording import joined, label_text, number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-HALF_PAIRS = 3
 _MOST_REFIT_PEOPLE = 4_000
 _MOST_REFIT_CELLS = 60_000
 _MOST_AFFECTED = 1_000
@@ -170,7 +169,7 @@ def _refits(structure: StructuralModel, table: Table, seed: int) -> list[Structu
     if not isinstance(structure, FittedModel):
         return []
     part = table.take(np.arange(0, len(table), len(table) // _MOST_REFIT_CELLS + 1))
-    return [structure.refitted(half) for half in half_samples(part, HALF_PAIRS, seed) if len(half)]
+    return [structure.refitted(half) for half in half_samples(part, seed)]
 
 
 def _fit_errors(
@@ -208,8 +207,7 @@ def _terms(
         error, df = sample.error(mean.influence)
         unseen = math.sqrt(2) / sample.effective_size() * (term == "flip_rate" and not exact)
         total = math.hypot(error, fit_error, unseen)
-        # The halves come in opposed pairs, so each pair gives one degree of freedom, and a little more.
-        df = total**4 / (error**4 / df + fit_error**4 / (HALF_PAIRS + 1)) if fit_error > 0 else df
+        df = total**4 / (error**4 / df + fit_error**4 / HALVES) if fit_error > 0 else df
         rows.append(Estimate(term, label, mean.value, total, df, bounds=(bounds[0], bounds[1])))
     lack = "the model gives scores; pass threshold= for decisions"
     return rows if len(rows) == 3 else [*rows, Estimate.undefined("flip_rate", label, lack)]

@@ -1,7 +1,6 @@
 """Fitting a structural model to a table and a graph."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -19,6 +18,7 @@ from causalfair.learning import deal_folds
 from causalfair.tables import Reading, Table
 from causalfair.tables.encoding import encode_like
 
+HALVES = 8
 NOISES = ("auto", "additive", "quantile")
 
 
@@ -137,8 +137,8 @@ def fit_options(noise: str, learner: Any, seed: int, reading: Reading) -> dict[s
     return {"noise": noise, "learner": learner, "seed": seed, "missing": missing}
 
 
-def half_samples(table: Table, pairs: int, seed: int) -> Iterator[Table]:
+def half_samples(table: Table, seed: int) -> Iterator[Table]:
     """Random halves. A statistic of a half strays from the whole's about as far as that strays from the truth."""
-    for pair in range(pairs):
-        folds = deal_folds(replace(table, cell_of_row=None), seed=seed + 1 + pair, size=2)
-        yield from (folds.table.take(folds.fold == half) for half in range(2))
+    for half in range(HALVES):
+        folds = deal_folds(table, seed=seed + 1 + half, size=2)
+        yield folds.table.take(folds.fold == 0)

@@ -18,6 +18,7 @@ OTHER_VERSION = {"direct": "direct_at_focal", "indirect": "indirect_at_reference
 OTHER_VERSION |= {other: term for term, other in OTHER_VERSION.items()}
 IN_PERCENT = ("observed_gap", "total", "direct", "indirect", "unfair")
 _MOST_UNSUPPORTED = {True: 0.01, False: 0.05}  # by cell arithmetic, and by models
+_UNSEEN_PEOPLE = 6  # a small group's range misses about this many people's share of its own population
 
 
 def contrasts(found: Identification, unfair: frozenset[str] | None, by_mediator: bool) -> dict[str, Contrast]:
@@ -88,7 +89,9 @@ class Decomposition:
             weakest = max(self.means(contrast), key=lambda mean: mean.unsupported)
         except NotIdentifiedError as error:
             return str(error).removesuffix(".")
-        if weakest.unsupported <= _MOST_UNSUPPORTED[self.engine.exact]:
+        people = self.engine.table.people(self.engine.focal == weakest.lacks_focal)
+        allowance = 0 if self.engine.exact else min(_UNSEEN_PEOPLE / max(people, 1), 0.15)
+        if weakest.unsupported <= _MOST_UNSUPPORTED[self.engine.exact] + allowance:
             return ""
         lacking, other = (self.label, "focal") if weakest.lacks_focal else (self.reference, "reference")
         reason = f"{weakest.unsupported:.0%} of the people described have nobody like them among {label_text(lacking)}"

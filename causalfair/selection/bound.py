@@ -88,7 +88,7 @@ def selection_bound(
         )
         for group, label in enumerate(groups.labels)
     ]
-    level = alpha / max(np.count_nonzero(~np.isnan(known)), 1)
+    level = alpha / max(int(np.count_nonzero(~np.isnan(known))), 1)
     refuted = [bound for bound in estimates if bound.extra["known_probability"] > bound.interval(level)[1]]
     lowest = min(refuted or estimates, key=lambda bound: bound.value)
     low, high = lowest.interval(level)

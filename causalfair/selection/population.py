@@ -40,7 +40,7 @@ class Population:
     def excess(self, bound: float) -> FloatArray:
         """Values whose sum over a region is positive where its chance of selection exceeds the bound."""
         if self.fraction is None:
-            return self.selected.astype(float) - bound
+            return np.where(self.selected, 1 - bound, -bound)
         return np.where(self.selected, self._odds_scale, -bound)
 
     def chance(self, of_being_selected_row: FloatArray) -> FloatArray:

@@ -183,7 +183,7 @@ def test_the_adapter_is_a_scikit_learn_transformer_and_warns_of_selection():
 def test_law_school():
     graph = "{race sex} -> {lsat ugpa first_year_average}; {lsat ugpa} -> admitted; admitted [selected]"
     roles = {"protected": "race", "focal": "Black", "reference": "White", "outcome": "first_year_average"}
-    result = cf.baseline_models(cf.load_dataset("law_school"), graph=graph, inputs=["lsat", "ugpa", "sex"], **roles)
+    result = cf.baseline_models(cf.load_dataset("law_school"), graph=graph, inputs=["lsat", "ugpa"], **roles)
     assert result.audits["unaware"].verdicts["counterfactual_fairness"] == "violated"
     assert result.audits["adapted"].verdicts["counterfactual_fairness"] == "inconclusive"
     assert covers(result, "adapted model: mean gap", 0) and value(result, "unaware model: mean gap") < -0.4

@@ -42,7 +42,8 @@ def test_berkeley_worked_values():
     }
     for term, (estimate, error) in expected.items():
         assert value(result, term) == pytest.approx(estimate, abs=1e-6)
-        assert row(result, term)["std_error"] == pytest.approx(error, abs=6e-4)
+        # The published errors have two digits, and lack our allowance for small cells.
+        assert row(result, term)["std_error"] == pytest.approx(error, rel=0.04)
     assert "Male is worse off" in result.reasons["path_specific_fairness"]
     assert any("Simpson" in remark for remark in result.remarks)
 
@@ -131,7 +132,9 @@ def test_r_mediation(interactions):
     }
     flexible = effects(data, graph, protected="t")
     for term, name in terms.items():
-        assert value(linear, term) == pytest.approx(case[name], abs=1e-6)
+        # With an interaction, R's direct effects hold the mean of simulated errors of the mediator.
+        simulated = interactions and not term.startswith("indirect")
+        assert value(linear, term) == pytest.approx(case[name], abs=1e-3 if simulated else 1e-6)
         assert value(flexible, term) == pytest.approx(case[name], abs=row(flexible, term)["std_error"])
     assert list(row(linear, "direct")[["ci_low", "ci_high"]]) == pytest.approx(case["z0.ci"], abs=0.02)
 
