@@ -8,11 +8,26 @@ from .counterfactual.fitting import fit_structural_model as fit_structural_model
 from .counterfactual.mechanisms import Additive as Additive
 from .counterfactual.mechanisms import Choice as Choice
 from .counterfactual.model import StructuralModel as StructuralModel
+from .criteria.errors import error_fairness as error_fairness
+from .criteria.errors import stage_bias as stage_bias
 from .criteria.groups import compare_models as compare_models
 from .criteria.groups import group_metrics as group_metrics
 from .criteria.impact_tables import impact_tables as impact_tables
 from .criteria.scores import score_metrics as score_metrics
 from .datasets import load_dataset as load_dataset
+from .decisions.allocation import allocate as allocate
+from .decisions.coate_loury import CoateLoury as CoateLoury
+from .decisions.comparison import compare_principles as compare_principles
+from .decisions.phelps import Phelps as Phelps
+from .decisions.principles import Conjunctive as Conjunctive
+from .decisions.principles import Desert as Desert
+from .decisions.principles import Disjunctive as Disjunctive
+from .decisions.principles import Efficiency as Efficiency
+from .decisions.principles import EqualOutcomes as EqualOutcomes
+from .decisions.principles import Hierarchy as Hierarchy
+from .decisions.principles import Lottery as Lottery
+from .decisions.principles import Need as Need
+from .decisions.principles import Weighted as Weighted
 from .effects.decomposition import path_effects as path_effects
 from .effects.instrumental import instrumental_inequality as instrumental_inequality
 from .errors import CausalFairError as CausalFairError
@@ -32,5 +47,11 @@ from .results import Result as Result
 from .selection.analysis import selection_analysis as selection_analysis
 from .selection.bound import selection_bound as selection_bound
 from .selection.testing import selection_test as selection_test
+from .subjective.clusters import SurveyClusters as SurveyClusters
+from .subjective.explanations import explanation_fairness as explanation_fairness
+from .subjective.explanations import procedural_fairness as procedural_fairness
+from .subjective.fairness import subjective_fairness as subjective_fairness
+from .subjective.individual import individual_fairness as individual_fairness
+from .subjective.weights import FeatureWeights as FeatureWeights
 
 __version__: str

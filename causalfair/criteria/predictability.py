@@ -1,0 +1,122 @@
+"""How well some features foretell an error, which of them do, and for whom it is worst."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.arrays import FloatArray
+from causalfair.criteria.information import binned, mutual_information
+from causalfair.inference import Estimate
+from causalfair.learning import CrossFit, Folds, cross_fit, deal_folds, draw_people, find_rule
+from causalfair.learning.models import QUADRATIC
+from causalfair.randomness import generator
+from causalfair.tables import Column, Table
+
+FEWEST_PEOPLE = 30
+TERMS = ("r2", "r2_linear", "mutual_information", "segment_gap")
+_MOST_SEARCHED = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictability:
+    """The estimates by term, and one row for each feature."""
+
+    estimates: dict[str, Estimate]
+    drivers: pd.DataFrame
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Predictability":
+        drivers = pd.DataFrame(columns=["feature", "importance", "mutual_information", "chance_level"])
+        return cls({term: Estimate.undefined(term, None, reason) for term in TERMS}, drivers)
+
+
+def predictability(table: Table, error: FloatArray, features: Sequence[str], learner: Any, seed: int) -> Predictability:
+    """Every figure is measured on rows that its model or rule has not seen."""
+    if table.people() < FEWEST_PEOPLE:
+        return Predictability.undefined(f"fewer than {FEWEST_PEOPLE} rows have both values")
+    folds = deal_folds(table, seed=seed)
+    columns, target = [folds.table[name] for name in features], error[folds.source]
+    flexible = cross_fit(columns, target, folds, learner=learner)
+    polynomial = cross_fit(columns, target, folds, only=QUADRATIC).predictions
+    # A model misses about this much of what is there, so finding nothing in few rows clears nobody.
+    unlearnt = (20 + 5 * len(features)) / table.effective_size()
+    estimates = [
+        _explained(term, folds.table, target, guess, unlearnt)
+        for term, guess in (("r2", flexible.predictions), ("r2_linear", polynomial))
+    ]
+    error_bins = binned(folds.table, Column("", target))
+    information = [
+        mutual_information(folds.table, error_bins, binned(folds.table, column))
+        for column in (*columns, Column("", flexible.predictions))
+    ]
+    largest = max(information, key=lambda estimate: estimate.value)
+    estimates.append(replace(largest, limits=partial(_joint_limits, largest, len(information))))
+    estimates.append(_worst_segment(table, error, features, seed))
+    drivers = pd.DataFrame(
+        {
+            "feature": features,
+            "importance": _importance(flexible, folds, columns, target),
+            "mutual_information": [estimate.value for estimate in information[:-1]],
+            "chance_level": [estimate.extra["chance_level"] for estimate in information[:-1]],
+        }
+    )
+    ranked = drivers.sort_values(["importance", "mutual_information"], ascending=False, ignore_index=True)
+    return Predictability({estimate.term: estimate for estimate in estimates}, ranked)
+
+
+def _joint_limits(estimate: Estimate, candidates: int, alpha: float) -> tuple[float, float]:
+    return estimate.interval(alpha / candidates)
+
+
+def _explained(term: str, table: Table, error: FloatArray, guess: FloatArray, unlearnt: float) -> Estimate:
+    centred = error - table.mean(error).value
+    share = 1 - table.mean(np.square(error - guess)) / table.mean(np.square(centred))
+    estimate = table.estimate(term, None, share)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        low, high = estimate.interval(alpha)
+        return max(low, 0.0), min(max(high, 0.0) + unlearnt, 1.0)
+
+    return replace(estimate, value=max(estimate.value, 0.0), limits=limits)
+
+
+def _importance(model: CrossFit, folds: Folds, columns: Sequence[Column], error: FloatArray) -> list[float]:
+    """The R² that is lost when one feature is shuffled."""
+    rng, table = generator(folds.seed, 3), folds.table
+    drawn = draw_people(table.counts, int(np.clip(200_000 // len(columns), 2_000, 20_000)), rng)
+    cells = np.repeat(np.arange(len(table)), drawn.astype(np.intp))
+    values, weights = [column.values[cells] for column in columns], (table.mass / table.counts)[cells]
+
+    def loss(guess: FloatArray) -> float:
+        return float(np.average(np.square(error[cells] - guess), weights=weights))
+
+    intact, variance = loss(model.predictions[cells]), table.spread(error) ** 2
+    losses = [
+        loss(model.predict([*values[:place], rng.permutation(own), *values[place + 1 :]], folds.fold[cells]))
+        for place, own in enumerate(values)
+    ]
+    return [max(shuffled - intact, 0.0) / variance for shuffled in losses]
+
+
+def _worst_segment(table: Table, error: FloatArray, features: Sequence[str], seed: int) -> Estimate:
+    """Find on one half the rule whose mean error departs most surely, and measure that gap on the other."""
+    halves = deal_folds(table, seed=seed, size=2)
+    part, target, held_out = halves.table, error[halves.source], halves.fold == 1
+    searched = ~held_out & (generator(seed, 4).random(len(part)) < 2 * _MOST_SEARCHED / len(part))
+    centre = part.mean(target, searched).value
+    found = []
+    for sign in (1, -1):
+        rule = find_rule(part, features, sign * target, searched, baseline=sign * centre)
+        inside = rule.mask(part)
+        mass = part.mass * (inside & searched)
+        if rule.conditions and (inside & held_out).any() and (~inside & held_out).any():
+            found.append((sign * (mass @ (target - centre)) / np.sqrt(mass.sum()), str(rule), inside))
+    if not found:
+        return Estimate.undefined("segment_gap", None, "no segment stands out")
+    _, text, inside = max(found, key=lambda candidate: candidate[0])
+    gap = part.mean_gaps("segment_gap", None, target, inside & held_out, ~inside & held_out)[0]
+    return replace(gap, extra={"segment": text, "segment_share": part.mean(inside).value})

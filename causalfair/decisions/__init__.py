@@ -1,0 +1,1 @@
+"""From predictions to decisions: allocation principles, and models of statistical discrimination."""

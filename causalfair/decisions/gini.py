@@ -1,0 +1,103 @@
+"""Finding the allocation that leaves outcomes most equal."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, FloatArray
+
+_MOST_ENUMERATED = 5_000_000  # allocations times candidates
+_MOST_SWAPPED = 200_000
+_MOST_STEPS = 60
+
+
+def gini(outcomes: FloatArray) -> Any:
+    """The Gini coefficient along the last axis. Outcomes that are all zero are equal."""
+    size = outcomes.shape[-1]
+    ordered = np.sort(outcomes, axis=-1)
+    return ordered @ (2.0 * np.arange(size) - size + 1) / np.maximum(size * ordered.sum(axis=-1), 1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class Equaliser:
+    """`units` go to some of the leading `len(effect)` outcomes; the rest are fixed. The earlier candidate wins a tie.
+
+    Each of `quotas` marks some of those candidates, of whom at least so many must be chosen.
+    """
+
+    baseline: FloatArray
+    effect: FloatArray
+    units: int
+    quotas: Sequence[tuple[BoolArray, int]] = ()
+
+    @property
+    def is_exact(self) -> bool:
+        size, fewer = len(self.effect), min(self.units, len(self.effect) - self.units)
+        return (fewer < 12 and math.comb(size, fewer) * len(self.baseline) <= _MOST_ENUMERATED) or fewer == 0
+
+    def solve(self) -> BoolArray:
+        if self.is_exact:
+            size, count = len(self.effect), math.comb(len(self.effect), self.units)
+            subsets = np.fromiter(chain.from_iterable(combinations(range(size), self.units)), np.intp)
+            options = np.zeros((count, size), dtype=bool)
+            np.put_along_axis(options, subsets.reshape(count, self.units), True, axis=1)
+            return self._best(options)
+        before, effect = self.baseline[: len(self.effect)], self.effect
+        starts = [before, -effect, np.arange(len(effect), dtype=float)]
+        return self._best(np.array([self._descend(self._cheapest(cost)) for cost in starts]))
+
+    def _gini(self, chosen: BoolArray) -> Any:
+        outcomes = np.broadcast_to(self.baseline, (*chosen.shape[:-1], len(self.baseline))).copy()
+        outcomes[..., : len(self.effect)] += chosen * self.effect
+        return gini(outcomes)
+
+    def _best(self, options: BoolArray) -> BoolArray:
+        scores = self._gini(options)
+        for members, least in self.quotas:
+            scores[options[:, members].sum(axis=1) < least] = np.inf
+        return np.asarray(options[np.argmax(scores <= scores.min() + 1e-13)])
+
+    def _cheapest(self, cost: FloatArray) -> BoolArray:
+        order, chosen = np.argsort(cost, kind="stable"), np.zeros(len(cost), dtype=bool)
+        for members, least in self.quotas:
+            chosen[order[members[order]][:least]] = True
+        chosen[order[~chosen[order]][: self.units - chosen.sum()]] = True
+        return chosen
+
+    def _descend(self, chosen: BoolArray) -> BoolArray:
+        """The sum of all differences is concave in the outcomes' distribution, so a linearised step never hurts."""
+        score = self._gini(chosen)
+        for _ in range(_MOST_STEPS):
+            cost = self._marginal_cost(chosen, score)
+            step = self._cheapest(cost)
+            if self._gini(step) >= score - 1e-10:
+                step = self._best_swap(chosen, cost)
+            if (better := self._gini(step)) >= score - 1e-10:
+                break
+            chosen, score = step, better
+        return chosen
+
+    def _marginal_cost(self, chosen: BoolArray, score: float) -> FloatArray:
+        before = self.baseline[: len(self.effect)]
+        outcomes = np.sort(np.append(before + chosen * self.effect, self.baseline[len(before) :]))
+        sums = np.append(0, np.cumsum(outcomes))
+        total_distance = outcomes * (2 * np.arange(len(outcomes)) - len(outcomes)) + sums[-1] - 2 * sums[:-1]
+
+        def distance(values: FloatArray) -> FloatArray:
+            beyond = np.abs(values - values.clip(outcomes[0], outcomes[-1]))
+            return np.asarray(np.interp(values, outcomes, total_distance) + len(outcomes) * beyond)
+
+        return distance(before + self.effect) - distance(before) - score * len(outcomes) * self.effect
+
+    def _best_swap(self, chosen: BoolArray, cost: FloatArray) -> BoolArray:
+        """In a small pool one person moves the distribution, so try the closest calls one by one."""
+        width, order = math.isqrt(_MOST_SWAPPED // len(self.baseline)), np.argsort(cost, kind="stable")
+        leaving, joining = np.meshgrid(order[chosen[order]][::-1][:width], order[~chosen[order]][:width])
+        options = np.tile(chosen, (leaving.size + 1, 1))
+        rows = np.arange(1, len(options))
+        options[rows, leaving.ravel()], options[rows, joining.ravel()] = False, True
+        return self._best(options)

@@ -1,0 +1,1 @@
+"""Fairness as the people affected see it."""

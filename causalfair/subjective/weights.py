@@ -1,0 +1,72 @@
+"""Similarity from each person's own view of which features matter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from causalfair.arrays import FloatArray
+from causalfair.errors import DataError
+from causalfair.limits import MAX_PAIRS, MAX_PROFILES
+from causalfair.progress import track
+from causalfair.subjective.inputs import positions
+from causalfair.subjective.peers import Peers
+from causalfair.tables import Column, column_names, numbers, rank_rows, select_columns
+from causalfair.tables.encoding import encode
+
+_BLOCK = 1 << 16
+
+
+class FeatureWeights:
+    """A `similarity` for `subjective_fairness`: 1 minus a mean of feature differences, under one's own weights.
+
+    A number's difference is taken over its range; labels differ by 0 or 1, and a blank is like only a blank.
+    `features` is indexed by person. `weights` is a table of the same people, with one column for each feature that
+    counts, or one mapping from features to weights for everyone.
+    """
+
+    def __init__(self, features: Any, weights: Any) -> None:
+        names = list(weights) if isinstance(weights, Mapping) else column_names(weights)
+        frame = select_columns(features, names)
+        if frame.empty:
+            raise DataError("FeatureWeights needs some people, and a weight for at least one feature.")
+        if isinstance(weights, Mapping):
+            own = pd.DataFrame(dict(weights), index=frame.index)
+        else:
+            own = select_columns(weights, names)
+            own = own.iloc[positions(own.index, frame.index, "The table of features")]
+        shares = np.array([numbers(encode(own[name])[0]) for name in names])
+        if not (shares >= 0).all() or not shares.any(axis=0).all():
+            raise DataError("Each person's weights must be filled in, 0 or more, and not all 0.")
+        self._people, self._shares = frame.index, shares / shares.sum(axis=0)
+        self._columns = [encode(frame[name])[0] for name in names]
+
+    def peers(self, people: pd.Index, delta: float) -> Peers:
+        kind, examples = rank_rows([*(column.values for column in self._columns), *self._shares], len(self._people))
+        size = len(examples)
+        if size > MAX_PROFILES:
+            raise DataError(
+                f"There are {size:,} different profiles of features and weights, and at most {MAX_PROFILES:,} can be "
+                "compared each with each. Put numbers in bands, or use SurveyClusters or a table of pairs."
+            )
+        columns = [_unit_range(column.with_values(column.values[examples])) for column in self._columns]
+        starts, blocks, pairs = range(0, size, step := max(_BLOCK // size, 1)), [], 0
+        for start in track(starts, "Comparing people", len(starts)):
+            rows = slice(start, start + step)
+            distance = np.zeros((len(examples[rows]), size))
+            for values, shares in zip(columns, self._shares[:, examples[rows]], strict=True):
+                distance += np.minimum(np.abs(values[rows, None] - values), 1) * shares[:, None]
+            blocks.append(sparse.csr_array(distance <= 1 - delta + 1e-12, dtype=np.int8))
+            if (pairs := pairs + blocks[-1].nnz) > MAX_PAIRS:
+                raise DataError(f"More than {MAX_PAIRS:,} pairs are similar at delta={delta}. Raise delta.")
+        return Peers(kind[positions(self._people, people, "The recommendations' index")], sparse.vstack(blocks, "csr"))
+
+
+def _unit_range(column: Column) -> FloatArray:
+    """Values whose differences, cut at 1, are the feature's."""
+    values = column.values
+    if column.kind in ("numeric", "ordered") and not column.blank.all():
+        values = (values - np.nanmin(values)) / ((np.nanmax(values) - np.nanmin(values)) or 1)
+    return np.nan_to_num(values, nan=-1)
