@@ -1,3 +1,5 @@
+from .auditing.outcome import Audit as Audit
+from .auditing.running import audit as audit
 from .checks.faithfulness import check_faithfulness as check_faithfulness
 from .checks.markov import check_markov as check_markov
 from .counterfactual.adapter import CounterfactualAdapter as CounterfactualAdapter

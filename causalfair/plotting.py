@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from causalfair.wording import label_text, plain_term, printable
+from causalfair.escaping import printable
+from causalfair.wording import label_text, plain_term
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
+from causalfair.escaping import printable
 from causalfair.inference import Estimate, Verdict
-from causalfair.wording import label_text, number, printable
+from causalfair.wording import label_text, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,7 +1,6 @@
 """The plain sentences in which results speak."""
 
 import math
-import unicodedata
 from collections.abc import Iterable
 
 from causalfair.arrays import Label
@@ -27,16 +26,6 @@ def plain_term(term: str) -> str:
     if term.startswith("via_"):
         return term.replace("_", " ", 1)
     return " ".join(_PLAIN_WORDS.get(word, word) for word in term.split("_")) if term.isidentifier() else term
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal or reorder the text around them."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in {"Cc", "Cf", "Cs"} else character
-        for character in text
-    )
 
 
 def label_text(label: Label) -> str:
@@ -100,6 +89,12 @@ def describe_gap(
         return f"{sentence(gap)} That neither shows unfairness nor rules it out: a gap {possible} is still possible."
     if higher_is_better is None:
         return sentence(gap)
-    return (
-        f"{sentence(gap)} On this measure {other if (estimate.value > 0) == higher_is_better else focal} is worse off."
-    )
+    loser = other if (estimate.value > 0) == higher_is_better else focal
+    return f"{sentence(gap)} On this measure the {loser} group is worse off."
+
+
+def quantity_of(column: str, *, rate: bool, threshold: float | None = None) -> str:
+    """What a gap in this column is a gap in."""
+    if threshold is not None:
+        return f"the share with {column} >= {threshold:.10g}"
+    return f"the rate of {column}" if rate else f"mean {column}"

@@ -85,7 +85,7 @@ def _on_data(
     if found.is_shown(alpha):
         return estimate, Verdict.SATISFIED
     if found.reach(alpha) > tolerance:
-        return replace(estimate, note="there are too few rows to tell"), Verdict.INCONCLUSIVE
+        return replace(estimate, note="with these rows it is too weak to tell"), Verdict.INCONCLUSIVE
 
     def strength(cause: str, effect: str) -> float:
         edge = others.get(edge_statement(graph, cause, effect))

@@ -36,6 +36,7 @@ from causalfair.tables import (
     select_columns,
 )
 from causalfair.tables.decisions import decision_rule
+from causalfair.wording import quantity_of
 
 _CRITERIA = {"direct_effect": "direct", "path_specific_fairness": "unfair"}
 
@@ -124,7 +125,7 @@ def path_effects(
             estimates += bounds.terms(part, is_focal, own, label, target=target, seed=seed) if bounds else []
 
     limit = pick_tolerance(tolerance, spread=None if is_rate else table.spread(values, groups.codes >= 0))
-    quantity = f"the rate of {outcome}" if is_rate else f"mean {outcome}"
+    quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
     for criterion, term in list(_CRITERIA.items())[: 1 + bool(labels)]:
         route = "by the direct path alone" if term == "direct" else "along the unfair paths"
         findings.judge_gaps(

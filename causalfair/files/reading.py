@@ -45,19 +45,22 @@ def read_table(path: str | os.PathLike[str], *, columns: Names = None, **options
     `encoding`, `delimiter`, `decimal`, `sheet` or `skip_rows` (the rows above the header).
     """
     with _explained(path):
-        table = _open(Path(path), as_names(columns), False, **options)
+        table = _open(Path(path), as_names(columns), [], False, **options)
         return table if isinstance(table, pd.DataFrame) else _in_pandas(table)
 
 
-def open_table(path: str | os.PathLike[str], *, columns: Names = None, **options: Unpack[FileOptions]) -> Any:
+def open_table(
+    path: str | os.PathLike[str], *, columns: Names = None, optional: Names = None, **options: Unpack[FileOptions]
+) -> Any:
     """As `read_table`, but a folder of Parquet files, or a file over 256 MB, stays on disk as a DuckDB relation.
 
     Analyses then count inside DuckDB. Of text files, this holds for those in UTF-8, plain or gzipped.
+    `optional` columns are read too, where the file has them.
     """
     with _explained(path):
-        if Path(path).is_dir() or Path(path).stat().st_size > LARGE_BYTES:
-            return _open(Path(path), as_names(columns), True, **options)
-    return read_table(path, columns=columns, **options)
+        lazy = Path(path).is_dir() or Path(path).stat().st_size > LARGE_BYTES
+        table = _open(Path(path), as_names(columns), as_names(optional), lazy, **options)
+        return table if lazy or isinstance(table, pd.DataFrame) else _in_pandas(table)
 
 
 @contextmanager
@@ -87,6 +90,7 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
 def _open(
     path: Path,
     columns: list[str],
+    optional: list[str],
     lazy: bool,
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -108,13 +112,13 @@ def _open(
     if path.is_dir() or suffix in _PARQUET:
         pattern = glob.escape(str(path.absolute())) + ("/**/*.parquet" if path.is_dir() else "")
         relation = connection.read_parquet(pattern, union_by_name=True)
-        require_names(relation.columns, columns)
+        columns = _wanted(relation.columns, columns, optional)
         return relation.project(", ".join(quoted(name, '"') for name in columns) or "*")
     if suffix in (".dta", ".jsonl", ".ndjson", ".json"):
         frame = pd.read_stata(path) if suffix == ".dta" else _json_lines(file_text(path, encoding))
         # Stata calls every labelled column ordered, which sexes and regions are not.
         frame = frame.apply(lambda column: column.cat.as_unordered() if column.dtype == "category" else column)
-        return select_columns(frame, columns) if columns else frame
+        return select_columns(frame, _wanted(list(frame), columns, optional)) if columns else frame
     with tempfile.TemporaryDirectory() as scratch:
         in_place = lazy and encoding is None and suffix not in _SPREADSHEETS and duckdb_can_read(path)
         if suffix in _SPREADSHEETS:
@@ -129,7 +133,7 @@ def _open(
                 delimiter=delimiter,
                 skip_rows=skip_rows,
             )
-        require_names(header, columns)
+        columns = _wanted(header, columns, optional)
         wanted = [header.index(name) for name in columns] or [index for index, name in enumerate(header) if name]
         if not wanted:
             raise DataError(f"The file {str(path)!r} has no header. Put the columns' names in its first row.")
@@ -137,6 +141,12 @@ def _open(
         table = typed(text, header, wanted, decimal, delimiter)
         names = [header[position] for position in wanted]
         return _renamed(table, names) if in_place else _in_pandas(table).set_axis(names, axis="columns")
+
+
+def _wanted(known: list[str], columns: list[str], optional: list[str]) -> list[str]:
+    names = as_names([*columns, *(name for name in optional if columns and name in known)])
+    require_names(known, names)
+    return names
 
 
 def _json_lines(text: str) -> pd.DataFrame:

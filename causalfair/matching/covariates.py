@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from causalfair.errors import NotIdentifiedError
+from causalfair.errors import NotIdentifiedError, check_choice
 from causalfair.graph import CausalGraph, GraphPath
+from causalfair.tables import Names, as_names
 from causalfair.wording import joined
 
 _MOST_PATHS = 5_000
@@ -19,6 +20,17 @@ class Audited:
     prediction: str
     outcome: str | None
     total: bool
+
+    @classmethod
+    def of(cls, graph: CausalGraph, protected: Names, prediction: str, outcome: str | None, effect: str) -> "Audited":
+        check_choice("effect", effect, ("direct", "total"))
+        return cls(graph, graph.require(protected), prediction, outcome, effect == "total")
+
+    def settle(self, covariates: Names, exact: Names) -> tuple[list[str], list[str], str]:
+        """The covariates to match on, warnings about them, and why they support no verdict, if they do not."""
+        names = list(self.choose()) if covariates is None else as_names(covariates)
+        warnings, fault = self.check(as_names([*names, *as_names(exact)]))
+        return names, warnings, fault and f"By the graph, this match supports no verdict. {fault}"
 
     def choose(self) -> tuple[str, ...]:
         """Covariates that, with the outcome and the selection nodes, block every path but those under audit."""
@@ -55,19 +67,27 @@ class Audited:
         paths = graph.open_paths(self.protected, self.prediction, given, limit=causal + 1)
         return next((path for path in paths if not (self.total and path.directed)), None)
 
+    def _path_through(self, mediator: str) -> str:
+        source = next(node for node in self.protected if mediator in self.graph.descendants(node))
+        legs = [
+            ends if ends in self.graph.edges else next(self.graph.directed_paths(*ends)).nodes
+            for ends in ((source, mediator), (mediator, self.prediction))
+        ]
+        return " -> ".join([*legs[0], *legs[1][1:]])
+
     def check(self, covariates: Sequence[str]) -> tuple[list[str], str]:
         """Warnings about the user's covariates, and what keeps them from supporting a verdict, if anything."""
         graph, notes, fault = self.graph, [], ""
         known = [name for name in covariates if name in graph]
         if strangers := [name for name in covariates if name not in graph]:
             notes.append(f"The graph lacks {joined(strangers)}, so matching on it could not be checked.")
+        between = set(graph.descendants(self.protected)) & set(graph.ancestors(self.prediction))
+        if mediators := [name for name in known if name in between]:
+            paths = joined(map(self._path_through, mediators), most=2)
+            which = "is a mediator: matching on it" if len(mediators) == 1 else "are mediators: matching on them"
+            notes.append(f"{joined(mediators)} {which} hides whatever runs along {paths}.")
+            fault = notes[-1] if self.total else fault
         for name in known:
-            into = next((path for node in self.protected for path in graph.directed_paths(node, name)), None)
-            onward = next(graph.directed_paths(name, self.prediction), None)
-            if into and onward:
-                path = f"{into} -> {' -> '.join(onward.nodes[1:])}"
-                notes.append(f"{name} is a mediator: matching on it hides whatever runs along {path}.")
-                fault = notes[-1] if self.total else fault
             if after := next(graph.directed_paths(self.prediction, name), None):
                 notes.append(
                     fault := f"{name} follows from the audited column ({after}), so matching on it distorts the gap."

@@ -22,7 +22,7 @@ from causalfair.matching.results import MatchedGaps, MatchedResult, account, bal
 from causalfair.results import tabulate
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table, measure
 from causalfair.tables.frames import require_names
-from causalfair.wording import joined, label_text
+from causalfair.wording import joined, label_text, quantity_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +87,7 @@ class Matching(MatchedResult):
             samples.append(sample)
             exposures.append(exposed(sample, terms[0], means, own, everyone))
         what = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
-        what += f"the rate of {column}" if is_rate else f"mean {column}"
+        what += quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(
             "matched_parity",
             [exposure.gap for exposure in exposures],

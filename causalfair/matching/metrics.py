@@ -79,10 +79,8 @@ def matched_metrics(
     held_outcome = None if selective else outcome
     warnings, fault = list[str](), ""
     if graph is not None:
-        model = as_graph(graph)
-        audited = Audited(model, model.require(protected), prediction, held_outcome, effect == "total")
-        named = list(audited.choose()) if covariates is None else named
-        warnings, fault = audited.check(as_names([*named, *exact]))
+        audited = Audited.of(as_graph(graph), protected, prediction, held_outcome, effect)
+        named, warnings, fault = audited.settle(covariates, exact)
     rules = Rules(covariates=tuple(named), exact=(*as_names(held_outcome), *exact), seed=seed, **chosen)
 
     table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
@@ -130,7 +128,7 @@ def matched_metrics(
     }
     withhold_without_overlap(findings, samples, deciding)
     for criterion in criteria if fault else ():
-        findings.withhold(criterion, Verdict.INCONCLUSIVE, f"By the graph, this match supports no verdict. {fault}")
+        findings.withhold(criterion, Verdict.INCONCLUSIVE, fault)
     matches = [sample.usages for sample in samples]
     settings: dict[str, Any] = {
         "protected": groups.columns,

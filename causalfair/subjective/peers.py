@@ -50,7 +50,7 @@ class Peers:
     def members(self, person: int) -> IntArray:
         """One person's set, without themselves."""
         found = np.flatnonzero(np.isin(self.kind, self.sees[[self.kind[person]]].indices))
-        return found[found != person]
+        return np.setdiff1d(found, person)
 
 
 def at_least(similarity: Any, delta: float) -> Any:

@@ -1,0 +1,1 @@
+"""The audit spec, and running every analysis that it allows."""

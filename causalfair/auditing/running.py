@@ -1,0 +1,144 @@
+"""Running an audit."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, function
+from causalfair.auditing.outcome import Audit
+from causalfair.auditing.plan import Plan
+from causalfair.auditing.spec import Spec
+from causalfair.errors import DataError, NotIdentifiedError
+from causalfair.files.reading import FileOptions, open_table, read_table
+from causalfair.graph import CausalGraph, as_graph
+from causalfair.graph.files import is_graph_file
+from causalfair.inference import Verdict
+from causalfair.predictors import Predictor
+from causalfair.progress import track
+from causalfair.results import Result, tabulate
+from causalfair.tables import as_names, column_names, select_columns
+from causalfair.tables.frames import require_names
+
+# These run unasked beside the main analyses, so what keeps one from running does not end the audit.
+_INCIDENTAL = ("error_fairness", "check_markov", "check_faithfulness")
+
+
+def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
+    """Run every analysis that the inputs allow, and say what each of the others would need.
+
+    `spec` is the path of an audit.toml, or a dict of the same shape. `data` is a table or a path to use in place of
+    the spec's. A fitted `model` is audited counterfactually, and supplies the predictions if the spec names none.
+    """
+    given = Spec.of(spec)
+    if not given.shared.get("protected"):
+        raise DataError("An audit needs protected=, the column that holds the groups, such as sex or race.")
+    graph = _graph(given, given.shared.get("graph"))
+    tables = {
+        name: table | {"graph": _graph(given, table["graph"])} if "graph" in table else table
+        for name, table in given.tables.items()
+    }
+    graphs = [each for each in (graph, *(table.get("graph") for table in tables.values())) if each is not None]
+    source = given.shared.get("data") if data is None else data
+    if isinstance(source, str | os.PathLike):
+        source = given.path(source) if data is None else Spec.of({}).path(source)
+    table = _table(given, source, graphs, model)
+    working = replace(given, tables=tables)
+    if model is not None and table is not None and "prediction" not in given.shared:
+        table, working = _with_predictions(table, working, model)
+    plan = Plan(working, table, graph, model)
+    results, skipped = dict[str, Result](), dict[str, str]()
+    for name in track(ANALYSES, "Analyses", len(ANALYSES)):
+        options = plan.options(name)
+        if isinstance(options, dict):
+            _run(name, options, plan, results, skipped)
+        elif options:
+            skipped[name] = options
+    if not results:
+        first = next(iter(skipped), "")
+        lack = "data=, the file to audit" if table is None else "prediction= or outcome=, the column to audit"
+        raise DataError(
+            f"Nothing can be run: {first} {skipped[first]}."
+            if first and "only" in given.shared
+            else f"An audit needs {lack}."
+        )
+    return Audit(results, skipped, given, graph, source)
+
+
+def _graph(spec: Spec, source: Any) -> CausalGraph | None:
+    """A graph may be a file or be written out."""
+    if is_graph_file(source):
+        return CausalGraph.read(spec.path(source))
+    return None if source is None else as_graph(source)
+
+
+def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> Any:
+    if source is None:
+        return None
+    if isinstance(source, os.PathLike):
+        options = {key: spec.shared[key] for key in FileOptions.__annotations__ if key in spec.shared}
+        nodes = [node for graph in graphs for node in graph.nodes]
+        source = open_table(source, columns=spec.columns() if model is None else None, optional=nodes, **options)
+    require_names(column_names(source), spec.columns())
+    for graph in graphs:
+        graph.require_columns(column_names(source))
+        graph.require(as_names(spec.shared["protected"]))
+    return source
+
+
+def _with_predictions(table: Any, spec: Spec, model: Any) -> tuple[Any, Spec]:
+    frame, name = select_columns(table, column_names(table)), "model_prediction"
+    while name in frame:
+        name += "_"
+    answers = Predictor(model, positive=spec.shared.get("positive")).predict(frame)
+    uses_score = answers.decisions is None or "threshold" in spec.shared
+    return frame.assign(**{name: answers.scores if uses_score else answers.decisions}), spec.updated(
+        {"prediction": name}
+    )
+
+
+def _run(name: str, options: dict[str, Any], plan: Plan, results: dict[str, Result], skipped: dict[str, str]) -> None:
+    follow_ups = {key: options.pop(key) for key in FOLLOW_UPS.get(name, ()) if key in options}
+    if isinstance(options.get("survey"), str | os.PathLike):
+        options["survey"] = read_table(plan.spec.path(options["survey"]))
+    try:
+        if name == "selection_analysis":
+            result = function(name)(data=plan.data, **options)
+        else:
+            result = function(name)(*[plan.model] * (name == "counterfactual_fairness"), plan.data, **options)
+    except NotIdentifiedError as error:
+        results[name] = _not_estimable(name, options, str(error))
+        return
+    except DataError as error:
+        is_incidental = name in _INCIDENTAL or (name == "score_metrics" and "threshold" in plan.spec.shared)
+        if name in plan.spec.tables or not is_incidental or not results:
+            raise
+        skipped[name] = f"could not run: {error}"
+        return
+    if name == "check_markov" and result.tidy().empty:
+        skipped[name] = "needs a graph that data could contradict: this one separates no two observed nodes"
+        return
+    results[name] = result
+    for method, argument in follow_ups.items():
+        try:
+            if argument:
+                results[f"{name}_{method}"] = getattr(result, method)(*[argument] * (method == "by"))
+        except NotIdentifiedError as error:
+            skipped[f"{name}_{method}"] = f"could not run: {error}"
+
+
+def _not_estimable(name: str, options: dict[str, Any], reason: str) -> Result:
+    """The result that stands for an effect which the graph does not identify."""
+    matched = ["equalized_odds", "predictive_parity"] if "outcome" in options else ["matched_parity"]
+    criteria = {
+        "matched_metrics": matched,
+        "match": matched,
+        "path_effects": ["direct_effect", *["path_specific_fairness"] * bool(options.keys() & {"unfair", "resolving"})],
+    }.get(name, [name])
+    return Result(
+        analysis=name,
+        title="Not identified by the graph",
+        _table=tabulate([], 0.05),
+        verdicts=dict.fromkeys(criteria, Verdict.NOT_ESTIMABLE),
+        reasons=dict.fromkeys(criteria, reason),
+        assumptions=("The graph is right.",),
+    )

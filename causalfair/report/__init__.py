@@ -1,0 +1,1 @@
+"""Results as people read them: a summary in the terminal, and one HTML page."""

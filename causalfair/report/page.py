@@ -1,0 +1,65 @@
+"""The HTML report."""
+
+import base64
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jinja2
+import tomlkit
+from markupsafe import Markup
+
+from causalfair.escaping import printable
+from causalfair.graph import CausalGraph
+from causalfair.report.figures import image
+from causalfair.report.summary import QUESTIONS, Section, Summary
+from causalfair.report.tables import grid, headline_grid
+
+_MOST_DRAWN_NODES = 60
+
+
+def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping[str, Any]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("causalfair.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.filters.update(grid=grid, headline=headline_grid)
+    drawable = graph is None or len(graph.nodes) <= _MOST_DRAWN_NODES
+    figures = {section.name: _figures(section, drawable) for section in summary.sections}
+    is_drawn = any("graph" in caption for own in figures.values() for caption in own)
+    return environment.get_template("page.html").render(
+        summary=summary,
+        figures=figures,
+        questions=QUESTIONS,
+        graph_image=_source(graph.plot) if graph is not None and drawable and not is_drawn else None,
+        spec=tomlkit.dumps(_without_blanks(provenance["spec"])),
+        provenance=provenance,
+    )
+
+
+def _visible(value: Any) -> Any:
+    """No control or reordering character reaches the page."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return "\n".join(map(printable, value.split("\n"))) if is_text else value
+
+
+def _figures(section: Section, with_graphs: bool) -> dict[str, str]:
+    if not section.result.tidy()["estimate"].notna().any():
+        return {}
+    figures = section.result.figures().items()
+    return {caption: _source(draw) for caption, draw in figures if with_graphs or "graph" not in caption}
+
+
+def _source(draw: Callable[[Any], Any]) -> str:
+    """As an image, a plot's text can never act as part of the page."""
+    return "data:image/svg+xml;base64," + base64.b64encode(image(draw)).decode()
+
+
+def _without_blanks(value: Any) -> Any:
+    """TOML has no null."""
+    if isinstance(value, dict):
+        return {key: _without_blanks(item) for key, item in value.items() if item is not None}
+    return [_without_blanks(item) for item in value if item is not None] if isinstance(value, list) else value
