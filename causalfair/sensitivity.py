@@ -13,7 +13,7 @@ from causalfair.inference import Estimate
 from causalfair.learning.features import Features
 from causalfair.results import Result, Rows, tabulate
 from causalfair.tables import Table
-from causalfair.wording import label_text
+from causalfair.wording import label_text, plain_term
 
 _MOST_CELLS = 50_000
 
@@ -55,7 +55,8 @@ def sensitivity(gaps: Sequence[Exposed], *, alpha: float, hidden: str, rows: Row
         strengths = _strengths(exposed)
         benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
         remark = (
-            f"To bring {gap.term} for {label_text(gap.group)} to zero, {hidden} would have to explain {value:.1%} of "
+            f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
+            f"{value:.1%} of "
             f"what is left unexplained in both the group and the audited column, and {_limits(exposed, alpha)[0]:.1%} "
             "to make it indistinguishable from zero."
         )

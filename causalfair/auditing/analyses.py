@@ -49,7 +49,7 @@ def keywords(name: str) -> dict[str, Any]:
     found = dict(keywords(_PASSES_ON[name])) if name in _PASSES_ON else {}
     found.pop("prediction" if name == "compare_models" else "threshold", None)
     for key, parameter in inspect.signature(function(name)).parameters.items():
-        if parameter.kind == parameter.KEYWORD_ONLY or key == "graph":
+        if (parameter.kind == parameter.KEYWORD_ONLY and key != "data") or key == "graph":
             found[key] = parameter.annotation
         elif parameter.kind == parameter.VAR_KEYWORD and name not in _PASSES_ON:
             found |= get_type_hints(get_args(parameter.annotation)[0])

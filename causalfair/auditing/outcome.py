@@ -100,7 +100,7 @@ class Audit:
         return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</pre>'
 
     def _summary(self) -> Summary:
-        return summarise(self.title, self.results, self.skipped, self._spec.shared.get("caveats", ()))
+        return summarise(self.title, self.results, self.skipped, self._spec.shared)
 
     @cached_property
     def _provenance(self) -> dict[str, Any]:

@@ -277,5 +277,5 @@ def _reason(
         alpha
     )
     if judgement.verdict == Verdict.VIOLATED and (low > 0 or high < 0):
-        return f"{reason} On this measure {names[(low > 0) == favourable]} is worse off."
+        return f"{reason} On this measure the {names[(low > 0) == favourable]} group is worse off."
     return reason + " That neither shows unfairness nor rules it out." * (judgement.verdict == Verdict.INCONCLUSIVE)

@@ -37,7 +37,11 @@ class ScoreMetrics(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Calibration by group where the outcome is binary, and else each group's mean."""
         if _CALIBRATION in self.details:
-            return plots.calibration(self.details[_CALIBRATION], self.settings["prediction"], ax)
+            compared = {self.settings["reference"], *self.headline()["group"]}
+            table = self.details[_CALIBRATION]
+            return plots.calibration(
+                table[[group in compared for group in table["group"]]], self.settings["prediction"], ax
+            )
         ax = plotting.forest(self._table[self._table["term"] == "mean"].head(24), ax, null=None)
         ax.set_xlabel(f"Mean {plotting.literal(self.settings['prediction'])}")
         return ax

@@ -15,6 +15,13 @@ from causalfair.report.summary import QUESTIONS, Section, Summary
 from causalfair.report.tables import grid, headline_grid
 
 _MOST_DRAWN_NODES = 60
+_DRAW_THE_GRAPH = ("path_effects", "selection_analysis")  # in their first figure
+_KEYS = {
+    "check_markov": "a _||_ b | c says that a and b are unrelated once c is held equal. Each figure should be near 0.",
+    "check_faithfulness": "a ~ b | c says that a and b are related when c is held equal. No figure should be 0.",
+    "selection_analysis": "noise(x) stands for all the causes of x that are not drawn.",
+    "instrumental_inequality": "Only a figure above 1 shows a direct effect.",
+}
 
 
 def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping[str, Any]) -> str:
@@ -29,11 +36,12 @@ def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping
     environment.filters.update(grid=grid, headline=headline_grid)
     drawable = graph is None or len(graph.nodes) <= _MOST_DRAWN_NODES
     figures = {section.name: _figures(section, drawable) for section in summary.sections}
-    is_drawn = any("graph" in caption for own in figures.values() for caption in own)
+    is_drawn = any(figures.get(name) for name in _DRAW_THE_GRAPH)
     return environment.get_template("page.html").render(
         summary=summary,
         figures=figures,
         questions=QUESTIONS,
+        keys=_KEYS,
         graph_image=_source(graph.plot) if graph is not None and drawable and not is_drawn else None,
         spec=tomlkit.dumps(_without_blanks(provenance["spec"])),
         provenance=provenance,
@@ -47,10 +55,10 @@ def _visible(value: Any) -> Any:
 
 
 def _figures(section: Section, with_graphs: bool) -> dict[str, str]:
-    if not section.result.tidy()["estimate"].notna().any():
+    if section.name == "instrumental_inequality" or not section.result.tidy()["estimate"].notna().any():
         return {}
-    figures = section.result.figures().items()
-    return {caption: _source(draw) for caption, draw in figures if with_graphs or "graph" not in caption}
+    figures = list(section.result.figures().items())[section.name in _DRAW_THE_GRAPH and not with_graphs :]
+    return {caption: _source(draw) for caption, draw in figures}
 
 
 def _source(draw: Callable[[Any], Any]) -> str:

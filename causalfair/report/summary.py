@@ -1,8 +1,9 @@
 """An audit's findings, arranged by the plain question that each answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from causalfair.inference import Verdict
 from causalfair.results import Result
@@ -44,6 +45,14 @@ _CRITERIA = {
     "bound": "selection bound",
     "markov": "Markov condition",
 }
+_DEPTHS = {
+    "group_metrics": "Overall",
+    "score_metrics": "Overall",
+    "matched_metrics": "Like for like",
+    "match": "Like for like",
+    "path_effects": "By the causal graph",
+    "counterfactual_fairness": "For the same person",
+}
 _ASSUMPTION_CHECKS = ("check_", "selection_")
 _CAUSAL = ("path_effects", "counterfactual_fairness", "selection_analysis")
 
@@ -74,18 +83,59 @@ class Summary:
     """`limits` says what the audit does not show, and `skipped` maps each question not answered to the reason."""
 
     title: str
+    scope: str
     tally: str
     sections: list[Section]
     notes: list[str]
     limits: list[str]
     skipped: dict[str, str]
 
+    @property
+    def main_findings(self) -> list[tuple[str, Finding]]:
+        """The worst finding at each depth, from the raw gap to its causes. A short audit needs no digest."""
+        found: dict[str, Finding] = {}
+        for section in self.sections:
+            if section.name in _DEPTHS and section.findings:
+                found.setdefault(_DEPTHS[section.name], min(section.findings, key=lambda each: each.verdict.rank))
+        return list(found.items()) if len(found) > 1 and sum(len(each.findings) for each in self.sections) > 5 else []
 
-def summarise(title: str, results: Mapping[str, Result], skipped: Mapping[str, str], caveats: Iterable[str]) -> Summary:
+
+def summarise(
+    title: str, results: Mapping[str, Result], skipped: Mapping[str, str], spec: Mapping[str, Any]
+) -> Summary:
     sections = [Section(name, QUESTIONS[name], _findings(name, result), result) for name, result in results.items()]
     notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
     lacking = {name: f"{reason.rstrip('.')}." for name, reason in skipped.items()}
-    return Summary(title, _tally(results), sections, notes, [*caveats, *_limits(results)], lacking)
+    return Summary(
+        title,
+        _scope(spec, results),
+        _tally(results),
+        sections,
+        notes,
+        [*spec.get("caveats", ()), *_limits(results)],
+        lacking,
+    )
+
+
+def _scope(spec: Mapping[str, Any], results: Mapping[str, Result]) -> str:
+    """What was audited, and which way is good, so that a reader can catch a wrong setting."""
+    audited, positive = spec.get("prediction", spec.get("outcome")), spec.get("positive")
+    if audited is None or not results.keys() & _DEPTHS:
+        return ""
+    label = (
+        positive.get(audited)
+        if isinstance(positive, Mapping)
+        else None
+        if "outcome" in spec and audited != spec["outcome"]
+        else positive
+    )
+    if "threshold" in spec:
+        what = f"A positive decision here means {audited} >= {spec['threshold']:.10g}, which"
+    elif "group_metrics" in results:
+        what = f"A positive decision here means that {audited} is {'yes' if label is None else label}, which"
+    else:
+        what = f"A higher {audited}"
+    return f"{what} is taken to be {'good' if spec.get('favourable', True) else 'bad'} for the person."
 
 
 def _findings(name: str, result: Result) -> list[Finding]:

@@ -54,6 +54,11 @@ def _cell(value: Any) -> str:
 
 def headline_grid(result: Result) -> Grid:
     """The main estimates, with rates in percent and their gaps in percentage points."""
+    if result.analysis == "selection_analysis":
+        table = result.tidy()
+        return grid(
+            pd.DataFrame({"column": table["term"], "open paths": table["estimate"], "verdict": table["verdict"]})
+        )
     rows = []
     for row in result.headline().head(_MOST_ROWS).to_dict("records"):
         term, unit = row["term"], _unit(result, row["term"])

@@ -27,7 +27,7 @@ def table_lines(table: pd.DataFrame) -> list[str]:
 
 
 def _lines(summary: Summary) -> Iterator[str]:
-    yield from _wrapped(summary.title, "") + _wrapped(summary.tally, "")
+    yield from _wrapped(summary.title, "") + _wrapped(summary.scope, "") + _wrapped(summary.tally, "")
     accounted = ""
     for section in summary.sections:
         yield from ["", f"{section.question} ({section.name})"]

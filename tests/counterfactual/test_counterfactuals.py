@@ -98,7 +98,7 @@ def test_an_unaware_model_is_unfair_by_the_known_amount():
     data = SIMPLE.sample(8000)
     result = audit(lambda rows: 2 * rows["x"], data, threshold=1)
     assert covers(result, "mean_shift", 2) and covers(result, "flip_rate", 2 * stats.norm.cdf(0.5, scale=2**0.5) - 1)
-    assert "0 is worse off" in result.reasons["counterfactual_fairness"]
+    assert "0 group is worse off" in result.reasons["counterfactual_fairness"]
     exact = audit(lambda rows: rows["x"] ** 3, data, SIMPLE)
     top = exact.most_affected(1).iloc[0]
     shifts = (data["x"] + 1 - 2 * data["a"]) ** 3 - data["x"] ** 3

@@ -44,7 +44,7 @@ def test_berkeley_worked_values():
         assert value(result, term) == pytest.approx(estimate, abs=1e-6)
         # The published errors have two digits, and lack our allowance for small cells.
         assert row(result, term)["std_error"] == pytest.approx(error, rel=0.04)
-    assert "Male is worse off" in result.reasons["path_specific_fairness"]
+    assert "Male group is worse off" in result.reasons["path_specific_fairness"]
     assert any("Simpson" in remark for remark in result.remarks)
 
 

@@ -40,7 +40,7 @@ def test_compas_worked_values(extra, gaps, matched):
     assert [value(result, term) for term in GAPS] == pytest.approx(gaps, abs=1e-6)
     assert value(result, "matched_rows") == matched
     assert result.rows.total == 7214
-    assert "African-American is worse off" in result.reasons["equalized_odds"]
+    assert "African-American group is worse off" in result.reasons["equalized_odds"]
 
 
 def test_medical_test_has_raw_but_no_matched_gaps():
