@@ -86,9 +86,6 @@ class Plan:
             given["outcome"] = (
                 self.model if uses_model else prediction if prediction in graph else outcome or prediction
             )
-            own = table.get("outcome", given["outcome"])
-            if own is not self.model and own != self.audited:
-                given |= {"threshold": None, "tolerance": None}
         elif name == "selection_analysis":
             given |= {key: None for key in ("prediction", "outcome") if given.get(key) not in graph} | {
                 "covariates": None
@@ -112,6 +109,11 @@ class Plan:
                 for key in (("column",) if name == "match" else ("prediction", "outcome"))
             ]
             given["graph"] = self.graph if all(role in graph for role in roles if role) else None
+        role = {"path_effects": "outcome", "match": "column"}.get(name, "prediction")
+        own = table.get(role, given.get(role))
+        if isinstance(own, str) and own != self.audited:
+            # The shared threshold and tolerance are in the audited column's units.
+            given |= {"threshold": None, "tolerance": None}
         in_units = name in _IN_AUDITED_UNITS or name == "counterfactual_fairness"
         if not in_units or (name == "score_metrics" and "threshold" in given):
             given["tolerance"] = None
@@ -138,6 +140,8 @@ class Plan:
             return "data"
         if name == "counterfactual_fairness" and self.model is None:
             return "a fitted model, passed from Python as audit(spec, model=...), and a causal graph"
+        if name == "check_faithfulness" and graph is None:
+            return _NEEDS["graph"]
         if name == "selection_test" and "selected" not in given and "survey" not in given:
             return "a table of the whole population, with a column that marks those selected (selected)"
         if name in ("group_metrics", "matched_metrics") and self.audited and not (asked or self.is_decision):

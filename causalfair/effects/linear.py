@@ -1,5 +1,6 @@
 """Effects path by path under a linear model, and the Oaxaca-Blinder split."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
@@ -36,6 +37,7 @@ class _Regressions:
     def __init__(self, table: Table) -> None:
         self.table, self.coefficients = table, np.empty(0)
         self._fits: list[tuple[slice, FloatArray, FloatArray, FloatArray]] = []
+        self._projections: list[FloatArray] = []
 
     def add(
         self, targets: FloatArray, blocks: Mapping[str, FloatArray], rows: BoolArray | None = None
@@ -50,15 +52,26 @@ class _Regressions:
             raise DataError(
                 f"A linear model cannot fit {len(inputs):,} coefficients to {people:,} rows. Merge rare labels."
             )
-        fit = WLS(targets.T, inputs.T, weights=mass).fit()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The design matrix is rank-deficient")  # `estimates` checks each term
+            fit = WLS(targets.T, inputs.T, weights=mass).fit()
         slopes = np.reshape(fit.params, (len(inputs), len(targets))).T
         residuals = (targets - slopes @ inputs) * (mass > 0) * np.sqrt(people / (people - len(inputs)))
         place = slice(len(self.coefficients), len(self.coefficients) + slopes.size)
         self.coefficients = np.append(self.coefficients, slopes)
         self._fits.append((place, inputs, fit.normalized_cov_params, residuals))
+        self._projections.append(fit.normalized_cov_params @ ((inputs * mass) @ inputs.T))
         ends = np.cumsum([len(block) for block in blocks.values()])[:-1]
         return lambda vector: dict(
             zip(blocks, np.split(vector[place].reshape(slopes.shape), ends, axis=1), strict=True)
+        )
+
+    def _is_determined(self, gradient: FloatArray) -> bool:
+        """Whether a term is the same for all the coefficients that fit collinear columns equally well."""
+        parts = [gradient[place].reshape(-1, len(inputs)) for place, inputs, *_ in self._fits]
+        slack = 1e-4 * np.abs(gradient).max()
+        return all(
+            np.allclose(part @ own, part, atol=slack) for part, own in zip(parts, self._projections, strict=True)
         )
 
     def estimates(self, terms: Callable[[FloatArray], Mapping[str, float]], label: Label) -> list[Estimate]:
@@ -67,6 +80,9 @@ class _Regressions:
         moved = np.array([list(terms(self.coefficients + step).values()) for step in np.eye(len(self.coefficients))])
         rows = []
         for (term, value), gradient in zip(values.items(), (moved - list(values.values())).T, strict=True):
+            if not self._is_determined(gradient):
+                rows.append(Estimate.undefined(term, label, "the data cannot tell the group from the other columns"))
+                continue
             influence = np.zeros(len(self.table))
             for place, inputs, inverse, residuals in self._fits:
                 if gradient[place].any():

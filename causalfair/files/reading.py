@@ -111,7 +111,7 @@ def _open(
     connection.execute("SET enable_progress_bar = false")
     if path.is_dir() or suffix in _PARQUET:
         pattern = glob.escape(str(path.absolute())) + ("/**/*.parquet" if path.is_dir() else "")
-        relation = connection.read_parquet(pattern, union_by_name=True)
+        relation = connection.read_parquet(pattern, union_by_name=True, hive_partitioning=path.is_dir())
         columns = _wanted(relation.columns, columns, optional)
         return relation.project(", ".join(quoted(name, '"') for name in columns) or "*")
     if suffix in (".dta", ".jsonl", ".ndjson", ".json"):

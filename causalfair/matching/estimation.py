@@ -92,6 +92,7 @@ class MatchedSample:
         entries = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         spare = _SPARE * _ALLOWANCES
         self._entry = {name: np.append(column, np.zeros(spare, column.dtype)) for name, column in entries.items()}
+        self._entry["cell"][-spare:] = -1
         cells, self._used_allowances = entries["cell"], 0
         self.sample = Sample(
             counts=np.append(entries["people"], np.ones(spare)),
@@ -153,12 +154,12 @@ class MatchedSample:
 
     def share(self, cells: BoolArray) -> Linearised:
         """The share of the matched queries who are in these cells."""
-        return self.sample.mean(cells[self._entry["cell"]], self._entry["is_query"])
+        return self.sample.mean(np.append(cells, False)[self._entry["cell"]], self._entry["is_query"])
 
     def means(self, within: BoolArray) -> Means:
         """The matched means among the cells `within`, which no match may cross. NaN if none is matched there."""
         entry, sample = self._entry, self.sample
-        inside = within[entry["cell"]] & (np.arange(len(sample)) < len(sample) - _SPARE * _ALLOWANCES)
+        inside = np.append(within, False)[entry["cell"]]
         queries, donors = inside & entry["is_query"], inside & ~entry["is_query"]
         total = float(sample.mass @ queries) or np.nan
         means, others = [], []

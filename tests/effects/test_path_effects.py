@@ -223,3 +223,12 @@ def test_the_waterfall_ends_at_the_observed_gap():
     bars = result.plot().patches
     assert sum(bar.get_width() for bar in bars[:-1]) == pytest.approx(bars[-1].get_width())
     assert {"unfair paths", "fair paths"} <= {text.get_text() for text in result.plot_graph().get_legend().get_texts()}
+
+
+def test_a_linear_model_does_not_split_what_the_data_cannot():
+    rng = np.random.default_rng(0)
+    a, z = rng.integers(0, 2, 200), rng.normal(size=200)
+    table = pd.DataFrame({"a": a, "m": 2.5 * a, "z": z, "twin": 2 * z, "y": a + z + rng.normal(size=200)})
+    options = {"protected": "a", "outcome": "y", "method": "linear", "focal": 1}
+    assert np.isnan(value(cf.path_effects(table, graph="a -> m -> y; a -> y", **options), "direct"))
+    assert covers(cf.path_effects(table, graph="{z twin} -> {a y}; a -> y", **options), "direct", 1)
