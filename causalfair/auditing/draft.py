@@ -13,7 +13,7 @@ from causalfair.errors import listing
 from causalfair.escaping import printable
 from causalfair.files.reading import FileOptions, open_table
 from causalfair.tables import as_names, column_names, select_columns
-from causalfair.tables.frames import is_lazy, require_names, wrap
+from causalfair.tables.frames import first_rows, is_lazy, require_names
 
 _LOOKED_AT = 100_000
 _MOST_LABELS = 12
@@ -38,7 +38,7 @@ def draft_spec(data: Path, folder: Path, given: Mapping[str, Any]) -> str:
     table = open_table(data, **options)
     names = column_names(table)
     require_names(names, [name for key in given.keys() - options.keys() for name in as_names(given[key])])
-    frame = select_columns(wrap(table).head(_LOOKED_AT).to_native(), names) if is_lazy(table) else table
+    frame = select_columns(first_rows(table, _LOOKED_AT), names) if is_lazy(table) else table
     path = Path(os.path.relpath(data, folder)).as_posix()
     lines = [_line(key, value) for key, value in {"version": VERSION, "data": path, **options}.items()]
     lines += [

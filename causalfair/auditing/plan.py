@@ -1,7 +1,7 @@
 """Which analyses a spec allows, with what keywords, and what each of the others would need."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ from causalfair.auditing.analyses import keywords, required
 from causalfair.auditing.spec import Spec
 from causalfair.errors import DataError
 from causalfair.graph import CausalGraph
-from causalfair.tables import as_names, column_names, load_table, measure
+from causalfair.tables import as_names, column_names, load_table, measure, select_columns
+from causalfair.tables.frames import first_rows
 from causalfair.wording import joined
 
 _ON_REQUEST = (
@@ -40,6 +41,7 @@ class Plan:
     data: Any
     graph: CausalGraph | None
     model: Any
+    _binary: dict[str, bool] = field(default_factory=dict)
 
     @property
     def audited(self) -> str | None:
@@ -57,7 +59,12 @@ class Plan:
         shared = self.spec.shared
         reading = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
         others = [shared[key] for key in ("prediction", "outcome") if key in shared and "positive" in shared]
-        return measure(load_table(self.data, [name, others], **reading), name, shared.get("positive"))[1]
+        if name not in self._binary:
+            # Many numbers among the first rows settle it, which spares an engine from listing them all.
+            first = select_columns(first_rows(self.data, 1_000), [name])[name]
+            is_score = first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(shared.get("positive"), Mapping)
+            self._binary[name] = not is_score and measure(load_table(self.data, [name, others], **reading), name, shared.get("positive"))[1]
+        return self._binary[name]
 
     def options(self, name: str) -> dict[str, Any] | str | None:
         """An analysis's keywords; or what it needs, in words; or None if it does not apply to this audit."""

@@ -36,6 +36,10 @@ def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
     return data[wanted] if isinstance(data, pd.DataFrame) else collect(wrap(data).select(wanted))
 
 
+def first_rows(data: Any, rows: int) -> Any:
+    return data.head(rows) if isinstance(data, pd.DataFrame) else wrap(data).head(rows).to_native()
+
+
 def collect(frame: Any) -> pd.DataFrame:
     """A narwhals frame in pandas. An engine hands over no more than the limit."""
     if isinstance(frame, nw.LazyFrame):
