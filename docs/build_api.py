@@ -27,7 +27,9 @@ AREAS = {
 
 
 def call(name: str, thing: Any) -> str:
-    if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, causalfair.Result | causalfair.Audit | Exception | str)):
+    if not callable(thing) or (
+        inspect.isclass(thing) and issubclass(thing, causalfair.Result | causalfair.Audit | Exception | str)
+    ):
         return f"`{name}`"
     parameters = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
     return f"`{name}{inspect.Signature([each for each in parameters if each.name != 'self'])}`"
@@ -50,7 +52,9 @@ def members(kind: type, listed: set[type]) -> Iterator[str]:
 
 def page() -> str:
     public = {name: getattr(causalfair, name) for name in sorted(causalfair.__all__, key=str.lower)}
-    listed = {thing for thing in public.values() if inspect.isclass(thing)} | {import_module("causalfair.decisions.principles").Ranking}
+    listed = {thing for thing in public.values() if inspect.isclass(thing)} | {
+        import_module("causalfair.decisions.principles").Ranking
+    }
     parts = [OPENING]
     for title, packages in AREAS.items():
         parts.append(f"## {title}")

@@ -52,7 +52,9 @@ def test_notebooks_run_and_draw(path, tmp_path, monkeypatch):
 
 
 def test_the_api_reference_is_current():
-    assert runpy.run_path(str(ROOT / "docs/build_api.py"))["page"]() == (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert runpy.run_path(str(ROOT / "docs/build_api.py"))["page"]() == (ROOT / "docs/api.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_every_limit_is_stated():
@@ -61,7 +63,9 @@ def test_every_limit_is_stated():
 
 
 def test_imports_run_one_way():
-    depth = {name: place for place, names in enumerate([f"__main__ {LAYERS[0]}", *LAYERS[1:]]) for name in names.split()}
+    depth = {
+        name: place for place, names in enumerate([f"__main__ {LAYERS[0]}", *LAYERS[1:]]) for name in names.split()
+    }
     for path in (ROOT / "causalfair").rglob("*.py"):
         own = Path(path.relative_to(ROOT / "causalfair").parts[0]).stem
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):

@@ -59,9 +59,9 @@ def _line(key: str, value: Any) -> str:
 
 def _kind(column: pd.Series) -> str:
     """Labels are listed only if they are few and each is shared, so that nobody's details enter the spec."""
-    sizes, blanks = column.dropna().astype(str).value_counts().sort_index(), int(column.isna().sum())
+    sizes, blanks = column.value_counts(sort=False), int(column.isna().sum())
     if 0 < len(sizes) <= _MOST_LABELS and sizes.mean() >= 2:
-        kind = listing(sizes.index, _MOST_LABELS)
+        kind = listing(sorted(sizes.index.tolist(), key=str), _MOST_LABELS)
     else:
         kind = "numbers" if column.dtype.kind in "iuf" else f"text, {len(sizes):,} different values"
     return kind + f"; {blanks:,} blank" * bool(blanks)

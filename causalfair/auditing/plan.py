@@ -62,8 +62,13 @@ class Plan:
         if name not in self._binary:
             # Many numbers among the first rows settle it, which spares an engine from listing them all.
             first = select_columns(first_rows(self.data, 1_000), [name])[name]
-            is_score = first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(shared.get("positive"), Mapping)
-            self._binary[name] = not is_score and measure(load_table(self.data, [name, others], **reading), name, shared.get("positive"))[1]
+            is_score = (
+                first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(shared.get("positive"), Mapping)
+            )
+            self._binary[name] = (
+                not is_score
+                and measure(load_table(self.data, [name, others], **reading), name, shared.get("positive"))[1]
+            )
         return self._binary[name]
 
     def options(self, name: str) -> dict[str, Any] | str | None:

@@ -170,10 +170,13 @@ def _correlation(table: Table, first: FloatArray, second: FloatArray, free: int)
     scale = math.sqrt((table.mass @ first**2) * (table.mass @ second**2))
     if scale == 0:
         return Estimate("", None, 0.0, 0.0, note="what is held equal fixes one of the two")
-    products = first * second / scale
+    products = first * second
+    products /= scale
     value = float(table.mass @ products)
     inflation = math.sqrt(table.counts.sum() / free)
-    robust = table.estimate("", None, Linearised(value, (products - value / total) * inflation), bounds=(-1, 1))
+    products -= value / total
+    products *= inflation
+    robust = table.estimate("", None, Linearised(value, products), bounds=(-1, 1))
     # Where two rare labels never meet, the products alone would show no variance.
     least = inflation / math.sqrt(table.effective_size())
     return replace(robust, std_error=least, df=free) if robust.std_error < least else robust

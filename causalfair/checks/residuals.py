@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from causalfair.arrays import FloatArray
-from causalfair.learning.features import Features
+from causalfair.arrays import FloatArray, chunks
+from causalfair.learning.features import Features, Matrix
 from causalfair.tables import Column, Table, rank_rows
 
 _PEOPLE_A_VALUE = 5  # for whole numbers to be read as strata
 _MOST_INTERACTING = 8
-_CHUNK = 32_768
+_CHUNK = 8_192
 
 
 class Residualiser:
@@ -35,24 +35,28 @@ class Residualiser:
                 smooth.append(table[name])
         self._mass = np.bincount(self._stratum, table.mass)
         self.exact = not smooth
-        self._basis = self._within(_basis(smooth, table), in_place=True)
-        gram = self._products(self._basis)
-        variances, axes = np.linalg.eigh(gram)
+        self._basis = _basis(smooth, table)
+        sums = np.array([np.bincount(self._stratum, row * table.mass) for row in self._basis]).reshape(
+            -1, len(self._mass)
+        )
+        variances, axes = np.linalg.eigh(self._products(self._basis) - sums / self._mass @ sums.T)
         kept = variances > 1e-9 * table.mass.sum()
         self._inverse = (axes[:, kept] / variances[kept]) @ axes[:, kept].T
         self.freedom = people - len(self._mass) - int(kept.sum())
 
     def __call__(self, targets: FloatArray) -> FloatArray:
         """The residuals of each row of `targets`."""
-        residuals = self._within(targets)
+        residuals = self._centred(targets.copy())
         if len(self._basis):
             fit = self._products(residuals) @ self._inverse
-            for start in range(0, residuals.shape[1], _CHUNK):
-                residuals[:, start : start + _CHUNK] -= fit @ self._basis[:, start : start + _CHUNK]
+            for part in chunks(len(self.table), _CHUNK):
+                residuals[:, part] -= fit @ self._basis[:, part].astype(float)
+            self._centred(residuals)
         return residuals
 
-    def _within(self, rows: FloatArray, *, in_place: bool = False) -> FloatArray:
-        centred, mass = rows if in_place else rows.copy(), self.table.mass
+    def _centred(self, centred: FloatArray) -> FloatArray:
+        """Take each stratum's mean out, in place."""
+        mass = self.table.mass
         for row in centred:
             if len(self._mass) == 1:
                 row -= row @ mass / self._mass[0]
@@ -60,11 +64,10 @@ class Residualiser:
                 row -= (np.bincount(self._stratum, row * mass) / self._mass)[self._stratum]
         return centred
 
-    def _products(self, rows: FloatArray) -> FloatArray:
+    def _products(self, rows: FloatArray | Matrix) -> FloatArray:
         total = np.zeros((len(rows), len(self._basis)))
-        for start in range(0, rows.shape[1], _CHUNK):
-            part = slice(start, start + _CHUNK)
-            total += (rows[:, part] * self.table.mass[part]) @ self._basis[:, part].T
+        for part in chunks(len(self.table), _CHUNK):
+            total += (rows[:, part] * self.table.mass[part]) @ self._basis[:, part].astype(float).T
         return total
 
 
@@ -78,11 +81,18 @@ def _levels(column: Column, people: int) -> int:
     return distinct if distinct * _PEOPLE_A_VALUE <= people else 0
 
 
-def _basis(columns: Sequence[Column], table: Table) -> FloatArray:
+def _basis(columns: Sequence[Column], table: Table) -> Matrix:
     """The columns, then their squares, products and bends, as far as a fifth of the people can bear."""
     if not columns:
-        return np.empty((0, len(table)))
-    features, values = Features(columns, table.counts), [column.values for column in columns]
+        return np.empty((0, len(table)), np.float32)
+    features, most = Features(columns, table.counts), table.people() / 5
+    basis = np.empty((len(_terms(features, [column.values[:1] for column in columns], most)), len(table)), np.float32)
+    for part in chunks(len(table), 4 * _CHUNK) if len(basis) else ():
+        basis[:, part] = _terms(features, [column.values[part] for column in columns], most)
+    return basis
+
+
+def _terms(features: Features, values: Sequence[FloatArray], most: float) -> list[Matrix]:
     numbers, indicators = features.numbers(values), features.indicators(values)
     tamed = [numeric.tamed(row) for numeric, row in zip(features.numerics, numbers, strict=False)]
     graded = [(numeric, row) for numeric, row in zip(features.numerics, tamed, strict=True) if not numeric.two_valued]
@@ -95,6 +105,6 @@ def _basis(columns: Sequence[Column], table: Table) -> FloatArray:
     rows = [*numbers, *indicators]
     for block in blocks:
         more = [row.astype(np.float32) for row in block]
-        if len(rows) + len(more) <= table.people() / 5:
+        if len(rows) + len(more) <= most:
             rows += more
-    return np.array(rows, dtype=float).reshape(len(rows), len(table))
+    return rows

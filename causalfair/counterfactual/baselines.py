@@ -57,8 +57,7 @@ def baseline_models(
     if not names:
         raise GraphError(f"The graph has no input from which to predict {outcome!r}.")
     frame = select_columns(data, model.observed)
-    table = load_table(frame, [outcome])
-    goal = pd.Series(measure(table, outcome, positive)[0][table.cell_of_row], frame.index)
+    goal = _numbers(frame, outcome, positive)
     if (known := goal.notna().to_numpy()).sum() < 2:
         raise DataError(f"Column {outcome!r} has too few known values to fit a model to.")
     adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
@@ -99,6 +98,11 @@ def baseline_models(
         models=models,
         audits=audits,
     )
+
+
+def _numbers(frame: pd.DataFrame, name: str, positive: Positive) -> pd.Series:
+    table = load_table(frame, [name])
+    return pd.Series(measure(table, name, positive)[0][table.cell_of_row], frame.index)
 
 
 def _linear_model() -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.counterfactual.mechanisms import CHANGES_SELDOM, KEEPS_RANK, couple, pick
 from causalfair.learning import cross_fit, deal_folds
 from causalfair.learning.models import QUADRATIC
@@ -103,8 +103,7 @@ class Labels:
         return np.asarray((chances / chances.sum(axis=0))[self._model] * self._within[:, None])
 
     def _chunks(self, length: int) -> Iterator[slice]:
-        step = max(8 * _CHUNK // len(self._model), 1)
-        return (slice(start, start + step) for start in range(0, length, step))
+        return chunks(length, max(8 * _CHUNK // len(self._model), 1))
 
     def draw(self, parents: Parents, luck: FloatArray) -> FloatArray:
         parts = [

@@ -65,10 +65,8 @@ def selection_damage(
     frame = data[[name for name in data if name in drawn and name not in drawn.selection]]
     cell = int(np.argmax(groups.codes == groups.reference))
     base = {name: kept[name].label(kept[name].values[cell]) for name in sources}
-    fits = [
-        (declared or whole.refitted(part), whole.refitted(selected(part)))
-        for part in (table, *half_samples(table, seed))
-    ]
+    fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]
+    fits.insert(0, (declared or whole, whole.refitted(kept)))
 
     def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
         factual, true = swaps.factual(), swaps.swapped(truth)

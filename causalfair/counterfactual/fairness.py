@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_REFIT_PEOPLE = 4_000
-_MOST_REFIT_CELLS = 60_000
 _MOST_AFFECTED = 1_000
 
 
@@ -165,11 +164,9 @@ def counterfactual_fairness(
 
 
 def _refits(structure: StructuralModel, table: Table, seed: int) -> list[StructuralModel]:
-    """Models fitted on halves. A large table's are fitted on halves of a part, which overstates their error."""
     if not isinstance(structure, FittedModel):
         return []
-    part = table.take(np.arange(0, len(table), len(table) // _MOST_REFIT_CELLS + 1))
-    return [structure.refitted(half) for half in half_samples(part, seed)]
+    return [structure.refitted(half) for half in half_samples(table, seed)]
 
 
 def _fit_errors(

@@ -7,18 +7,21 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import FloatArray, chunks
 from causalfair.counterfactual.conditionals import Labels, Learner, Numbers
 from causalfair.counterfactual.mechanisms import Mechanism
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.errors import DataError, GraphError, NotIdentifiedError, check_choice
 from causalfair.graph import CausalGraph, as_graph
 from causalfair.graph.tables import load_graph_table
-from causalfair.learning import deal_folds
+from causalfair.learning import deal_folds, draw_people
+from causalfair.randomness import generator
 from causalfair.tables import Reading, Table
 from causalfair.tables.encoding import encode_like
 
 HALVES = 8
+_MOST_REFIT_CELLS = 60_000
+_MOST_CELLS = 300_000
 NOISES = ("auto", "additive", "quantile")
 
 
@@ -35,6 +38,9 @@ class Fitted(Mechanism):
         table = table.take(~table[self.node].blank) if table[self.node].blank.any() else table
         if len(table) == 0:
             raise DataError(f"Column {self.node!r} is blank in every row, so its mechanism cannot be fitted.")
+        if len(table) > _MOST_CELLS:
+            drawn = draw_people(table.counts, table.people() * _MOST_CELLS // len(table), generator(options["seed"], 6))
+            table = table.take(drawn > 0, drawn[drawn > 0])
         learner, column = Learner(table, self.parents, options["learner"], options["seed"]), table[self.node]
         del self._table
         return (
@@ -60,9 +66,11 @@ class Fitted(Mechanism):
         if len(rows) == 0:
             return values
         moved = own.copy()
-        moved[rows] = self.conditional.move(
-            own[rows], [each[rows] for each in old], [each[rows] for each in new], luck[rows]
-        )
+        for some in (rows[part] for part in chunks(len(rows), 100_000)):
+            moved[some] = self.conditional.move(
+                own[some], [each[some] for each in old], [each[some] for each in new], luck[some]
+            )
+        del old, new
         changed = (moved != own) & ~np.isnan(own)
         decoded = self._columns[self.node].with_values(np.nan_to_num(moved)).decode()
         # The rows that do not change keep their own spelling, or their code for a missing value.
@@ -138,7 +146,11 @@ def fit_options(noise: str, learner: Any, seed: int, reading: Reading) -> dict[s
 
 
 def half_samples(table: Table, seed: int) -> Iterator[Table]:
-    """Random halves. A statistic of a half strays from the whole's about as far as that strays from the truth."""
+    """Random halves. A statistic of a half strays from the whole's about as far as that strays from the truth.
+
+    A large table gives halves of a part, which overstates the error.
+    """
+    table = table.take(np.arange(0, len(table), len(table) // _MOST_REFIT_CELLS + 1))
     for half in range(HALVES):
         folds = deal_folds(table, seed=seed + 1 + half, size=2)
         yield folds.table.take(folds.fold == 0)

@@ -99,7 +99,7 @@ class StructuralModel:
         if not isinstance(changes, Mapping) or not changes:
             raise DataError("A counterfactual needs a change, as in {'sex': 'Female'}.")
         chosen = None if paths is None else self.graph.require_paths(paths)
-        return self.propagate(frame, changes, self._luck(frame, seed), self.graph.require(resolving), chosen)
+        return self.propagate(frame, changes, self._luck(frame, seed), self.graph.require(resolving), chosen).copy()
 
     def affected(self, sources: Collection[str], resolving: Collection[str] = ()) -> tuple[str, ...]:
         """The nodes that a change reaches, in causal order."""
@@ -139,16 +139,17 @@ class StructuralModel:
                 parent: value(parent, ways and frozenset(way[:-1] for way in ways if way[-2:-1] == (parent,)))
                 for parent in mechanism.parents
             }
-            return _like(frame[node], mechanism.move(frame[node], frame, pd.DataFrame(after), luck(node)))
+            return _like(frame[node], mechanism.move(frame[node], frame, pd.DataFrame(after, copy=False), luck(node)))
 
         def ways_to(node: str) -> frozenset[tuple[str, ...]] | None:
             return None if paths is None else frozenset(path[: path.index(node) + 1] for path in paths if node in path)
 
-        result, index = frame.copy(), frame.index
+        result, index = frame.copy(deep=False), frame.index
         frame = frame.reset_index(drop=True)
         for node in (*changes, *affected):
             if node in frame:
                 result[node] = value(node, None if node in changes else ways_to(node)).set_axis(index)
+        value.cache_clear()
         return result
 
     def check_mechanisms(self, nodes: Sequence[str], sources: Collection[str]) -> None:
@@ -173,7 +174,7 @@ class StructuralModel:
 
 def _like(original: pd.Series, values: Any) -> pd.Series:
     """New values in the original column's type, if they fit it."""
-    series = pd.Series(getattr(values, "array", values), index=original.index, name=original.name)
+    series = pd.Series(getattr(values, "array", values), index=original.index, name=original.name, copy=False)
     if series.dtype == original.dtype:
         return series
     if isinstance(original.dtype, pd.CategoricalDtype):

@@ -1,7 +1,7 @@
 """Scores and numeric predictions by group: means, errors, ranking and calibration."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -174,7 +174,7 @@ def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArra
 def _auc(table: Table, placement: FloatArray, positive: BoolArray, group: BoolArray) -> tuple[Linearised, float]:
     upper, lower = table.mean(placement, group & positive), table.mean(placement, group & ~positive)
     fewest = min(table.effective_size(group & positive), table.effective_size(group & ~positive))
-    return upper + (lower - lower.value), 1 / max(fewest, 1)
+    return Linearised(upper.value, np.add(upper.influence, lower.influence, out=upper.influence)), 1 / max(fewest, 1)
 
 
 def _edges(table: Table, score: FloatArray, known: BoolArray, most: int) -> FloatArray:
@@ -202,9 +202,11 @@ def _calibration(
     # Bands this narrow leave no room for the groups' scores to differ within one.
     narrow = _edges(table, score, known, max(2 * _BINS, min(table.people(known) // 40, 1_000)))
     band = Column("band", np.searchsorted(narrow, score, side="right").astype(float))
-    banded, gaps = table.with_only([band]), []
+    parts = [Column("group", np.where(known, groups.codes, -1.0)), band, Column("truth", truth)]
+    banded, gaps = table.with_only(parts).collapse(part.name for part in parts)[0], []
+    groups, truth = replace(groups, codes=banded["group"].values.astype(np.intp)), banded["truth"].values
     for focal in groups.focal:
-        comparison = Comparison.of(banded, groups, focal, Rules(exact=("band",)), known)
+        comparison = Comparison.of(banded, groups, focal, Rules(exact=("band",)))
         sample = MatchedSample(comparison, design(comparison), truth[comparison.source], binary=True, corrected=False)
         means = sample.means(np.ones(len(comparison.table), dtype=bool))
         gaps.append(

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray
 
 _MOST_ENUMERATED = 5_000_000  # allocations times candidates
 _MOST_SWAPPED = 200_000
@@ -20,6 +21,16 @@ def gini(outcomes: FloatArray) -> Any:
     size = outcomes.shape[-1]
     ordered = np.sort(outcomes, axis=-1)
     return ordered @ (2.0 * np.arange(size) - size + 1) / np.maximum(size * ordered.sum(axis=-1), 1e-300)
+
+
+def _lowest(cost: FloatArray, among: BoolArray, count: int) -> BoolArray:
+    """The `count` lowest of some costs. The earlier wins a tie."""
+    if count == 0:
+        return np.zeros_like(among)
+    edge = np.partition(cost[among], count - 1)[count - 1]
+    chosen: BoolArray = among & (cost < edge)
+    chosen[np.flatnonzero(among & (cost == edge))[: count - chosen.sum()]] = True
+    return chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +73,10 @@ class Equaliser:
         return np.asarray(options[np.argmax(scores <= scores.min() + 1e-13)])
 
     def _cheapest(self, cost: FloatArray) -> BoolArray:
-        order, chosen = np.argsort(cost, kind="stable"), np.zeros(len(cost), dtype=bool)
+        chosen = np.zeros(len(cost), dtype=bool)
         for members, least in self.quotas:
-            chosen[order[members[order]][:least]] = True
-        chosen[order[~chosen[order]][: self.units - chosen.sum()]] = True
-        return chosen
+            chosen |= _lowest(cost, members, least)
+        return chosen | _lowest(cost, ~chosen, self.units - int(chosen.sum()))
 
     def _descend(self, chosen: BoolArray) -> BoolArray:
         """The sum of all differences is concave in the outcomes' distribution, so a linearised step never hurts."""
@@ -87,15 +97,24 @@ class Equaliser:
         sums = np.append(0, np.cumsum(outcomes))
         total_distance = outcomes * (2 * np.arange(len(outcomes)) - len(outcomes)) + sums[-1] - 2 * sums[:-1]
 
-        def distance(values: FloatArray) -> FloatArray:
+        cost = -score * len(outcomes) * self.effect
+        for share, order in enumerate(self._orders):
+            values = (before + share * self.effect)[order]
             beyond = np.abs(values - values.clip(outcomes[0], outcomes[-1]))
-            return np.asarray(np.interp(values, outcomes, total_distance) + len(outcomes) * beyond)
+            cost[order] += (2 * share - 1) * (np.interp(values, outcomes, total_distance) + len(outcomes) * beyond)
+        return cost
 
-        return distance(before + self.effect) - distance(before) - score * len(outcomes) * self.effect
+    @cached_property
+    def _orders(self) -> list[IntArray]:
+        """The candidates by their outcome without a unit, and with one. Sorted values interpolate far faster."""
+        return [np.argsort(self.baseline[: len(self.effect)] + share * self.effect) for share in (0, 1)]
 
     def _best_swap(self, chosen: BoolArray, cost: FloatArray) -> BoolArray:
         """In a small pool one person moves the distribution, so try the closest calls one by one."""
-        width, order = math.isqrt(_MOST_SWAPPED // len(self.baseline)), np.argsort(cost, kind="stable")
+        width = math.isqrt(_MOST_SWAPPED // len(self.baseline))
+        if width == 0:
+            return chosen
+        order = np.argsort(cost, kind="stable")
         leaving, joining = np.meshgrid(order[chosen[order]][::-1][:width], order[~chosen[order]][:width])
         options = np.tile(chosen, (leaving.size + 1, 1))
         rows = np.arange(1, len(options))

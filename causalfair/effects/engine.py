@@ -74,6 +74,9 @@ class Engine:
     def mean(self, assignment: Assignment) -> Mean:
         if assignment not in self._means:
             self._means[assignment] = self._mean(self.steps(assignment))
+            # Other means reuse only the last regression, and each of the rest is as long as the table.
+            last = len(self.names) - self._baseline
+            self._expected = {steps: values for steps, values in self._expected.items() if steps[0][0] == last}
         return self._means[assignment]
 
     @staticmethod

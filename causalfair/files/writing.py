@@ -1,5 +1,7 @@
 """Writing files so that a failure leaves earlier ones intact, and so that users' text stays text."""
 
+import codecs
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -32,12 +34,23 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
                 draft.unlink()
 
 
-def spreadsheet_csv(table: pd.DataFrame) -> str:
+def spreadsheet_csv(table: pd.DataFrame) -> bytes:
     """CSV in which no text can run as a formula. The byte-order mark tells Excel that it is UTF-8."""
-    safe = table.apply(lambda column: column if column.dtype.kind in "biufM" else column.astype(object).map(_inert))
-    return "\ufeff" + str(safe.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
+    import pyarrow
+    from pyarrow import csv
+
+    def cells(column: pd.Series) -> Any:
+        if column.dtype.kind in "biufM":
+            return pyarrow.array(column)
+        codes, distinct = pd.factorize(column)
+        return pyarrow.array(map(_inert, distinct), pyarrow.string()).take(pyarrow.array(codes, mask=codes < 0))
+
+    output = io.BytesIO()
+    output.write(codecs.BOM_UTF8)
+    csv.write_csv(pyarrow.table([cells(column) for _, column in table.items()], list(map(_inert, table))), output)
+    return output.getvalue()
 
 
-def _inert(cell: Any) -> Any:
-    text = label_text(cell) if isinstance(cell, tuple) else cell
-    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
+def _inert(cell: Any) -> str:
+    text = label_text(cell)
+    return f"'{text}" if isinstance(cell, str | tuple) and _FORMULA.match(text) else text

@@ -114,7 +114,8 @@ class Sample:
         variance = float(copies @ squares)
         if variance == 0:
             return 0.0, math.inf
-        carriers = 1 / float(copies @ np.square(squares / variance))
+        squares /= variance
+        carriers = 1 / float(copies @ np.square(squares, out=squares))
         return math.sqrt(variance * units / (units - 1)), max(min(carriers, units - 1), 1.0)
 
     def estimate(self, term: str, group: Label, statistic: Linearised, floor: float = 0.0, **fields: Any) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.errors import DataError
 from causalfair.learning.features import Features
 from causalfair.learning.folds import Folds, draw_people
@@ -51,13 +51,14 @@ class CrossFit:
         """
         if fold is None:
             length = len(values[0])
-            total = sum(self.predict(values, np.full(length, index)) for index in range(len(self._members)))
+            total = sum(self.predict(values, np.full(length, index, np.int8)) for index in range(len(self._members)))
             return np.asarray(total / len(self._members))
         predictions = np.full(len(fold), np.nan)
         shares = np.array(list(self._blend.values()))
         for index, member in enumerate(self._members):
             rows = np.flatnonzero(fold == index)
-            predictions[rows] = shares @ _predict(member, values, rows, list(self._blend))
+            for part in chunks(len(rows), _CHUNK):
+                predictions[rows[part]] = shares @ _predict(member, values, rows[part], list(self._blend))
         predictions *= self._scale
         predictions += self._centre
         return predictions.clip(0, 1, out=predictions) if self._is_binary else predictions
@@ -109,6 +110,7 @@ def cross_fit(
         is_binary,
         folds.seed,
     )
+    known = known[:0].copy()
     with one_thread():
         members, blend = _fit(Features(columns, table.counts), sample, folds.fold[cells], folds.size, learner, only)
         fitted = CrossFit(known, members, blend, centre, scale, is_binary)
@@ -207,8 +209,7 @@ def _predict(
     if isinstance(member, float):
         return np.full((len(models), len(rows)), member)
     predictions = np.empty((len(models), len(rows)))
-    for start in range(0, len(rows), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
+    for chunk in chunks(len(rows), _CHUNK):
         predictions[:, chunk] = member.predict([column[rows[chunk]] for column in values], models)
     return predictions
 

@@ -53,7 +53,7 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Non
         start += people
     source, fold = np.nonzero(dealt)
     split = table if len(source) == len(table) else table.take(source, dealt[source, fold].astype(float))
-    return Folds(split, fold.copy(), source.copy(), size, seed)
+    return Folds(split, fold.astype(np.int8), source.copy(), size, seed)
 
 
 def deal_units(table: Table, unit: IntArray, *, seed: int, size: int = 3) -> Folds:

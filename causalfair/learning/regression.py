@@ -6,7 +6,7 @@ Cross-fitting solves many small nested problems, so these take a penalty for eac
 import numpy as np
 from scipy import special
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import FloatArray, chunks
 from causalfair.learning.features import Matrix
 
 _MOST_STEPS = 25
@@ -16,9 +16,11 @@ def least_squares(
     features: Matrix, target: FloatArray, mass: FloatArray, penalties: list[FloatArray]
 ) -> list[FloatArray]:
     """Coefficients for each penalty vector, whose length says how many leading features it uses."""
-    root = np.sqrt(mass)
-    scaled = features * root
-    gram, moments = scaled @ scaled.T, scaled @ (target * root)
+    root, gram, moments = np.sqrt(mass), np.zeros((len(features), len(features))), np.zeros(len(features))
+    for part in chunks(len(mass), 4_096):
+        scaled = features[:, part] * root[part]
+        gram += scaled @ scaled.T
+        moments += scaled @ (target[part] * root[part])
     jitter = 1e-11 * mass.sum()
     return [
         np.linalg.solve(gram[: len(penalty), : len(penalty)] + np.diag(penalty + jitter), moments[: len(penalty)])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks
 from causalfair.errors import DataError
 from causalfair.learning import Folds, cross_fit, deal_units, outside_support
 from causalfair.learning.crossfit import one_thread
@@ -107,8 +107,7 @@ class Comparison:
             fit = logistic(
                 inputs, self.focal[::step].astype(float), table.mass[::step], [np.full(len(inputs), 1e-4)], 1e-6
             )[0]
-            chunks = (slice(start, start + 32_768) for start in range(0, len(table), 32_768))
-            return np.concatenate([fit @ matrix(chunk) for chunk in chunks]).take(self.examples)
+            return np.concatenate([fit @ matrix(chunk) for chunk in chunks(len(table), 32_768)]).take(self.examples)
 
     def unsupported(self, logit: FloatArray, *, focal_queries: bool) -> BoolArray:
         """The points that lie beyond the donors, in some covariate or in the odds of belonging to the queries."""

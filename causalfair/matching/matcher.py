@@ -65,6 +65,9 @@ class Matching(MatchedResult):
         thresholds = None if threshold is None else {column: threshold}
         names = [self._groups["protected"], rules.columns, column]
         table = load_table(source.data, names, thresholds=thresholds, seed=rules.seed, **self._reading)
+        if len(table) == len(source.table) and self._reading.get("sample") is None:
+            # The column split no cell, so the two tables can share their covariates.
+            table = table.with_only(source.table.columns.get(name, own) for name, own in table.columns.items())
         groups = find_groups(table, **self._groups)
         values, is_rate = measure(table, column, positive if threshold is None else None)
         known = ~np.isnan(values)

@@ -24,7 +24,7 @@ from causalfair.results import tabulate
 from causalfair.sensitivity import Exposed
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups
 from causalfair.tables.decisions import decision_rule, load_decisions
-from causalfair.tables.frames import require_names
+from causalfair.tables.frames import is_lazy, require_names
 from causalfair.wording import joined
 
 _RATES = ("tpr", "fpr", "ppv", "npv")
@@ -72,7 +72,9 @@ def matched_metrics(
     roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **reading}
 
     # The outcome is matched on only where it is recorded after both decisions, which a small table of counts shows.
-    table, decision, truth = load_decisions(data, protected, prediction, outcome, **roles)
+    # An engine scans its rows for each table, so there the first one holds the covariates too.
+    early = as_names([*exact, *named]) if is_lazy(data) else []
+    table, decision, truth = load_decisions(data, protected, prediction, outcome, early, **roles)
     groups = find_groups(table, protected, focal, reference)
     raw = Confusion(table, groups.codes, groups.labels, decision, truth)
     selective = any(raw.hidden[group] is not None for group in (groups.reference, *groups.focal))
@@ -83,8 +85,9 @@ def matched_metrics(
         named, warnings, fault = audited.settle(covariates, exact)
     rules = Rules(covariates=tuple(named), exact=(*as_names(held_outcome), *exact), seed=seed, **chosen)
 
-    table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
-    groups = find_groups(table, protected, focal, reference)
+    if selective or list(table.columns) != as_names([*as_names(protected), prediction, *rules.columns]):
+        table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
+        groups = find_groups(table, protected, focal, reference)
     blanks = {f"blank {prediction}": np.isnan(decision)} | (
         {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
     )

@@ -53,7 +53,7 @@ class Search:
         else:
             from pykdtree.kdtree import KDTree
 
-            self._tree = KDTree(points, leafsize=32)
+            self._tree = KDTree(points, leafsize=28)
 
     def nearest(self, queries: IntArray, count: int) -> tuple[FloatArray, IntArray]:
         """Distances and donors, one row a query, nearest first."""
@@ -69,19 +69,12 @@ class Search:
 
 
 def in_space_order(space: Space, sites: IntArray) -> IntArray:
-    """The sites along a Z-order curve within each stratum."""
-    dimensions = min(space.coordinates.shape[1], 16)
-    if len(sites) < 2_000 or dimensions == 0:
+    """The sites in the order of a tree's leaves."""
+    if len(sites) < 2_000:
         return sites
-    bits = min(24 // dimensions, 16)
-    spread = sum(((np.arange(1 << bits) >> bit) & 1) << (bit * dimensions) for bit in range(bits))
-    key = space.stratum[sites] << (bits * dimensions)
-    for axis in range(dimensions):
-        values = space.coordinates[:, axis].take(sites)
-        low, high = np.quantile(values[:: len(sites) // 1_000], [0.5 ** (bits + 1), 1 - 0.5 ** (bits + 1)])
-        level = np.clip((values - low) * ((1 << bits) / (high - low + 1e-9)), 0, (1 << bits) - 1).astype(np.intp)
-        key |= np.asarray(spread)[level] << axis
-    return sites[np.argsort(key)]
+    from scipy.spatial import KDTree
+
+    return np.asarray(sites[KDTree(space.points(sites), 16, balanced_tree=False, compact_nodes=False).indices])
 
 
 def within_reach(space: Space, queries: IntArray, donors: IntArray, people: FloatArray, most: int) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, IntArray, Label
+from causalfair.arrays import BoolArray, IntArray, Label, chunks
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, as_graph
@@ -161,7 +161,7 @@ def _selectivity(
     if table.people(own & people.selected) < _FEWEST_SELECTED or not rate.value > 0:
         return None
     third: IntArray = folds.fold[own] // 2 // 3
-    part = table.take(own)
+    part = table.with_only(table[name] for name in names).take(own)
     inner = replace(folds, table=part, fold=folds.fold[own] // 2 % 3, size=3)
     columns, nowhere = [part[name] for name in names], np.zeros(len(part), dtype=bool)
     pair = np.zeros((2, len(table)))
@@ -169,8 +169,10 @@ def _selectivity(
     for index in range(3):
         fit = cross_fit(columns, people.selected[own], inner, train=third == index, predict=nowhere, learner=learner)
         for slot in range(2):
-            rows = third == (index + 1 + slot) % 3
-            pair[slot, cells[rows]] = people.chance(fit.predict([column.values[rows] for column in columns]))
+            scored = np.flatnonzero(third == (index + 1 + slot) % 3)
+            for rows in (scored[some] for some in chunks(len(scored), 50_000)):
+                pair[slot, cells[rows]] = people.chance(fit.predict([column.values[rows] for column in columns]))
+    del part, inner, columns
     everyone = np.ones(len(table), dtype=bool)
     scale = people.mean(own, everyone) * rate * rate
     square = (people.selected_mean(pair.sum(axis=0), everyone) - people.mean(pair.prod(axis=0), everyone)) / scale

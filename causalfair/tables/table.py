@@ -33,6 +33,8 @@ class Table(Sample):
 
     def take(self, cells: IntArray | BoolArray, counts: FloatArray | None = None) -> "Table":
         """Some cells, with other counts if given. Nothing is accounted for: see `exclude`."""
+        if counts is None and cells.dtype == bool and cells.all():
+            return replace(self, cell_of_row=None)
         return replace(
             self,
             columns={name: column.with_values(column.values[cells]) for name, column in self.columns.items()},
