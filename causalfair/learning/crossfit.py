@@ -112,7 +112,9 @@ def cross_fit(
     )
     known = known[:0].copy()
     with one_thread():
-        members, blend = _fit(Features(columns, table.counts), sample, folds.fold[cells], folds.size, learner, only)
+        members, blend = _fit(
+            Features(columns, table.counts, folds.summaries), sample, folds.fold[cells], folds.size, learner, only
+        )
         fitted = CrossFit(known, members, blend, centre, scale, is_binary)
         return replace(fitted, predictions=fitted.predict(values, wanted))
 

@@ -1,7 +1,7 @@
 """Columns of any kind as numbers that models can read. Missing is a value of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -45,6 +45,9 @@ class Numeric:
         return np.asarray(np.interp(standardised, *self.normal_scores))
 
 
+Summaries: TypeAlias = dict[str, tuple[FloatArray, Numeric]]
+
+
 @dataclass(frozen=True, eq=False)
 class Category:
     """A text column. Its commonest levels get indicators; `rare` says whether any are left without."""
@@ -64,18 +67,23 @@ class Features:
     Constant and repeated columns are left out, and no feature depends on a column's origin or unit.
     """
 
-    def __init__(self, columns: Sequence[Column], counts: FloatArray) -> None:
+    def __init__(self, columns: Sequence[Column], counts: FloatArray, known: Summaries | None = None) -> None:
+        """`known` keeps the summaries of one table's columns from one model to the next."""
         self.numerics: list[Numeric] = []
         self.categories: list[Category] = []
-        kept: list[Column] = []
+        by_head: dict[bytes, list[Column]] = {}
+        known = {} if known is None else known
         for position, column in enumerate(columns):
+            kept = by_head.setdefault(np.nan_to_num(column.values[:64] + 0.0).tobytes(), [])
             if _is_constant(column.values) or any(_same(column.values, other.values) for other in kept):
                 continue
             kept.append(column)
             if column.kind == "categorical":
                 self.categories.append(_category(position, column, counts, len(columns)))
             else:
-                self.numerics.append(_numeric(position, column.values, counts))
+                if column.name not in known or known[column.name][0] is not column.values:
+                    known[column.name] = column.values, _numeric(position, column.values, counts)
+                self.numerics.append(replace(known[column.name][1], position=position))
 
     def __bool__(self) -> bool:
         return bool(self.numerics or self.categories)

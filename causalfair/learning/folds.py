@@ -1,10 +1,11 @@
 """Dealing people into folds and samples. The people of one cell go their separate ways."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from causalfair.arrays import FloatArray, IntArray
+from causalfair.learning.features import Summaries
 from causalfair.randomness import generator
 from causalfair.tables import Table
 
@@ -20,6 +21,7 @@ class Folds:
     source: IntArray
     size: int
     seed: int
+    summaries: Summaries = field(default_factory=dict, init=False)
 
 
 def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:

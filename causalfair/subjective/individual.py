@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from causalfair.errors import DataError, listing
 from causalfair.inference import Estimate, Verdict
@@ -28,28 +29,24 @@ def individual_fairness(recommendations: Any, similarity: Any) -> IndividualFair
     people, values = per_person(recommendations, "recommendations")
     if ((values < 0) | (values > 1)).any():
         raise DataError("Recommendations must run from 0 to 1, as distances do. Rescale them.")
-    matrix = similarity_matrix(similarity, people).astype(float)
-    either = matrix.maximum(matrix.T)
-    clashes = ((either - matrix).multiply(matrix > 0) > 1e-6).nonzero()
+    matrix = similarity_matrix(similarity, people)
+    mutual = matrix.multiply((matrix > 0).T)
+    clashes = (abs(mutual - mutual.T) > 1e-6).nonzero()
     if len(clashes[0]):
         raise DataError(
             f"{listing(people[[side[0] for side in clashes]])} rate each other differently. Individual fairness needs "
             "one distance for each pair; subjective_fairness takes views that differ."
         )
-    listed = either.tocoo()
-    difference = np.abs(values[listed.row] - values[listed.col])
-    compared = (listed.row < listed.col) & ~np.isnan(difference)
-    excess = difference - (1 - listed.data)
-    found = np.flatnonzero(compared & (excess > 1e-7))
-    found = found[np.argsort(-excess[found], kind="stable")]
-    pairs = pd.DataFrame(
-        {
-            "person": people[listed.row[found]],
-            "other": people[listed.col[found]],
-            "distance": 1 - listed.data[found],
-            "difference": difference[found],
-        }
-    )
+    listed = (matrix - sparse.tril(mutual, format="csr")).tocoo(copy=False)
+    excess = values[listed.row]
+    excess -= values[listed.col]
+    np.abs(excess, out=excess)
+    excess -= 1 - listed.data
+    compared, found = ~np.isnan(excess), np.flatnonzero(excess > 1e-7)
+    found = found[np.argsort(-excess[found])]
+    distance = 1 - listed.data[found].astype(float)
+    columns = {"person": people[listed.row[found]], "other": people[listed.col[found]], "distance": distance}
+    pairs = pd.DataFrame(columns | {"difference": excess[found] + distance}, copy=False)
     blank = int(np.isnan(values).sum())
     verdict = Verdict.VIOLATED if len(found) else Verdict.SATISFIED if compared.any() else Verdict.NOT_ESTIMABLE
     reason = (

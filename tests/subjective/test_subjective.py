@@ -113,7 +113,8 @@ def test_individual_fairness_lists_its_violating_pairs():
     scores = pd.Series({"x": 0.85, "y": 0.9, "z": 0.2})
     pairs = pd.DataFrame({"person": ["x", "z"], "other": ["y", "y"], "similarity": [0.95, 0.5]})
     result = cf.individual_fairness(scores, pairs)
-    assert result.pairs[["person", "other"]].to_numpy().tolist() == [["y", "z"]]
+    assert result.pairs[["person", "other"]].to_numpy().tolist() == [["z", "y"]]
+    assert len(cf.individual_fairness(scores, [[1, 0.95, 0], [0.95, 1, 0.5], [0, 0.5, 1]]).pairs) == 1
     with pytest.raises(cf.DataError, match="differently"):
         cf.individual_fairness(scores, [[1, 0.96, 0], [0.95, 1, 0], [0, 0, 1]])
 
