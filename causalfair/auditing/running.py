@@ -31,7 +31,10 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     """
     given = Spec.of(spec)
     if not given.shared.get("protected"):
-        raise DataError("An audit needs protected=, the column that holds the groups, such as sex or race.")
+        raise DataError(
+            "An audit needs protected=, the column that holds the groups, such as sex or race. `causalfair init` "
+            "lists a file's columns."
+        )
     graph = _graph(given, given.shared.get("graph"))
     tables = {
         name: table | {"graph": _graph(given, table["graph"])} if "graph" in table else table

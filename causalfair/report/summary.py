@@ -45,6 +45,7 @@ _CRITERIA = {
     "bound": "selection bound",
     "markov": "Markov condition",
 }
+_MOST_CODES = 15
 _DEPTHS = {
     "group_metrics": "Overall",
     "score_metrics": "Overall",
@@ -105,6 +106,7 @@ def summarise(
 ) -> Summary:
     sections = [Section(name, QUESTIONS[name], _findings(name, result), result) for name, result in results.items()]
     notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
+    notes += _unbanded(results)
     lacking = {name: f"{reason.rstrip('.')}." for name, reason in skipped.items()}
     return Summary(
         title,
@@ -115,6 +117,19 @@ def summarise(
         [*spec.get("caveats", ()), *_limits(results)],
         lacking,
     )
+
+
+def _unbanded(results: Mapping[str, Result]) -> list[str]:
+    """A note on a protected column that seems to be a quantity."""
+    raw = results.get("group_metrics") or results.get("score_metrics")
+    if raw is None or len(set(raw.tidy()["group"])) <= _MOST_CODES:
+        return []
+    return [
+        f"Each value of {name} is a group of its own, which leaves few people in each. If it is a quantity such as "
+        "age, put it in bands."
+        for name in raw.settings["protected"]
+        if raw.columns[name] == "numeric"
+    ]
 
 
 def _scope(spec: Mapping[str, Any], results: Mapping[str, Result]) -> str:

@@ -39,7 +39,10 @@ def _lines(summary: Summary) -> Iterator[str]:
             yield from [printable(f"  {title}"), *(f"    {line}" for line in table_lines(table))]
         if section.result.rows.total and (rows := str(section.result.rows)) != accounted:
             yield from _wrapped(accounted := rows)
-    skipped = [f"{name} {reason}" for name, reason in summary.skipped.items()]
+    lacking: dict[str, list[str]] = {}
+    for name, reason in summary.skipped.items():
+        lacking.setdefault(reason, []).append(name)
+    skipped = [f"{', '.join(names)}: {reason}" for reason, names in lacking.items()]
     for title, items in (("Notes", summary.notes), ("What this does not show", summary.limits), ("Not run", skipped)):
         if items:
             yield from ["", title, *(line for item in items for line in _wrapped(item))]
