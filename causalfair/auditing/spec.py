@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, keywords
@@ -171,6 +172,8 @@ def _checked_table(name: str, table: Any) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any, kind: Any) -> Any:
+    if isinstance(value, np.generic) or (kind == Columns and hasattr(value, "tolist")):
+        value = value.tolist()
     try:
         TypeAdapter(kind).validate_python(value, strict=True)
     except ValidationError as error:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from causalfair import plotting
 from causalfair.arrays import FloatArray
+from causalfair.criteria.missing import SELECTIVE, missing_selectively
 from causalfair.criteria.predictability import Predictability, predictability
 from causalfair.errors import DataError
 from causalfair.findings import Findings
@@ -200,16 +201,10 @@ def _judge_stage(
     elif verdict == Verdict.VIOLATED:
         drivers = found.drivers[found.drivers["importance"] >= found.drivers["importance"].max() / 4]
         reason += f" They depend most on {joined(drivers['feature'].head(3))}."
-    elif _missing_selectively(table, versions[0], known):
+    elif missing_selectively(table, versions[0], known):
         verdict = Verdict.NOT_ESTIMABLE
-        reason = "True values are missing selectively, so the errors of the people without one cannot be examined."
+        reason = sentence(SELECTIVE)
     findings.state(criterion, verdict, reason)
     gap = found.estimates["segment_gap"]
     low, high = gap.interval(findings.alpha)
     return found, gap.extra["segment"] if low > 0 or high < 0 else None
-
-
-def _missing_selectively(table: Table, score: FloatArray, known: Any) -> bool:
-    unknown = ~known & ~np.isnan(score)
-    low, high = table.mean_gaps("", None, score, unknown, known)[0].interval(0.001)
-    return low > 0 or high < 0

@@ -10,8 +10,9 @@ import pandas as pd
 from causalfair import plotting
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.criteria import plots
+from causalfair.criteria.missing import SELECTIVE, missing_selectively
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, Linearised, check_flag, pick_tolerance
+from causalfair.inference import Estimate, Linearised, Verdict, check_flag, pick_tolerance
 from causalfair.inference.confusion import Confusion
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
@@ -20,6 +21,7 @@ from causalfair.matching.gaps import matched_estimate
 from causalfair.matching.options import Rules
 from causalfair.results import Result, tabulate
 from causalfair.tables import Column, Groups, Names, Positive, Reading, Table, find_groups, load_table, measure, numbers
+from causalfair.wording import sentence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,6 +111,15 @@ def score_metrics(
         estimates += _by_group(table, groups, "mean_error", score - truth, labelled)
         estimates += _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled)
         conclude("error_parity", "mean_error_gap", f"the mean of {prediction} minus {outcome}", favourable)
+    if missing_selectively(table, np.where(known, score, np.nan), labelled):
+        # A gap at the scores that have outcomes still stands, but nothing is known of the other scores.
+        estimates = [
+            Estimate.undefined(row.term, row.group, SELECTIVE) if "auc" in row.term or "error" in row.term else row
+            for row in estimates
+        ]
+        for criterion, verdict in list(findings.verdicts.items())[1:]:
+            if criterion == "error_parity" or verdict != Verdict.VIOLATED:
+                findings.withhold(criterion, Verdict.NOT_ESTIMABLE, sentence(SELECTIVE))
     assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
     if (known & ~labelled).any():
         assumptions.append(f"Terms that need {outcome} describe only the rows in which it is known.")

@@ -6,6 +6,7 @@ import glob
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from causalfair.files.cell_types import quoted
 from causalfair.files.decoding import decode
 
 _HEAD_CHARACTERS = 1 << 18
+_SPACES_ONLY = re.compile(r"\n[ \t]+(?=\n)")
 
 
 def _only_member(path: Path) -> Any:
@@ -102,7 +104,7 @@ def text_cells(
     if not in_place:
         # Blank lines stand in for the title and the header, so that errors name the line as the user sees it.
         body = text.split("\n", lines)[lines:]
-        copy.write_text("\n" * lines + "".join(body).rstrip("\n \x1a") + "\n", "utf-8")
+        copy.write_text("\n" * lines + _SPACES_ONLY.sub("\n", "".join(body)).rstrip("\n \x1a") + "\n", "utf-8")
     columns = {f"c{index}": "VARCHAR" for index in range(len(header))}
     relation = connection.sql(
         f"FROM read_csv({quoted(glob.escape(str(path if in_place else copy)))}, auto_detect=false, header=false, "

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from causalfair.errors import NotIdentifiedError
 from causalfair.graph.graph import CausalGraph, Names, as_graph
 from causalfair.graph.listings import GraphPath, Independence, Listing
+from causalfair.tables.columns import spelling
 from causalfair.wording import count_of
 
 
@@ -44,6 +45,10 @@ def _overview(graph: CausalGraph) -> str:
         "Marked adjusted (part of every adjustment set)": graph.adjusted,
     }
     lines = [f"{role}: {', '.join(nodes)}" for role, nodes in roles.items() if nodes]
+    first: dict[str, str] = {}
+    for node in graph.nodes:
+        if (twin := first.setdefault(spelling(node), node)) != node:
+            lines.append(f"{twin!r} and {node!r} are two nodes. If they are one, spell them alike.")
     return "\n  ".join([f"The graph has {count_of(len(graph.nodes), 'node')} and {edges}.", *lines])
 
 

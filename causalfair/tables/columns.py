@@ -1,5 +1,6 @@
 """One encoded column."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -62,10 +63,11 @@ def plain_number(value: float) -> int | float:
 
 
 def spelling(label: Any) -> str:
-    """What is left of a label without its case, its spare spaces and its type."""
+    """What is left of a label without its case, spare spaces, final stop, Unicode form and type."""
     if isinstance(label, float):
         label = plain_number(label)
-    return " ".join(str(label).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
+    return text.removesuffix(".") or text
 
 
 def find_label(wanted: Any, labels: Sequence[Label]) -> int | None:

@@ -42,7 +42,9 @@ def merge_spellings(
 def _spelling_notes(name: str, clashes: list[list[str]], outcome: str) -> list[str]:
     if not clashes:
         return []
-    return [f"Column {name!r} has labels that differ only in case, such as {listing(clashes[0])}; {outcome}."]
+    return [
+        f"Column {name!r} has labels that differ only in how they are typed, such as {listing(clashes[0])}; {outcome}."
+    ]
 
 
 def read_as_numbers(name: str, labels: Sequence[Label], sizes: FloatArray) -> FloatArray | None:

@@ -106,3 +106,14 @@ def test_impact_tables_use_the_median_and_count_unknowns():
     assert list(result.details) == ["By sex", "By race", "By sex and race"]
     assert list(result.details["By sex"]["rate"]) == [0, 1]
     assert "Unknown sex: 1 person." in result.remarks
+
+
+def test_a_score_is_not_cleared_by_the_outcomes_of_high_scores_alone():
+    rng = np.random.default_rng(0)
+    score = rng.random(100_000).round(2)
+    table = pd.DataFrame({"a": rng.integers(0, 2, len(score)), "p": score, "y": (rng.random(len(score)) < score) * 1.0})
+    roles = {"protected": "a", "prediction": "p", "outcome": "y"}
+    assert cf.score_metrics(table, **roles).verdicts["equal_calibration"] == "satisfied"
+    result = cf.score_metrics(table.assign(y=table["y"].where(score > 0.4)), **roles)
+    assert result.verdicts == {"mean_parity": "satisfied", "equal_calibration": "not_estimable"}
+    assert np.isnan(value(result, "auc_gap"))

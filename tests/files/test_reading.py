@@ -122,3 +122,11 @@ def test_a_failed_write_leaves_earlier_files_intact(tmp_path):
     with pytest.raises(cf.DataError, match="missing"):
         write_files({earlier: "new", tmp_path / "missing" / "report.json": "{}"})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_labels_typed_differently_and_a_line_of_spaces(tmp_path):
+    path = tmp_path / "typed.csv"
+    path.write_text("town,hired\nKöln,1\n   \nKo\u0308ln,0\nKöln.,1\nBonn,0\n\uff22onn,1\n", encoding="utf-8")
+    result = cf.group_metrics(cf.read_table(path), protected="town", prediction="hired")
+    assert list(result.tidy().query("term == 'selection_rate'")["count"]) == [2, 3]
+    assert "typed" in result.notes[0]

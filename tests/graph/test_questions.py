@@ -99,3 +99,7 @@ def test_description():
     assert "No adjustment set is valid for the direct effect" in text
     assert "(33,554,432)" in describe_graph(LAYERS, exposure="x", outcome="y")
     assert "Name or mark an exposure" in describe_graph("a -> b")
+
+
+def test_nodes_that_look_like_one_are_pointed_out():
+    assert "'Job' and 'job' are two nodes" in cf.describe_graph("sex -> Job; job -> pay")
