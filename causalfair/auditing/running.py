@@ -56,14 +56,12 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
             _run(name, options, plan, results, skipped)
         elif options:
             skipped[name] = options
+    if not results and "only" in given.shared:
+        needs = "; ".join(f"{name} {need}" for name, need in skipped.items())
+        raise DataError(f"Nothing can be run: {needs or 'each analysis named needs its table in the spec'}.")
     if not results:
-        first = next(iter(skipped), "")
         lack = "data=, the file to audit" if table is None else "prediction= or outcome=, the column to audit"
-        raise DataError(
-            f"Nothing can be run: {first} {skipped[first]}."
-            if first and "only" in given.shared
-            else f"An audit needs {lack}."
-        )
+        raise DataError(f"An audit needs {lack}.")
     return Audit(results, skipped, given, graph, source)
 
 

@@ -144,10 +144,11 @@ def _scope(spec: Mapping[str, Any], results: Mapping[str, Result]) -> str:
         if "outcome" in spec and audited != spec["outcome"]
         else positive
     )
+    labels = label if isinstance(label, list) else ["yes" if label is None else label]
     if "threshold" in spec:
         what = f"A positive decision here means {audited} >= {spec['threshold']:.10g}, which"
     elif "group_metrics" in results:
-        what = f"A positive decision here means that {audited} is {'yes' if label is None else label}, which"
+        what = f"A positive decision here means that {audited} is {joined(labels, 'or')}, which"
     else:
         what = f"A higher {audited}"
     return f"{what} is taken to be {'good' if spec.get('favourable', True) else 'bad'} for the person."

@@ -2,6 +2,7 @@
 
 import pytest
 
+import causalfair as cf
 from causalfair.errors import GraphError, NotIdentifiedError
 from causalfair.graph import CausalGraph, describe_graph
 
