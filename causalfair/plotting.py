@@ -19,7 +19,6 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
 )
 GREY = "#6B7280"
 MARKERS = "osD^vPX*"
-LINE_STYLES = ("-", "--", "-.", ":")
 WIDTH = 6.4
 
 

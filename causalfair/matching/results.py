@@ -138,7 +138,7 @@ def account(
                 excluded[reason] = excluded.get(reason, 0) + count
         people = comparison.table.people(~usage.is_donor)
         kept = people - sum(links.dropped.values())
-        whom = f"all {people:,} {own} rows" if kept == people else f"the {kept:,} of {people:,} {own} rows"
+        whom = f"all {people:,} rows of {own}" if kept == people else f"the {kept:,} of {people:,} rows of {own}"
         described.append(whom if kept == people else f"{whom} that have a match among {other}")
         if links.short:
             notes.append(

@@ -12,7 +12,8 @@ from causalfair.escaping import printable
 from causalfair.graph import CausalGraph
 from causalfair.report.figures import image
 from causalfair.report.summary import QUESTIONS, Section, Summary
-from causalfair.report.tables import grid, headline_grid
+from causalfair.report.tables import grid, headline_grid, sole_group
+from causalfair.results import cell_text
 
 _MOST_DRAWN_NODES = 60
 _DRAW_THE_GRAPH = ("path_effects", "selection_analysis")  # in their first figure
@@ -33,7 +34,7 @@ def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(grid=grid, headline=headline_grid)
+    environment.filters.update(grid=grid, headline=headline_grid, sole_group=sole_group, label=cell_text)
     drawable = graph is None or len(graph.nodes) <= _MOST_DRAWN_NODES
     figures = {section.name: _figures(section, drawable) for section in summary.sections}
     is_drawn = any(figures.get(name) for name in _DRAW_THE_GRAPH)

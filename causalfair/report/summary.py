@@ -39,9 +39,9 @@ _CRITERIA = {
     "anti_classification": "anti-classification",
     "mean_parity": "equal means",
     "error_parity": "equal mean errors",
-    "direct_effect": "no direct effect",
-    "path_specific_fairness": "no effect along unfair paths",
-    "ignorability": "harmless selection (ignorability)",
+    "direct_effect": "absence of a direct effect",
+    "path_specific_fairness": "absence of an effect along unfair paths",
+    "ignorability": "ignorability of selection",
     "bound": "selection bound",
     "markov": "Markov condition",
 }

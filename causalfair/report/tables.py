@@ -57,7 +57,14 @@ def headline_grid(result: Result) -> Grid:
     if result.analysis == "selection_analysis":
         table = result.tidy()
         return grid(
-            pd.DataFrame({"column": table["term"], "open paths": table["estimate"], "verdict": table["verdict"]})
+            pd.DataFrame(
+                {
+                    "column": table["term"],
+                    "open paths": table["estimate"],
+                    "verdict": table["verdict"],
+                    "note": table["note"],
+                }
+            )
         )
     rows = []
     for row in result.headline().head(_MOST_ROWS).to_dict("records"):
@@ -74,8 +81,14 @@ def headline_grid(result: Result) -> Grid:
                 "note": row.get("note", ""),
             }
         )
-    found = grid(pd.DataFrame(rows))
+    found = grid(pd.DataFrame(rows).drop(columns=["group"] * bool(sole_group(result))))
     return Grid(found.headings, [name in ("estimate", "range") for name in found.headings], found.rows, found.hidden)
+
+
+def sole_group(result: Result) -> str:
+    """The group that every main estimate compares with the reference group, if there is just one."""
+    groups = set(result.headline()["group"])
+    return cell_text(groups.pop()) if len(groups) == 1 and "reference" in result.settings else ""
 
 
 def _unit(result: Result, term: str) -> str:
