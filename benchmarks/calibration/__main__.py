@@ -21,13 +21,15 @@ STORE = HERE.parent / ".runs"
 
 
 def all_cells(words: list[str]) -> dict[str, Cell]:
-    """The cells of the areas among `words`, or of every area."""
+    """The cells of the areas among `words`, or of every area, whose name holds all the other words."""
     areas = [module.name for module in pkgutil.iter_modules([str(HERE)]) if not module.name.startswith("_")]
+    others = [word for word in words if word not in areas]
     areas = [area for area in areas if area in words] or areas
     return {
         f"{area}: {cell.name}": cell
         for area in areas
         for cell in getattr(import_module(f"benchmarks.calibration.{area}"), "CELLS", [])
+        if all(word in cell.name for word in others)
     }
 
 
@@ -48,7 +50,7 @@ def outcomes(name: str, cell: Cell, runs: int, folder: Path, jobs: int) -> list[
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only the cells whose name holds all of these")
+    parser.add_argument("words", nargs="*", help="areas to run, and words that each cell's name must hold")
     parser.add_argument("--routine", action="store_true", help="run only the ten-minute subset")
     parser.add_argument("--runs", type=int, help="at most this many runs a cell")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
@@ -58,7 +60,7 @@ def main() -> int:
     passed = failed = 0
     print("| Cell | Event | Runs | Rate | Mark | Result | Seconds |\n|---|---|---|---|---|---|---|")
     for name, cell in all_cells(options.words).items():
-        if not all(word in name for word in options.words) or (options.routine and not cell.routine):
+        if options.routine and not cell.routine:
             continue
         start = time.monotonic()
         runs = outcomes(name, cell, min(cell.runs, options.runs or cell.runs), folder, options.jobs)
