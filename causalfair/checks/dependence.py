@@ -162,7 +162,10 @@ def _functions(column: Column, table: Table) -> tuple[FloatArray, bool]:
     else:
         numeric = Features([column], table.counts).numerics[0]
         rows, graded = [numeric.tamed(numeric.standardised(column.values))], not numeric.two_valued
-    return np.array([row / (table.spread(row) or 1) for row in rows]), graded
+    scaled = (row / (table.spread(row) or 1) for row in rows)
+    return np.fromiter(
+        scaled, np.dtype((float, len(table))), 1 if column.kind != "categorical" else len(commonest)
+    ), graded
 
 
 def _correlation(table: Table, first: FloatArray, second: FloatArray, free: int) -> Estimate:

@@ -1,6 +1,6 @@
 """Removing from many columns at once whatever a conditioning set explains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from causalfair.tables import Column, Table, rank_rows
 _PEOPLE_A_VALUE = 5  # for whole numbers to be read as strata
 _MOST_INTERACTING = 8
 _CHUNK = 8_192
+_MOST_KEPT = 8_000_000
 
 
 class Residualiser:
@@ -22,7 +23,7 @@ class Residualiser:
 
     def __init__(self, table: Table, given: Sequence[str]) -> None:
         self.table = table
-        people = table.people()
+        self._people = people = table.people()
         self._stratum, smooth = np.zeros(len(table), dtype=np.intp), []
         sizes = {name: _levels(table[name], people) for name in given}
         # Text goes first, since it has no other exact form; the column with most labels leads.
@@ -35,40 +36,51 @@ class Residualiser:
                 smooth.append(table[name])
         self._mass = np.bincount(self._stratum, table.mass)
         self.exact = not smooth
-        self._basis = _basis(smooth, table)
-        sums = np.array([np.bincount(self._stratum, row * table.mass) for row in self._basis]).reshape(
-            -1, len(self._mass)
-        )
-        variances, axes = np.linalg.eigh(self._products(self._basis) - sums / self._mass @ sums.T)
+        self._features, self._values = Features(smooth, table.counts), [column.values for column in smooth]
+        self._width = len(self._terms(slice(1))) if smooth else 0
+        self._kept: dict[int, Matrix] = {}
+        gram, sums = np.zeros((self._width, self._width)), np.zeros((self._width, len(self._mass)))
+        for part, basis in self._basis():
+            weighted = basis * table.mass[part]
+            gram += weighted @ basis.T
+            for total, row in zip(sums, weighted, strict=True):
+                np.add.at(total, self._stratum[part], row)
+        variances, axes = np.linalg.eigh(gram - sums / self._mass @ sums.T)
         kept = variances > 1e-9 * table.mass.sum()
         self._inverse = (axes[:, kept] / variances[kept]) @ axes[:, kept].T
         self.freedom = people - len(self._mass) - int(kept.sum())
 
     def __call__(self, targets: FloatArray) -> FloatArray:
-        """The residuals of each row of `targets`."""
-        residuals = self._centred(targets.copy())
-        if len(self._basis):
-            fit = self._products(residuals) @ self._inverse
-            for part in chunks(len(self.table), _CHUNK):
-                residuals[:, part] -= fit @ self._basis[:, part].astype(float)
-            self._centred(residuals)
-        return residuals
+        """Turn each row of `targets` into its residuals, in place."""
+        self._centre(targets)
+        if self._width:
+            fit = (
+                sum((targets[:, part] * self.table.mass[part]) @ basis.T for part, basis in self._basis())
+                @ self._inverse
+            )
+            for part, basis in self._basis():
+                targets[:, part] -= fit @ basis
+            self._centre(targets)
+        return targets
 
-    def _centred(self, centred: FloatArray) -> FloatArray:
-        """Take each stratum's mean out, in place."""
+    def _centre(self, rows: FloatArray) -> None:
         mass = self.table.mass
-        for row in centred:
+        for row in rows:
             if len(self._mass) == 1:
                 row -= row @ mass / self._mass[0]
             else:
                 row -= (np.bincount(self._stratum, row * mass) / self._mass)[self._stratum]
-        return centred
 
-    def _products(self, rows: FloatArray | Matrix) -> FloatArray:
-        total = np.zeros((len(rows), len(self._basis)))
-        for part in chunks(len(self.table), _CHUNK):
-            total += (rows[:, part] * self.table.mass[part]) @ self._basis[:, part].astype(float).T
-        return total
+    def _basis(self) -> Iterator[tuple[slice, FloatArray]]:
+        """The terms in runs of cells. The first runs are kept, and the rest made anew to spare memory."""
+        for index, part in enumerate(chunks(len(self.table) * bool(self._width), _CHUNK)):
+            terms = self._kept[index] if index in self._kept else np.array(self._terms(part))
+            if index * _CHUNK * self._width < _MOST_KEPT:
+                self._kept[index] = terms
+            yield part, terms.astype(float)
+
+    def _terms(self, part: slice) -> list[Matrix]:
+        return _terms(self._features, [values[part] for values in self._values], self._people / 5)
 
 
 def _levels(column: Column, people: int) -> int:
@@ -81,18 +93,8 @@ def _levels(column: Column, people: int) -> int:
     return distinct if distinct * _PEOPLE_A_VALUE <= people else 0
 
 
-def _basis(columns: Sequence[Column], table: Table) -> Matrix:
-    """The columns, then their squares, products and bends, as far as a fifth of the people can bear."""
-    if not columns:
-        return np.empty((0, len(table)), np.float32)
-    features, most = Features(columns, table.counts), table.people() / 5
-    basis = np.empty((len(_terms(features, [column.values[:1] for column in columns], most)), len(table)), np.float32)
-    for part in chunks(len(table), 4 * _CHUNK) if len(basis) else ():
-        basis[:, part] = _terms(features, [column.values[part] for column in columns], most)
-    return basis
-
-
 def _terms(features: Features, values: Sequence[FloatArray], most: float) -> list[Matrix]:
+    """The columns, then their squares, products and bends, as far as `most` terms allow."""
     numbers, indicators = features.numbers(values), features.indicators(values)
     tamed = [numeric.tamed(row) for numeric, row in zip(features.numerics, numbers, strict=False)]
     graded = [(numeric, row) for numeric, row in zip(features.numerics, tamed, strict=True) if not numeric.two_valued]

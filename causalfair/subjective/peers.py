@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
+
+_PAIRS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,27 +26,37 @@ class Peers:
     def _unlisted_self(self) -> BoolArray:
         return np.asarray(self.sees.diagonal() == 0)[self.kind]
 
-    def _total(self, matrix: Any, values: FloatArray) -> FloatArray:
-        by_kind = np.bincount(self.kind, values, matrix.shape[0])
-        return np.asarray((matrix @ by_kind)[self.kind] + self._unlisted_self * values)
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Any]]:
+        """The matrix in runs of rows, since a product with all of it would copy it whole as floats."""
+        size = self.sees.shape[0]
+        return [(rows, self.sees[rows]) for rows in chunks(size, max(size * _PAIRS_AT_ONCE // (self.sees.nnz + 1), 1))]
+
+    def _by_person(self, by_kind: FloatArray, values: FloatArray) -> FloatArray:
+        return np.asarray(by_kind[self.kind] + self._unlisted_self * values)
 
     def in_own_set(self, values: FloatArray) -> FloatArray:
         """For each person, the sum over the people whom they regard as similar."""
-        return self._total(self.sees, values)
+        by_kind = np.bincount(self.kind, values, self.sees.shape[0])
+        return self._by_person(np.concatenate([block @ by_kind for _, block in self._blocks]), values)
 
     def in_sets_holding(self, values: FloatArray) -> FloatArray:
         """For each person, the sum over the people who regard them as similar."""
-        return self._total(self.sees.T, values)
+        by_kind, total = np.bincount(self.kind, values, self.sees.shape[0]), np.zeros(self.sees.shape[0])
+        for rows, block in self._blocks:
+            np.add.at(total, block.indices, np.repeat(by_kind[rows], np.diff(block.indptr)))
+        return self._by_person(total, values)
 
     def least(self, values: FloatArray, *, holding: bool = False) -> FloatArray:
         """For each person, the least value in their own set, or among those `holding` them in theirs."""
         by_kind, seen = np.full((2, self.sees.shape[0]), np.inf)
         np.minimum.at(by_kind, self.kind, values)
-        lengths = np.diff(self.sees.indptr)
-        if holding:
-            np.minimum.at(seen, self.sees.indices, np.repeat(by_kind, lengths))
-        elif self.sees.nnz:
-            seen[lengths > 0] = np.minimum.reduceat(by_kind[self.sees.indices], self.sees.indptr[:-1][lengths > 0])
+        for rows, block in self._blocks:
+            lengths = np.diff(block.indptr)
+            if holding:
+                np.minimum.at(seen, block.indices, np.repeat(by_kind[rows], lengths))
+            elif block.nnz:
+                seen[rows][lengths > 0] = np.minimum.reduceat(by_kind[block.indices], block.indptr[:-1][lengths > 0])
         return np.asarray(np.minimum(seen[self.kind], values))
 
     def members(self, person: int) -> IntArray:
