@@ -1,5 +1,8 @@
 """What all plots share. matplotlib is imported only when something is drawn."""
 
+import io
+import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from causalfair.escaping import printable
@@ -20,6 +23,7 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
 GREY = "#6B7280"
 MARKERS = "osD^vPX*"
 WIDTH = 6.4
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "causalfair", "font.size": 10, "text.usetex": False}
 
 
 def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
@@ -82,6 +86,15 @@ def legend(ax: "Axes") -> None:
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=9)
 
 
+def bars(ax: "Axes | None", names: Any, values: Any, label: str) -> "Axes":
+    """One labelled horizontal bar for each value."""
+    ax = axes(ax, 1.1 + 0.3 * len(names))
+    ax.barh(range(len(names)), values, height=0.6, color=BLUE)
+    row_labels(ax, names, [None] * len(names))
+    ax.set_xlabel(label)
+    return ax
+
+
 def forest(
     table: Any,
     ax: "Axes | None" = None,
@@ -100,3 +113,18 @@ def forest(
     row_labels(ax, [plain_term(term) + mark for term, mark in zip(table["term"], marks, strict=True)], table["group"])
     ax.set_xlabel("Estimate and interval")
     return ax
+
+
+def image(draw: Callable[[Any], Any], kind: str = "svg") -> bytes:
+    """Draw on fresh axes, with no window and no trace in the user's own matplotlib state."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    output = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        figure = Figure((WIDTH, 3.6), layout="constrained")
+        figure.set_label("fit")
+        draw(figure.add_subplot())
+        figure.savefig(output, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
+    return output.getvalue()

@@ -56,9 +56,8 @@ def sensitivity(gaps: Sequence[Exposed], *, alpha: float, hidden: str, rows: Row
         benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
         remark = (
             f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
-            f"{value:.1%} of "
-            f"what is left unexplained in both the group and the audited column, and {_limits(exposed, alpha)[0]:.1%} "
-            "to make it indistinguishable from zero."
+            f"{value:.1%} of what is left unexplained in both the group and the audited column, and "
+            f"{_limits(exposed, alpha)[0]:.1%} to make it indistinguishable from zero."
         )
         if strengths:
             name, _, _, bias = max(strengths, key=lambda row: row[3])

@@ -56,20 +56,19 @@ class Plan:
     def _is_binary(self, name: str | None) -> bool:
         if name is None or self.data is None:
             return False
-        shared = self.spec.shared
+        if name not in self._binary:
+            self._binary[name] = self._read_as_binary(name)
+        return self._binary[name]
+
+    def _read_as_binary(self, name: str) -> bool:
+        shared, positive = self.spec.shared, self.spec.shared.get("positive")
+        # Many numbers among the first rows settle it, which spares an engine from listing them all.
+        first = select_columns(first_rows(self.data, 1_000), [name])[name]
+        if first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(positive, Mapping):
+            return False
         reading = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
         others = [shared[key] for key in ("prediction", "outcome") if key in shared and "positive" in shared]
-        if name not in self._binary:
-            # Many numbers among the first rows settle it, which spares an engine from listing them all.
-            first = select_columns(first_rows(self.data, 1_000), [name])[name]
-            is_score = (
-                first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(shared.get("positive"), Mapping)
-            )
-            self._binary[name] = (
-                not is_score
-                and measure(load_table(self.data, [name, others], **reading), name, shared.get("positive"))[1]
-            )
-        return self._binary[name]
+        return measure(load_table(self.data, [name, others], **reading), name, positive)[1]
 
     def options(self, name: str) -> dict[str, Any] | str | None:
         """An analysis's keywords; or what it needs, in words; or None if it does not apply to this audit."""

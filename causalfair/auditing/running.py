@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, function
@@ -43,7 +44,7 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     graphs = [each for each in (graph, *(table.get("graph") for table in tables.values())) if each is not None]
     source = given.shared.get("data") if data is None else data
     if isinstance(source, str | os.PathLike):
-        source = given.path(source) if data is None else Spec.of({}).path(source)
+        source = given.path(source) if data is None else Path(source).expanduser()
     table = _table(given, source, graphs, model)
     working = replace(given, tables=tables)
     if model is not None and table is not None and "prediction" not in given.shared:

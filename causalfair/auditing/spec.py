@@ -5,10 +5,10 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, keywords
 from causalfair.errors import DataError, check_choice, suggestion
@@ -46,58 +46,59 @@ _COLUMN_KEYS = [
 _PLAIN_TYPES = (bool, int, float, str, int | None, float | None, str | None)
 
 
-class Shared(BaseModel):
+class Shared(TypedDict, total=False):
     """The keys at the top. Each reaches every analysis that takes it, unless that analysis's table says otherwise."""
 
-    model_config = ConfigDict(strict=True)
+    version: int
+    title: str | None
+    caveats: list[str]
+    only: Columns
+    skip: Columns
+    data: Any
+    graph: Any
+    encoding: str | None
+    delimiter: str | None
+    decimal: str | None
+    sheet: str | None
+    skip_rows: int | None
+    protected: Columns
+    focal: Any
+    reference: Any
+    prediction: str | None
+    outcome: str | None
+    positive: Any
+    threshold: float | None
+    favourable: bool
+    covariates: Columns
+    exact: Columns
+    distance: str
+    neighbours: int
+    caliper: Any
+    effect: str
+    given: Columns
+    features: Columns
+    resolving: Columns
+    unfair: Any
+    population_shares: Any
+    known_probability: Any
+    deterministic: bool
+    selected: str | None
+    counts: str | None
+    weights: str | None
+    cluster: str | None
+    id: str | None
+    categorical: Columns
+    ordered: dict[str, Any] | None
+    missing: dict[str, Any] | None
+    sample: int | None
+    target: str | None
+    learner: Any
+    alpha: float
+    tolerance: float | None
+    seed: int
 
-    version: int = VERSION
-    title: str | None = None
-    caveats: list[str] = []
-    only: Columns = None
-    skip: Columns = None
-    data: Any = None
-    graph: Any = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    skip_rows: int | None = None
-    protected: Columns = None
-    focal: Any = None
-    reference: Any = None
-    prediction: str | None = None
-    outcome: str | None = None
-    positive: Any = None
-    threshold: float | None = None
-    favourable: bool = True
-    covariates: Columns = None
-    exact: Columns = None
-    distance: str = "auto"
-    neighbours: int = 1
-    caliper: Any = None
-    effect: str = "direct"
-    given: Columns = None
-    features: Columns = None
-    resolving: Columns = None
-    unfair: Any = None
-    population_shares: Any = None
-    known_probability: Any = None
-    deterministic: bool = False
-    selected: str | None = None
-    counts: str | None = None
-    weights: str | None = None
-    cluster: str | None = None
-    id: str | None = None
-    categorical: Columns = None
-    ordered: dict[str, Any] | None = None
-    missing: dict[str, Any] | None = None
-    sample: int | None = None
-    target: str | None = None
-    learner: Any = None
-    alpha: float = 0.05
-    tolerance: float | None = None
-    seed: int = 0
+
+_SHARED = Shared.__annotations__
 
 
 @dataclass(frozen=True)
@@ -130,12 +131,12 @@ class Spec:
             raise DataError(f"The spec has version = {given['version']!r}, but this release reads version {VERSION}.")
         shared, tables = dict(self.shared), dict(self.tables)
         for key, value in given.items():
-            if key not in ANALYSES and key not in Shared.model_fields:
+            if key not in ANALYSES and key not in _SHARED:
                 raise DataError(f"The spec has an unknown key {key!r}. {_advice(key)}")
             if value is not None and key in ANALYSES:
                 tables[key] = tables.get(key, {}) | _checked_table(key, value)
             elif value is not None:
-                shared[key] = _checked(key, value, Shared.model_fields[key].annotation)
+                shared[key] = _checked(key, value, _SHARED[key])
         for key in ("only", "skip"):
             for name in as_names(shared.get(key)):
                 check_choice(key, name, ANALYSES)
@@ -156,7 +157,7 @@ class Spec:
 def _advice(key: str) -> str:
     if owners := [name for name in ANALYSES if key in (*keywords(name), *FOLLOW_UPS.get(name, ()))]:
         return f"It belongs in a table such as [{owners[0]}]."
-    return suggestion(key, [*Shared.model_fields, *ANALYSES])
+    return suggestion(key, [*_SHARED, *ANALYSES])
 
 
 def _checked_table(name: str, table: Any) -> dict[str, Any]:
@@ -166,7 +167,7 @@ def _checked_table(name: str, table: Any) -> dict[str, Any]:
     kinds |= {key: bool if key == "sensitivity" else str for key in FOLLOW_UPS.get(name, ())}
     for key in table:
         if key not in kinds:
-            advice = "Move it above the first table." if key in Shared.model_fields else suggestion(key, kinds)
+            advice = "Move it above the first table." if key in _SHARED else suggestion(key, kinds)
             raise DataError(f"The spec's [{name}] has an unknown key {key!r}. {advice}")
     return {key: _checked(key, value, kinds[key]) for key, value in table.items() if value is not None}
 

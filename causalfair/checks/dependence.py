@@ -158,14 +158,12 @@ def _functions(column: Column, table: Table) -> tuple[FloatArray, bool]:
         sizes = np.bincount(column.values.astype(np.intp), table.counts)
         commonest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LABELS)]
         rows: Iterable[FloatArray] = ((column.values == level).astype(float) for level in commonest)
-        graded = False
+        count, graded = len(commonest), False
     else:
         numeric = Features([column], table.counts).numerics[0]
-        rows, graded = [numeric.tamed(numeric.standardised(column.values))], not numeric.two_valued
+        rows, count, graded = [numeric.tamed(numeric.standardised(column.values))], 1, not numeric.two_valued
     scaled = (row / (table.spread(row) or 1) for row in rows)
-    return np.fromiter(
-        scaled, np.dtype((float, len(table))), 1 if column.kind != "categorical" else len(commonest)
-    ), graded
+    return np.fromiter(scaled, np.dtype((float, len(table))), count), graded
 
 
 def _correlation(table: Table, first: FloatArray, second: FloatArray, free: int) -> Estimate:

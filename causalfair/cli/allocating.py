@@ -54,7 +54,7 @@ def allocate(
 
     from causalfair.auditing.outcome import JSON_VERSION
     from causalfair.files.writing import spreadsheet_csv, write_files
-    from causalfair.report.figures import image
+    from causalfair.plotting import image
 
     f.check_outputs([out, json, plot], [data])
     principles = {words: _principle(words) for words in principle}

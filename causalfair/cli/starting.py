@@ -51,7 +51,7 @@ def graph(
     text = describe_graph(model, exposure=exposure, outcome=outcome, limit=limit)
     if out is not None:
         from causalfair.files.writing import write_files
-        from causalfair.report.figures import image
+        from causalfair.plotting import image
 
         write_files({out: image(lambda ax: model.plot(ax, exposure), picture_kind(out))})
     print("\n".join(map(printable, text.split("\n"))))

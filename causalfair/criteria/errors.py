@@ -41,11 +41,9 @@ class ErrorFairness(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The features that drive the errors."""
         shown = self.drivers.head(15)
-        ax = plotting.axes(ax, 1.1 + 0.3 * len(shown))
-        ax.barh(range(len(shown)), 100 * shown["importance"], height=0.6, color=plotting.BLUE)
-        plotting.row_labels(ax, shown["feature"], [None] * len(shown))
+        label = "Percent of the errors' variation that rests on this feature"
+        ax = plotting.bars(ax, shown["feature"], 100 * shown["importance"], label)
         ax.set_xlim(0, max(ax.get_xlim()[1], 1))
-        ax.set_xlabel("Percent of the errors' variation that rests on this feature")
         return ax
 
 
@@ -188,7 +186,7 @@ def _judge_stage(
     if known.any() and np.ptp(error[known]) <= 1e-12 * np.abs(versions[1][known]).max():
         found = Predictability.undefined("every row has the same error, so there is no variation to explain")
     else:
-        found = predictability(table if known.all() else table.take(known), error[known], names, learner, seed)
+        found = predictability(table.take(known), error[known], names, learner, seed)
     r2 = found.estimates["r2"]
     judgement = judge([r2], tolerance=tolerance, alpha=findings.alpha, nonnegative=True)
     verdict = judgement.verdict

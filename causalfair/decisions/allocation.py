@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from causalfair.errors import DataError
 from causalfair.inference import Estimate
 from causalfair.results import Result, Rows, tabulate
 from causalfair.tables import Names, as_names, column_names, find_groups, load_table, select_columns
+from causalfair.tables.frames import require_names
 from causalfair.tables.groups import group_position
+from causalfair.tables.loading import checked_threshold
 from causalfair.wording import count_of
 
 if TYPE_CHECKING:
@@ -58,11 +60,7 @@ class Allocation(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The share of the pool, and of each group, that gets a unit."""
         rates = self._table[self._table["term"] == "selection_rate"].head(30)
-        ax = plotting.axes(ax, 1.1 + 0.3 * len(rates))
-        ax.barh(range(len(rates)), 100 * rates["estimate"], height=0.6, color=plotting.BLUE)
-        plotting.row_labels(ax, ["Everyone", *rates["group"][1:]], [None] * len(rates))
-        ax.set_xlabel("Percent chosen")
-        return ax
+        return plotting.bars(ax, ["Everyone", *rates["group"][1:]], 100 * rates["estimate"], "Percent chosen")
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,12 +128,10 @@ def read_supply(
     frame = data.copy(deep=False) if isinstance(data, pd.DataFrame) else select_columns(data, column_names(data))
     if len(frame) == 0:
         raise DataError("The table has no rows.")
-    if not frame.columns.is_unique:
-        select_columns(frame, list(frame))
+    require_names(list(frame), list(frame))
     if (units is None) == (threshold is None):
         raise DataError("Give either units=, the number to hand out, or threshold=, the value that earns one.")
-    if threshold is not None and (not isinstance(threshold, Real) or np.isnan(float(threshold))):
-        raise DataError(f"threshold={threshold!r} must be a number.")
+    threshold = None if threshold is None else checked_threshold(threshold)
     _check_units("units", 0 if units is None else units, len(frame))
     if id is not None and not select_columns(frame, [id])[id].is_unique:
         raise DataError(f"Column {id!r}, given as id, repeats a value. Give each candidate their own.")

@@ -14,7 +14,8 @@ from causalfair.decisions.principles import EqualOutcomes, Principle
 from causalfair.errors import DataError
 from causalfair.inference import Estimate
 from causalfair.results import Result, tabulate
-from causalfair.tables import Names, select_columns
+from causalfair.tables import Names
+from causalfair.tables.frames import require_names
 from causalfair.wording import number
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def compare_principles(
     if not named:
         raise DataError("principles= must hold at least one principle.")
     supply = read_supply(data, units, threshold, protected, reserved, id, seed)
-    select_columns(supply.pool.frame, sum((truth or {}).items(), ()))
+    require_names(list(supply.pool.frame), [name for pair in (truth or {}).items() for name in pair])
     true_pool = replace(supply.pool, stand_ins=truth or {})
     for principle in named.values():
         if isinstance(principle, EqualOutcomes):

@@ -105,7 +105,7 @@ def path_effects(
         cells = known & ((groups.codes == group) | (groups.codes == groups.reference))
         label, is_focal, own = groups.labels[group], groups.codes[cells] == group, values[cells]
         part = table.with_only(table[name] for name in (*found.baseline, *found.descendants[:-1]))
-        part = part if cells.all() else part.take(cells)
+        part = part.take(cells)
         if selective or is_focal.all() or not is_focal.any():
             names = ["observed_gap", "spurious", *terms, *(["unfair", "unfair_at_focal"] if labels else [])]
             estimates += [

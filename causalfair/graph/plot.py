@@ -1,6 +1,5 @@
 """The picture of a graph."""
 
-import io
 import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 from matplotlib.text import Text
@@ -88,14 +86,7 @@ def draw(
 
 def picture(graph: CausalGraph) -> str | None:
     """SVG for notebooks, or None for a graph too large to draw."""
-    if not _drawable(graph):
-        return None
-    figure = Figure(layout="constrained")
-    figure.set_label("fit")
-    graph.plot(figure.add_subplot())
-    buffer = io.StringIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return buffer.getvalue()
+    return plotting.image(graph.plot).decode() if _drawable(graph) else None
 
 
 def _drawable(graph: CausalGraph) -> bool:

@@ -96,7 +96,8 @@ def cross_fit(
     learner = _usable(learner, is_binary)
     centre = 0.0 if is_binary else float(np.average(known, weights=table.mass[cells]))
     scale = 1.0 if is_binary else float(np.sqrt(np.average((known - centre) ** 2, weights=table.mass[cells])))
-    counts, known = table.counts[cells], np.empty(0)
+    del known
+    counts = table.counts[cells]
     if learner is not None or len(cells) > most_cells:
         most_people = _MOST_USER_PEOPLE if learner is not None else int(counts.sum() * most_cells / len(cells))
         counts = draw_people(counts, most_people, generator(folds.seed, 1))
@@ -114,7 +115,7 @@ def cross_fit(
         members, blend = _fit(
             Features(columns, table.counts, folds.summaries), sample, folds.fold[cells], folds.size, learner, only
         )
-        fitted = CrossFit(known, members, blend, centre, scale, is_binary)
+        fitted = CrossFit(np.empty(0), members, blend, centre, scale, is_binary)
         return replace(fitted, predictions=fitted.predict(values, wanted))
 
 

@@ -12,8 +12,8 @@ from causalfair.errors import DataError
 from causalfair.limits import MAX_PAIRS
 from causalfair.matching.estimation import Usage
 from causalfair.randomness import generator
-from causalfair.tables import Table, numbers, select_columns
-from causalfair.tables.encoding import encode
+from causalfair.tables import Table, select_columns
+from causalfair.tables.encoding import as_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Source:
     def mass(self) -> FloatArray:
         """Each row's count times its sampling weight."""
         assert self.table.cell_of_row is not None
-        people = 1.0 if self.counts is None else numbers(encode(self._column(self.counts))[0])
+        people = 1.0 if self.counts is None else as_numbers(self._column(self.counts))
         weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
         return weights.take(self.table.cell_of_row) * people
 

@@ -1,7 +1,7 @@
 """Matched metrics of a score over several thresholds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +16,6 @@ from causalfair.tables import Reading, load_table, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_NO_MATCH: Any = {"_matches": (), "_source": None, "_exposed": (), "_values": None}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -48,16 +46,17 @@ def matched_thresholds(
         raise DataError(f"Column {prediction!r} gives no thresholds to try. Pass thresholds=, or use matched_metrics.")
     parts = []
     for threshold in track(sorted(set(thresholds)), "Thresholds", len(thresholds)):
-        # Only the figures are kept, since each match is as large as the table.
-        result = replace(matched_metrics(data, prediction=prediction, threshold=threshold, **options), **_NO_MATCH)
+        result = matched_metrics(data, prediction=prediction, threshold=threshold, **options)
         gaps = result.headline()
         parts.append(gaps.assign(term=gaps["term"] + f"@{threshold:.10g}", measure=gaps["term"], threshold=threshold))
+        assumptions, rows, columns, settings = result.assumptions, result.rows, result.columns, result.settings
+        del result  # a match is as large as the table
     return ThresholdSweep(
         analysis="matched_thresholds",
         title=f"Matched gaps over thresholds of {prediction}",
         _table=pd.concat(parts, ignore_index=True),
-        assumptions=result.assumptions,
-        rows=result.rows,
-        columns=result.columns,
-        settings={**result.settings, "threshold": list(thresholds)},
+        assumptions=assumptions,
+        rows=rows,
+        columns=columns,
+        settings={**settings, "threshold": list(thresholds)},
     )

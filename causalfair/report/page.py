@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from causalfair.escaping import printable
 from causalfair.graph import CausalGraph
-from causalfair.report.figures import image
+from causalfair.plotting import image
 from causalfair.report.summary import QUESTIONS, Section, Summary
 from causalfair.report.tables import grid, headline_grid, sole_group
 from causalfair.results import cell_text

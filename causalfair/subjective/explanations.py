@@ -12,8 +12,8 @@ from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.inference import Estimate, Verdict
 from causalfair.results import Result, Rows, tabulate
-from causalfair.tables import Names, as_names, column_names, load_table, numbers, select_columns
-from causalfair.tables.encoding import encode
+from causalfair.tables import Names, as_names, column_names, load_table, select_columns
+from causalfair.tables.encoding import as_numbers, encode
 from causalfair.wording import count_of, joined
 
 STATES = ("rejected", "unanswered", "awaiting_reply", "accepted")
@@ -38,13 +38,13 @@ def explanation_fairness(record: Any) -> ExplanationFairness:
     if (repeated := frame.duplicated([*key, *rounds])).any():
         person = frame["person"][repeated].iloc[0]
         raise DataError(f"An objection by {person!r} has several rows. Number them in a column named 'round'.")
-    accepted = numbers(encode(frame["accepted"])[0]) if len(frame) else np.empty(0)
+    accepted = as_numbers(frame["accepted"])
     if not np.isin(accepted[~np.isnan(accepted)], (0, 1)).all():
         raise DataError("Column 'accepted' must hold yes, no or a blank.")
     unanswered = (frame["answer"].astype("string").str.strip().fillna("") == "").to_numpy(bool)
     frame["state"] = np.select([unanswered, accepted == 0, accepted == 1], [STATES[1], STATES[0], STATES[3]], STATES[2])
-    if rounds and len(frame):
-        frame = frame.iloc[np.argsort(numbers(encode(frame["round"])[0]), kind="stable")]
+    if rounds:
+        frame = frame.iloc[np.argsort(as_numbers(frame["round"]), kind="stable")]
     latest = frame.drop_duplicates(key, keep="last").sort_index()
     rejected, unanswered_count, awaiting, _ = totals = [int((latest["state"] == state).sum()) for state in STATES]
     verdict = (

@@ -61,12 +61,8 @@ class SubjectiveFairness(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """How many people are in each class of conflict."""
-        ax = plotting.axes(ax, 2.3)
-        ax.barh(range(4), self.details["Conflicts"]["people"], height=0.6, color=plotting.BLUE)
         names = ["Like all their peers", "Like their set as a whole", "Unlike their own set", "Unlike all their sets"]
-        plotting.row_labels(ax, names, [None] * 4)
-        ax.set_xlabel("People")
-        return ax
+        return plotting.bars(ax, names, self.details["Conflicts"]["people"], "People")
 
 
 def subjective_fairness(

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from causalfair.arrays import FloatArray, IntArray
 from causalfair.errors import DataError, listing
-from causalfair.tables import column_names, numbers, select_columns
-from causalfair.tables.encoding import encode
+from causalfair.tables import column_names, select_columns
+from causalfair.tables.encoding import as_numbers
 
 PAIR_COLUMNS = ["person", "other", "similarity"]
 
@@ -29,7 +29,7 @@ def per_person(values: Any, role: str) -> tuple[pd.Index, FloatArray]:
     series = pd.Series(series).rename(role)
     if len(series) == 0:
         raise DataError(f"There are no {role}.")
-    return series.index, numbers(encode(series)[0])
+    return series.index, as_numbers(series)
 
 
 def positions(people: pd.Index, names: Any, where: str) -> IntArray:
@@ -73,7 +73,7 @@ def rated_pairs(table: Any, people: pd.Index) -> tuple[IntArray, IntArray, Float
         )
     frame = select_columns(table, names)
     person, other = (positions(people, frame[name], f"Column {name!r} of the pairs") for name in names[:2])
-    rating = numbers(encode(frame[names[2]])[0]) if len(names) == 3 and len(frame) else np.ones(len(frame))
+    rating = as_numbers(frame[names[2]]) if len(names) == 3 else np.ones(len(frame))
     _check_ratings(rating)
     key = np.where(np.isnan(rating), -1, person * len(people) + other)
     order = np.argsort(key, kind="stable")[np.count_nonzero(key < 0) :]

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import FloatArray, chunks
 from causalfair.errors import DataError
 from causalfair.limits import MAX_PAIRS, MAX_PROFILES
 from causalfair.progress import track
 from causalfair.subjective.inputs import positions
 from causalfair.subjective.peers import Peers
-from causalfair.tables import Column, column_names, numbers, rank_rows, select_columns
-from causalfair.tables.encoding import encode
+from causalfair.tables import Column, column_names, rank_rows, select_columns
+from causalfair.tables.encoding import as_numbers, encode
 
 _BLOCK = 1 << 16
 
@@ -37,7 +37,7 @@ class FeatureWeights:
         else:
             own = select_columns(weights, names)
             own = own.iloc[positions(own.index, frame.index, "The table of features")]
-        shares = np.array([numbers(encode(own[name])[0]) for name in names])
+        shares = np.array([as_numbers(own[name]) for name in names])
         if not (shares >= 0).all() or not shares.any(axis=0).all():
             raise DataError("Each person's weights must be filled in, 0 or more, and not all 0.")
         self._people, self._shares = frame.index, shares / shares.sum(axis=0)
@@ -52,9 +52,8 @@ class FeatureWeights:
                 "compared each with each. Put numbers in bands, or use SurveyClusters or a table of pairs."
             )
         columns = [_unit_range(column.with_values(column.values[examples])) for column in self._columns]
-        starts, blocks, pairs = range(0, size, step := max(_BLOCK // size, 1)), [], 0
-        for start in track(starts, "Comparing people", len(starts)):
-            rows = slice(start, start + step)
+        runs, blocks, pairs = list(chunks(size, max(_BLOCK // size, 1))), [], 0
+        for rows in track(runs, "Comparing people", len(runs)):
             distance = np.zeros((len(examples[rows]), size))
             for values, shares in zip(columns, self._shares[:, examples[rows]], strict=True):
                 distance += np.minimum(np.abs(values[rows, None] - values), 1) * shares[:, None]

@@ -44,10 +44,15 @@ def encode(
     return _encode_labels(series, counts, categorical, order, missing)
 
 
+def as_numbers(series: pd.Series, missing: Sequence[Label] = ()) -> FloatArray:
+    """A series that must hold numbers, or yes and no."""
+    return numbers(encode(series, missing=missing)[0]) if len(series) else np.empty(0)
+
+
 def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()) -> FloatArray:
     """Other values of a column that is already encoded. A label that it does not have is refused."""
     if not column.levels:
-        return numbers(encode(series, missing=missing)[0]) if len(series) else np.empty(0)
+        return as_numbers(series, missing)
     codes, distinct = pd.factorize(series)
     blank, positions = {"", *map(spelling, missing)}, []
     for label in distinct.tolist():

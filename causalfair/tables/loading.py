@@ -12,7 +12,7 @@ from causalfair.arrays import FloatArray, IntArray, Label
 from causalfair.errors import DataError
 from causalfair.randomness import generator
 from causalfair.tables.columns import Column
-from causalfair.tables.encoding import encode
+from causalfair.tables.encoding import as_numbers, encode
 from causalfair.tables.engines import PEOPLE, count_cells
 from causalfair.tables.frames import column_names, is_lazy, require_names, select_columns
 from causalfair.tables.roles import numbers
@@ -78,7 +78,7 @@ def load_table(
     orders, codes = _by_column("ordered", ordered), _by_column("missing", missing)
     keys = list(dict.fromkeys([*names, *as_names(weights), *as_names(cluster)]))
     require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes])
-    cuts = {name: _checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
+    cuts = {name: checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
     rng, in_engine, left_out = generator(seed, 9), is_lazy(data) or sample is not None, 0
     if in_engine:
         plain = {name: cut for name, cut in cuts.items() if name not in {*categories, *orders, *codes}}
@@ -119,14 +119,14 @@ def load_table(
 
 def at_threshold(score: Column, threshold: float) -> Column:
     """The decisions `score >= threshold`."""
-    values, threshold = numbers(score), _checked_threshold(threshold)
+    values, threshold = numbers(score), checked_threshold(threshold)
     # A score kept in single precision must meet the threshold that it was rounded from.
     single = str(score.dtype).lower() in {"float32", "float[pyarrow]"}
     cut = float(np.float32(threshold)) if single else threshold
     return Column(score.name, np.where(np.isnan(values), np.nan, values >= cut), "binary", (0, 1))
 
 
-def _checked_threshold(threshold: float) -> float:
+def checked_threshold(threshold: float) -> float:
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):
         raise DataError(f"threshold={threshold!r} must be a number.")
     return float(threshold)
@@ -142,7 +142,7 @@ def _by_column(option: str, given: Mapping[str, Any] | None) -> dict[str, list[L
 
 
 def _amounts(series: pd.Series, role: str) -> FloatArray:
-    values = numbers(encode(series)[0])
+    values = as_numbers(series)
     where = f"Column {series.name!r}, given as {role},"
     if np.isnan(values).any():
         raise DataError(f"{where} has blanks. Fill them in, with 0 for a row that should not count.")
