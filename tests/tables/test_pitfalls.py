@@ -101,7 +101,28 @@ def odd_table(rng):
     return table.assign(**design), [{}, {}, {}, {"counts": "n"}, {"weights": "n"}, {"cluster": "n"}][rng.integers(6)]
 
 
+SELECTED = "a -> m -> s; s [selected]"
 OTHERS = {
+    "compare_models": lambda data, **more: cf.compare_models(
+        data, protected="a", predictions=["p", "s"], outcome="y", **more
+    ),
+    "matched_thresholds": lambda data, **more: cf.matched_thresholds(
+        data, protected="a", prediction="score", covariates="z", thresholds=[0.5], **more
+    ),
+    "stage_bias": lambda data, **more: cf.stage_bias(
+        data, construct="m", measured="y", predicted="score", features=["a", "z"], **more
+    ),
+    "selection_analysis": lambda data, **more: cf.selection_analysis(
+        "a -> m; z -> s; s [selected]", protected="a", data=data, **more
+    ),
+    "selection_damage": lambda data, **more: cf.selection_damage(data, protected="a", graph=SELECTED, **more),
+    "baseline_models": lambda data, **_: cf.baseline_models(
+        data, graph="a -> m -> score", protected="a", outcome="score"
+    ),
+    "procedural": lambda data, **_: cf.procedural_fairness(
+        data, decision="p", inputs=["m", "z"], verified={"m": "score"}
+    ),
+    "individual": lambda data, **_: cf.individual_fairness(data["score"], np.full((len(data), len(data)), 0.8)),
     "allocate": lambda data, **_: cf.compare_principles(
         data, units=2, principles=[cf.Need("m"), cf.EqualOutcomes("score", "p")], protected="a"
     ),
