@@ -153,10 +153,10 @@ def _run(given: dict[str, Any]) -> None:
             keys[key] = str(Path(keys[key]).absolute() if has_spec else keys[key])
     tables = {name: {key: keys[key] for key in table if key in keys} for name, table in spec.tables.items()}
     spec = spec.updated(tables).updated(keys)
-    files = [
-        part[key] for part in (spec.shared, *spec.tables.values()) for key in ("data", "graph", "survey") if key in part
-    ]
-    f.check_outputs(outputs, [source, *(spec.path(path) for path in files if is_graph_file(path))])
+    parts = (spec.shared, *spec.tables.values())
+    files = [part[key] for part in parts for key in ("data", "survey") if key in part]
+    files += [part["graph"] for part in parts if is_graph_file(part.get("graph"))]
+    f.check_outputs(outputs, [source, *map(spec.path, files)])
 
     result, contents = run_audit(spec), dict[Path, str | bytes]()
     failed = fail_on is not None and result.worst(criteria).rank <= Verdict(fail_on).rank

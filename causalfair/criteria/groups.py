@@ -109,6 +109,9 @@ def group_metrics(
         "given": as_names(given),
     }
     settings |= {"reference": groups.reference_label, "threshold": threshold, "favourable": favourable}
+    settings["positive"] = [
+        table[prediction].label(code) for code in np.unique(table[prediction].values[decision == 1])
+    ]
     assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
     if provenance["rows"].partly_used:
         assumptions.append("Among people with the same group and decision, outcomes are missing at random.")

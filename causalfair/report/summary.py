@@ -134,21 +134,14 @@ def _unbanded(results: Mapping[str, Result]) -> list[str]:
 
 def _scope(spec: Mapping[str, Any], results: Mapping[str, Result]) -> str:
     """What was audited, and which way is good, so that a reader can catch a wrong setting."""
-    audited, positive = spec.get("prediction", spec.get("outcome")), spec.get("positive")
+    audited = spec.get("prediction", spec.get("outcome"))
     if audited is None or not results.keys() & _DEPTHS:
         return ""
-    label = (
-        positive.get(audited)
-        if isinstance(positive, Mapping)
-        else None
-        if "outcome" in spec and audited != spec["outcome"]
-        else positive
-    )
-    labels = label if isinstance(label, list) else ["yes" if label is None else label]
     if "threshold" in spec:
         what = f"A positive decision here means {audited} >= {spec['threshold']:.10g}, which"
     elif "group_metrics" in results:
-        what = f"A positive decision here means that {audited} is {joined(labels, 'or')}, which"
+        labels = joined(results["group_metrics"].settings["positive"], "or") or "positive"
+        what = f"A positive decision here means that {audited} is {labels}, which"
     else:
         what = f"A higher {audited}"
     return f"{what} is taken to be {'good' if spec.get('favourable', True) else 'bad'} for the person."

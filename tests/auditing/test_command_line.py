@@ -145,3 +145,10 @@ def test_the_wheel_runs_both_demos_offline_in_another_folder(tmp_path):
     for name, finding in (("berkeley", "Simpson"), ("compas", "African-American")):
         assert python("-c", script, name, folder=tmp_path, PYTHONPATH="site").startswith(str(tmp_path))
         assert finding in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_specs_data_is_never_replaced_whatever_its_name(run):
+    data = Path("loans.csv").rename("loans{1}.csv")
+    Path("a.toml").write_text(f'data = "{data}"\nprotected = "race"\nprediction = "approved"')
+    assert "would replace" in run("audit a.toml --json", data)[2]
+    assert data.read_text().startswith("case,")

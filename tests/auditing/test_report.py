@@ -80,3 +80,9 @@ def test_the_page_opens_in_a_browser_and_fits_a_phone(hostile, tmp_path):
     ]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert "<title>true,true,true,0,Fairness audit of approved by race</title>" in shown
+
+
+def test_the_opening_names_the_label_that_was_taken_as_positive(loans):
+    table = loans.assign(approved=loans["approved"].map({1: "granted", 0: "refused"}))
+    audit = cf.audit(SPEC | {"outcome": "repaid", "positive": "refused", "favourable": False}, table)
+    assert "approved is refused, which is taken to be bad" in audit.to_html()
