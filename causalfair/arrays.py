@@ -1,17 +1,26 @@
 """The array and label types that the package passes around."""
 
 from collections.abc import Hashable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 FloatArray: TypeAlias = NDArray[np.float64]
-IntArray: TypeAlias = NDArray[np.intp]
+# Those as long as a table have 32 bits: widen one before multiplying it by another's size.
+IntArray: TypeAlias = NDArray[np.signedinteger[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
 Label: TypeAlias = Hashable
 
+CHUNK = 1 << 17
 
-def chunks(length: int, size: int) -> Iterator[slice]:
+
+def chunks(length: int, size: int | None = None) -> Iterator[slice]:
     """Slices that cover a length, so that work on it needs little memory."""
-    return (slice(start, start + size) for start in range(0, length, size))
+    step = size or CHUNK
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def places(where: BoolArray) -> IntArray | slice:
+    """An index for the marked entries. If that is all of them, indexing with it copies nothing."""
+    return slice(None) if where.all() else np.flatnonzero(where).astype(np.int32)

@@ -13,7 +13,7 @@ from causalfair.arrays import FloatArray
 from causalfair.checks.residuals import Residualiser
 from causalfair.graph import Independence
 from causalfair.inference import Estimate, Linearised
-from causalfair.learning import Folds, cross_fit, deal_folds
+from causalfair.learning import Folds, deal_folds, out_of_fold
 from causalfair.learning.crossfit import one_thread
 from causalfair.learning.features import Features
 from causalfair.progress import track
@@ -147,8 +147,8 @@ class _Conditioning:
             functions, graded = _functions(self.table[name], self.table)
             target = np.abs(self._refit(name, 0)) if graded and function else functions[function][folds.source]
             columns = [folds.table[given] for given in self.given]
-            fit = cross_fit(columns, target, folds, most_cells=_MOST_RETEST_CELLS)
-            self._refitted[name, function] = target - fit.predictions
+            expected = out_of_fold(columns, target, folds, most_cells=_MOST_RETEST_CELLS)
+            self._refitted[name, function] = target - expected
         return self._refitted[name, function]
 
 

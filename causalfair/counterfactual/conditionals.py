@@ -61,9 +61,9 @@ class Learner:
             means = np.bincount(self.cells.cell, table.mass * target) / np.bincount(self.cells.cell, table.mass)
             return _CellMeans(self.cells, np.append(means, table.mean(target).value))
         folds = deal_folds(table, seed=self._seed)
-        columns, nowhere = [folds.table[name] for name in self.parents], np.zeros(len(folds.table), dtype=bool)
+        columns = [folds.table[name] for name in self.parents]
         options: dict[str, Any] = {"learner": self._learner, "most_cells": _MOST_CELLS, "only": only}
-        return _ModelMeans(cross_fit(columns, target[folds.source], folds, predict=nowhere, **options))
+        return _ModelMeans(cross_fit(columns, target[folds.source], folds, **options))
 
 
 class _CellMeans:
@@ -199,9 +199,7 @@ class Numbers:
                 combinations *= len(table[name].levels)
         self._cells = Cells(table, [learner.parents[position] for position in self._positions])
         bands = max(round((table.people() / combinations) ** (1 / 3) * (1 if self.discrete else 0.4)), 1)
-        self._edges = np.unique(
-            np.quantile(means, np.arange(1, bands) / bands, weights=table.mass, method="inverted_cdf")
-        )
+        self._edges = np.unique(table.quantiles(means, np.arange(1, bands) / bands))
 
     def _strata(self, parents: Parents, means: FloatArray) -> IntArray:
         cell = self._cells.of([parents[position] for position in self._positions], len(means))

@@ -42,11 +42,7 @@ def impact_tables(
         raise DataError(f"Impact tables need protected columns, and some filled rows in column {prediction!r}.")
     if not is_binary:
         signed = values if favourable else -values
-        middles = [
-            sign * np.quantile(sign * signed[known], 0.5, weights=table.mass[known], method="inverted_cdf")
-            for sign in (1, -1)
-        ]
-        median = float(np.mean(middles))
+        median = float(np.mean([sign * table.quantiles(sign * signed, 0.5) for sign in (1, -1)]))
         values = np.where(known, (signed > median) == favourable, np.nan)
         side, at = ("above", median) if favourable else ("below", -median)
         notes.append(f"The rate is the share whose {prediction} is {side} the overall median, {at:.10g}.")

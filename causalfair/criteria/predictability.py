@@ -11,7 +11,7 @@ import pandas as pd
 from causalfair.arrays import FloatArray
 from causalfair.criteria.information import binned, mutual_information
 from causalfair.inference import Estimate
-from causalfair.learning import CrossFit, Folds, cross_fit, deal_folds, draw_people, find_rule
+from causalfair.learning import CrossFit, Folds, cross_fit, deal_folds, draw_people, find_rule, out_of_fold
 from causalfair.learning.models import QUADRATIC
 from causalfair.randomness import generator
 from causalfair.tables import Column, Table
@@ -40,18 +40,19 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
         return Predictability.undefined(f"fewer than {FEWEST_PEOPLE} rows have both values")
     folds = deal_folds(table, seed=seed)
     columns, target = [folds.table[name] for name in features], error[folds.source]
-    flexible = cross_fit(columns, target, folds, learner=learner)
-    polynomial = cross_fit(columns, target, folds, only=QUADRATIC).predictions
+    model = cross_fit(columns, target, folds, learner=learner)
+    flexible = model.predict([column.values for column in columns], folds.fold)
+    polynomial = out_of_fold(columns, target, folds, only=QUADRATIC)
     # A model misses about this much of what is there, so finding nothing in few rows clears nobody.
     unlearnt = (20 + 5 * len(features)) / table.effective_size()
     estimates = [
         _explained(term, folds.table, target, guess, unlearnt)
-        for term, guess in (("r2", flexible.predictions), ("r2_linear", polynomial))
+        for term, guess in (("r2", flexible), ("r2_linear", polynomial))
     ]
     error_bins = binned(folds.table, Column("", target))
     information = [
         mutual_information(folds.table, error_bins, binned(folds.table, column))
-        for column in (*columns, Column("", flexible.predictions))
+        for column in (*columns, Column("", flexible))
     ]
     largest = max(information, key=lambda estimate: estimate.value)
     estimates.append(replace(largest, limits=partial(_joint_limits, largest, len(information))))
@@ -59,7 +60,7 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
     drivers = pd.DataFrame(
         {
             "feature": features,
-            "importance": _importance(flexible, folds, columns, target),
+            "importance": _importance(model, folds, columns, target),
             "mutual_information": [estimate.value for estimate in information[:-1]],
             "chance_level": [estimate.extra["chance_level"] for estimate in information[:-1]],
         }
@@ -94,7 +95,7 @@ def _importance(model: CrossFit, folds: Folds, columns: Sequence[Column], error:
     def loss(guess: FloatArray) -> float:
         return float(np.average(np.square(error[cells] - guess), weights=weights))
 
-    intact, variance = loss(model.predictions[cells]), table.spread(error) ** 2
+    intact, variance = loss(model.predict(values, folds.fold[cells])), table.spread(error) ** 2
     losses = [
         loss(model.predict([*values[:place], rng.permutation(own), *values[place + 1 :]], folds.fold[cells]))
         for place, own in enumerate(values)

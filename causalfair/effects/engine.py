@@ -61,7 +61,7 @@ class Engine:
         cell = table.cells(self.names)[0]
         people = np.sort([np.bincount(cell, table.counts * side) for side in (focal, ~focal)], axis=0)
         self.exact = bool(np.all((people[0] > 0) | (people[1] >= _TRULY_ABSENT)))
-        self._folds = None if self.exact else deal_folds(table, seed=seed, strata=focal.astype(np.intp))
+        self._folds = None if self.exact else deal_folds(table, seed=seed, strata=focal)
         if self._folds is not None and self._folds.table is not table:
             table, focal, outcome = self._folds.table, focal[self._folds.source], outcome[self._folds.source]
         self.table, self.focal, self.outcome = table, focal, outcome
@@ -111,7 +111,9 @@ class Engine:
                 cell = self._cells(past)
                 chance = (np.bincount(cell, self.table.mass * self.focal) / np.bincount(cell, self.table.mass))[cell]
             else:
-                chance = self._fit(past, self._columns(past), self.focal).predictions.clip(1e-6, 1 - 1e-6)
+                columns = self._columns(past)
+                chance = self._fit(past, columns, self.focal).predict([own.values for own in columns], self._folds.fold)
+                chance.clip(1e-6, 1 - 1e-6, out=chance)
             self._chances[past] = chance
         return self._chances[past] if sees else 1 - self._chances[past]
 
@@ -133,9 +135,9 @@ class Engine:
             else:
                 # One model serves both groups, so that a small group borrows the shape of a large one.
                 columns = [Column("group", self.focal.astype(float), "binary", (0, 1)), *self._columns(past)]
-                fit = self._fit(past, columns, values, np.zeros(len(table), dtype=bool), later)
+                fit = self._fit(past, columns, values, later)
                 for side in sides:
-                    inputs = [np.full(len(table), float(side)), *(column.values for column in columns[1:])]
+                    inputs = [np.broadcast_to(float(side), len(table)), *(column.values for column in columns[1:])]
                     self._expected[(past, side), *later] = fit.predict(inputs, self._folds.fold)
         return self._expected[steps]
 
@@ -195,11 +197,9 @@ class Engine:
     def _cells(self, past: int) -> IntArray:
         return self.table.cells(self.names[: self._baseline + past])[0]
 
-    def _fit(
-        self, past: int, columns: list[Column], values: Any, predict: BoolArray | None = None, later: Steps = ()
-    ) -> Any:
+    def _fit(self, past: int, columns: list[Column], values: Any, later: Steps = ()) -> Any:
         """A model that only a mediator's own share needs learns from fewer rows."""
         assert self._folds is not None
         main = {past, *(at for at, _ in later)} <= {0, len(self.names) - self._baseline}
         most_cells = max(MOST_CELLS, len(self.table) // 10) if main else max(_MOST_SHARE_CELLS, len(self.table) // 30)
-        return cross_fit(columns, values, self._folds, predict=predict, learner=self._learner, most_cells=most_cells)
+        return cross_fit(columns, values, self._folds, learner=self._learner, most_cells=most_cells)

@@ -148,11 +148,8 @@ def _strata(table: Table, name: str) -> Iterator[tuple[Any, BoolArray]]:
     column = table[name]
     codes, labels = column.codes()
     if len(labels) > _MOST_VALUES and not column.levels:
-        known = ~column.blank
-        cuts = np.quantile(
-            column.values[known], np.arange(1, _BANDS) / _BANDS, weights=table.mass[known], method="inverted_cdf"
-        )
-        codes = np.where(known, np.searchsorted(cuts, column.values), _BANDS)
+        cuts = table.quantiles(column.values, np.arange(1, _BANDS) / _BANDS)
+        codes = np.where(column.blank, _BANDS, np.searchsorted(cuts, column.values))
         for band in np.unique(codes):
             values = column.values[codes == band]
             yield "blank" if band == _BANDS else f"{values.min():.4g} to {values.max():.4g}", codes == band

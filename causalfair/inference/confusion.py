@@ -62,8 +62,8 @@ class Confusion:
     ) -> None:
         self.sample, self.labels = sample, labels
         self._group = np.where(np.isnan(decision), -1, group)
-        truth = 2.0 if outcome is None else np.nan_to_num(outcome, nan=2)
-        self._kind = (2 * truth + np.nan_to_num(decision)).astype(np.int8)
+        truth = np.int8(2) if outcome is None else np.isnan(outcome) * np.int8(2) + (outcome == 1)
+        self._kind = 2 * truth + (decision == 1)
         key = 6 * (self._group + 1) + self._kind
 
         def totals(values: FloatArray) -> FloatArray:

@@ -89,10 +89,22 @@ class Sample:
         influence /= total
         return Linearised(value, influence)
 
-    def spread(self, values: FloatArray, where: BoolArray | None = None) -> float:
+    def spread(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> float:
         """The weighted standard deviation of the known values in the chosen cells."""
         known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
-        return math.sqrt(self.mean((values - self.mean(values, known).value) ** 2, known).value)
+        # The influence values of a mean are the deviations from it, over the total mass.
+        mean, total = self.mean(values, known), float(self.mass @ known)
+        return math.sqrt(total * (self.mass @ np.square(mean.influence, out=mean.influence))) if total else math.nan
+
+    def quantiles(self, values: FloatArray, shares: Any) -> FloatArray:
+        """For each share, the least of the known values at or below which that much of their mass lies."""
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        if len(order) == 0:
+            return np.empty(0)
+        ends = self.mass[order]
+        np.cumsum(ends, out=ends)
+        ends /= ends[-1]
+        return np.asarray(values[order[ends.searchsorted(shares)]])
 
     def error(self, influence: FloatArray) -> tuple[float, float]:
         """The standard error and its degrees of freedom.

@@ -1,13 +1,13 @@
 """Out-of-fold estimates of a conditional mean: a non-negative blend of simple and flexible models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks, places
 from causalfair.errors import DataError
 from causalfair.learning.features import Features
 from causalfair.learning.folds import Folds, draw_people
@@ -35,9 +35,8 @@ _NEGLIGIBLE_SHARE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    """One model a fold, each fitted without that fold. `predictions` holds every cell's out-of-fold value."""
+    """One model a fold, each fitted without that fold."""
 
-    predictions: FloatArray
     _members: Sequence[Candidates | UserModel | float]
     _blend: dict[int, float]
     _centre: float
@@ -45,23 +44,24 @@ class CrossFit:
     _is_binary: bool
 
     def predict(self, values: Sequence[FloatArray], fold: IntArray | None = None) -> FloatArray:
-        """Predict for other values of the same columns: by each row's own `fold`, or else by all folds' mean.
-
-        A row whose fold is negative is skipped and gets NaN.
-        """
+        """Predict for any values of the same columns: by each row's own `fold`, or else by all folds' mean."""
+        predictions = np.zeros(len(values[0] if fold is None else fold))
+        with one_thread():
+            for part in chunks(len(predictions), _CHUNK * (len(self._members) if fold is not None else 1)):
+                for index, member in enumerate(self._members):
+                    rows = slice(None) if fold is None else np.flatnonzero(fold[part] == index)
+                    own = predictions[part][rows]
+                    guesses = _predict(member, [column[part][rows] for column in values], len(own), list(self._blend))
+                    expected = np.dot(list(self._blend.values()), guesses) * self._scale + self._centre
+                    predictions[part][rows] += expected.clip(0, 1) if self._is_binary else expected
         if fold is None:
-            length = len(values[0])
-            total = sum(self.predict(values, np.full(length, index, np.int8)) for index in range(len(self._members)))
-            return np.asarray(total / len(self._members))
-        predictions = np.full(len(fold), np.nan)
-        shares = np.array(list(self._blend.values()))
-        for index, member in enumerate(self._members):
-            rows = np.flatnonzero(fold == index)
-            for part in chunks(len(rows), _CHUNK):
-                predictions[rows[part]] = shares @ _predict(member, values, rows[part], list(self._blend))
-        predictions *= self._scale
-        predictions += self._centre
-        return predictions.clip(0, 1, out=predictions) if self._is_binary else predictions
+            predictions /= len(self._members)
+        return predictions
+
+
+def out_of_fold(columns: Sequence[Column], target: FloatArray | BoolArray, folds: Folds, **options: Any) -> FloatArray:
+    """Every cell's prediction by the model of `cross_fit` that has not seen it."""
+    return cross_fit(columns, target, folds, **options).predict([column.values for column in columns], folds.fold)
 
 
 def cross_fit(
@@ -70,53 +70,39 @@ def cross_fit(
     folds: Folds,
     *,
     train: BoolArray | None = None,
-    predict: BoolArray | None = None,
     learner: Any = None,
     most_cells: int = MOST_CELLS,
     only: int | None = None,
 ) -> CrossFit:
-    """Estimate E[target | columns] among the `train` cells, out of fold, for the `predict` cells (default: all).
+    """Learn E[target | columns] among the `train` cells (default: all).
 
-    `columns`, `target` and both masks run over `folds.table`, whose counts and weights are honoured. Cells with a
+    `columns`, `target` and `train` run over `folds.table`, whose counts and weights are honoured. Cells with a
     NaN target are not learnt from, and past `most_cells` a random sample is. A 0/1 target gets probabilities.
     `learner` replaces the default blend; a classifier does so only for 0/1 targets. `only` names one of the
     regressions to use in its place.
     """
-    table, goal = folds.table, np.asarray(target, dtype=float)
-    cells = np.flatnonzero(~np.isnan(goal) if train is None else train & ~np.isnan(goal))
-    wanted = folds.fold if predict is None else np.where(predict, folds.fold, -1)
-    values = [column.values for column in columns]
-    known = goal[cells]
-    if len(cells) == 0 or np.ptp(known) == 0:
-        constant = float(known[0]) if len(cells) else np.nan
-        fitted = CrossFit(known, [0.0] * folds.size, {CONSTANT: 1.0}, constant, 1.0, False)
-        return replace(fitted, predictions=fitted.predict(values, wanted))
-
-    is_binary = bool(np.all((known == 0) | (known == 1)))
+    table, usable = folds.table, ~np.isnan(target) if train is None else train & ~np.isnan(target)
+    first = float(target[usable.argmax()]) if usable.any() else np.nan
+    if not (usable & (target != first)).any():
+        return CrossFit([0.0] * folds.size, {CONSTANT: 1.0}, first, 1.0, False)
+    is_binary = not (usable & (target != 0) & (target != 1)).any()
     learner = _usable(learner, is_binary)
-    centre = 0.0 if is_binary else float(np.average(known, weights=table.mass[cells]))
-    scale = 1.0 if is_binary else float(np.sqrt(np.average((known - centre) ** 2, weights=table.mass[cells])))
-    del known
-    counts = table.counts[cells]
-    if learner is not None or len(cells) > most_cells:
-        most_people = _MOST_USER_PEOPLE if learner is not None else int(counts.sum() * most_cells / len(cells))
-        counts = draw_people(counts, most_people, generator(folds.seed, 1))
-        cells, counts = cells[counts > 0], counts[counts > 0]
+    centre, scale = (0.0, 1.0) if is_binary else (table.mean(target, usable).value, table.spread(target, usable))
+    cells, counts = _learnt_from(folds, usable, None if learner is not None else most_cells)
     weights = 1.0 if table.weights is None else table.weights[cells] / np.average(table.weights[cells], None, counts)
-    sample = Training(
-        [column[cells] for column in values],
-        (goal[cells] - centre) / scale,
-        counts,
-        counts * weights,
-        is_binary,
-        folds.seed,
-    )
+    values = [column.values[cells] for column in columns]
+    sample = Training(values, (target[cells] - centre) / scale, counts, counts * weights, is_binary, folds.seed)
     with one_thread():
-        members, blend = _fit(
-            Features(columns, table.counts, folds.summaries), sample, folds.fold[cells], folds.size, learner, only
-        )
-        fitted = CrossFit(np.empty(0), members, blend, centre, scale, is_binary)
-        return replace(fitted, predictions=fitted.predict(values, wanted))
+        features = Features(columns, table.counts, folds.summaries)
+        return CrossFit(*_fit(features, sample, folds.fold[cells], folds.size, learner, only), centre, scale, is_binary)
+
+
+def _learnt_from(folds: Folds, usable: BoolArray, most_cells: int | None) -> tuple[IntArray, FloatArray]:
+    """A random sample of the usable cells, with its counts. A user's learner has a limit in people instead."""
+    counts = folds.table.counts[places(usable)]
+    most_people = _MOST_USER_PEOPLE if most_cells is None else int(counts.sum() * most_cells / len(counts))
+    counts = draw_people(counts, most_people, generator(folds.seed, 1))
+    return np.flatnonzero(usable)[counts > 0], counts[counts > 0]
 
 
 def one_thread() -> Any:
@@ -148,38 +134,41 @@ def _fit(
 ) -> tuple[list[Any], dict[int, float]]:
     # Where everything lies in one fold there is nothing else to learn from, and only a mean is fitted.
     lone = np.ptp(fold) == 0
-    trainings = [_subset(sample, (fold != index) | lone) for index in range(size)]
-    members = _in_parallel(partial(_fit_member, None if lone else features, learner), trainings)
+
+    def trainings(indices: range) -> Iterator[Training]:
+        return (_subset(sample, (fold != index) | lone) for index in track(indices, "Fitting folds", len(indices)))
+
+    def guess(index: int, models: list[int]) -> None:
+        rows = np.flatnonzero(fold == index)
+        held_out = [column[rows] for column in sample.values]
+        guesses[np.array(models)[:, None], rows] = _predict(members[index], held_out, len(rows), models)
+
+    members = _in_parallel(partial(_fit_member, None if lone else features, learner), trainings(range(size)))
     if learner is not None or only is not None:
         return members, {only or CONSTANT: 1.0}
-
-    held_out = [np.flatnonzero(fold == index) for index in range(size)]
-    models = [CONSTANT, LINEAR, QUADRATIC, CURVED]
-    guesses = np.empty((len(models) + 1, len(fold)))
-    for member, rows in zip(members, held_out, strict=True):
-        guesses[:-1, rows] = _predict(member, sample.values, rows, models)
-    shares = _blend(guesses[:-1], sample)
-
+    guesses = np.empty((BOOSTED + 1, len(fold)))
+    for index in range(size):
+        guess(index, [CONSTANT, LINEAR, QUADRATIC, CURVED])
+    shares = _blend(guesses[:BOOSTED], sample)
     if sample.counts.sum() >= _FEWEST_TO_BOOST and all(isinstance(member, Candidates) for member in members):
         # Trees cost more than all the rest, so the other folds get them only if they help in the first.
-        first = held_out[0]
-        members[0].boost(trainings[0])
-        guesses[-1, first] = _predict(members[0], sample.values, first, [BOOSTED])[0]
-        if _adds_signal(guesses[-1, first], shares @ guesses[:-1, first], _subset(sample, fold == 0)):
-            members[1:] = _in_parallel(_boosted, members[1:], trainings[1:])
-            for member, rows in zip(members[1:], held_out[1:], strict=True):
-                guesses[-1, rows] = _predict(member, sample.values, rows, [BOOSTED])[0]
+        members[0].boost(_subset(sample, fold != 0))
+        guess(0, [BOOSTED])
+        first = guesses[:, fold == 0]
+        if _adds_signal(first[BOOSTED], shares @ first[:BOOSTED], _subset(sample, fold == 0)):
+            members[1:] = _in_parallel(_boosted, members[1:], trainings(range(1, size)))
+            for index in range(1, size):
+                guess(index, [BOOSTED])
             shares = _blend(guesses, sample)
     kept = np.flatnonzero(shares >= _NEGLIGIBLE_SHARE)
     return members, {int(model): float(shares[model] / shares[kept].sum()) for model in kept}
 
 
-def _in_parallel(task: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+def _in_parallel(task: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
     """Run through joblib, so that `joblib.parallel_config` can send the folds to other cores or machines."""
     from joblib import Parallel, delayed
 
-    calls = list(zip(*arguments, strict=True))
-    return list(Parallel()(delayed(task)(*call) for call in track(calls, "Fitting folds", len(calls))))
+    return list(Parallel()(delayed(task)(*call) for call in zip(*arguments, strict=True)))
 
 
 def _fit_member(features: Features | None, learner: Any, training: Training) -> Candidates | UserModel | float:
@@ -205,14 +194,14 @@ def _subset(sample: Training, where: BoolArray) -> Training:
 
 
 def _predict(
-    member: Candidates | UserModel | float, values: Sequence[FloatArray], rows: IntArray, models: list[int]
+    member: Candidates | UserModel | float, values: Sequence[FloatArray], length: int, models: list[int]
 ) -> FloatArray:
     """One row of predictions a model, made in chunks so that the feature matrix stays small."""
     if isinstance(member, float):
-        return np.full((len(models), len(rows)), member)
-    predictions = np.empty((len(models), len(rows)))
-    for chunk in chunks(len(rows), _CHUNK):
-        predictions[:, chunk] = member.predict([column[rows[chunk]] for column in values], models)
+        return np.full((len(models), length), member)
+    predictions = np.empty((len(models), length))
+    for part in chunks(length, 2 * _CHUNK):
+        predictions[:, part] = member.predict([column[part] for column in values], models)
     return predictions
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from causalfair.arrays import FloatArray, IntArray
+from causalfair.arrays import FloatArray, IntArray, chunks
 from causalfair.errors import DataError
 from causalfair.limits import MAX_LEVELS
 from causalfair.tables import Column
@@ -35,13 +35,15 @@ class Numeric:
     normal_scores: tuple[FloatArray, FloatArray] | None  # for a skewed or long-tailed column
 
     def standardised(self, values: FloatArray) -> FloatArray:
-        scaled = (values - self.centre) / self.spread
-        return np.where(np.isnan(scaled), 0.0, scaled)
+        scaled = values - self.centre
+        scaled /= self.spread
+        scaled[np.isnan(scaled)] = 0
+        return scaled
 
-    def tamed(self, standardised: Matrix | FloatArray) -> FloatArray:
+    def tamed(self, standardised: NDArray[Any]) -> NDArray[Any]:
         """A version that is safe to square: normal scores if the column has far outliers."""
         if self.normal_scores is None:
-            return standardised.astype(float).clip(-5, 5)
+            return standardised.clip(-5, 5)
         return np.asarray(np.interp(standardised, *self.normal_scores))
 
 
@@ -90,15 +92,20 @@ class Features:
 
     def numbers(self, values: Sequence[FloatArray]) -> Matrix:
         """The standardised columns, then an indicator for each that has blanks."""
-        rows = [numeric.standardised(values[numeric.position]) for numeric in self.numerics]
-        rows += [np.isnan(values[numeric.position]) * 1.0 for numeric in self.numerics if numeric.has_blanks]
-        return np.array(rows, dtype=np.float32).reshape(len(rows), len(values[0]))
+        gappy = [numeric for numeric in self.numerics if numeric.has_blanks]
+        matrix = np.empty((len(self.numerics) + len(gappy), len(values[0])), dtype=np.float32)
+        for row, numeric in enumerate(self.numerics):
+            matrix[row] = numeric.standardised(values[numeric.position])
+        for row, numeric in enumerate(gappy, start=len(self.numerics)):
+            matrix[row] = np.isnan(values[numeric.position])
+        return matrix
 
     def indicators(self, values: Sequence[FloatArray]) -> Matrix:
         blocks = [
-            category.indicated[:, None] == category.codes(values[category.position]) for category in self.categories
+            category.indicated[:, None] == category.codes(values[category.position]).astype(np.int16)
+            for category in self.categories
         ]
-        return np.concatenate([np.empty((0, len(values[0]))), *blocks], dtype=np.float32)
+        return np.concatenate([np.empty((0, len(values[0])), dtype=bool), *blocks]).astype(np.float32)
 
 
 def _is_constant(values: FloatArray) -> bool:
@@ -114,8 +121,9 @@ def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
     has_blanks = not known.all()
     if has_blanks:
         values, counts = values[known], counts[known]
-    centre = float(np.average(values, weights=counts))
-    spread = float(np.sqrt(np.average(np.square(values - centre), weights=counts))) if np.ptp(values) else 1.0
+    centre = float(counts @ values / counts.sum())
+    squares = sum(counts[part] @ np.square(values[part] - centre) for part in chunks(len(values)))
+    spread = float(np.sqrt(squares / counts.sum())) if np.ptp(values) else 1.0
     step = len(values) // _SUMMARY_CELLS + 1
     distinct, inverse = np.unique((values[::step] - centre) / spread, return_inverse=True)
     shares = np.bincount(inverse, counts[::step]) / counts[::step].sum()
@@ -124,7 +132,7 @@ def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
         return Numeric(position, centre, spread, has_blanks, True, np.empty(0), None)
     knots = np.unique(distinct[np.searchsorted(np.cumsum(shares), _KNOT_QUANTILES + 1e-9)])
     knots = knots[(knots > distinct[0]) & (knots < distinct[-1])]
-    if abs(shares @ distinct**3) < 1 and shares @ distinct**4 < 6:
+    if abs(shares @ (distinct**2 * distinct)) < 1 and shares @ (distinct**2) ** 2 < 6:
         return Numeric(position, centre, spread, has_blanks, False, knots, None)
     anchors = np.unique(np.searchsorted(np.cumsum(shares), _QUANTILES))
     scores = distinct[anchors], special.ndtri(ranks[anchors])
@@ -141,4 +149,4 @@ def _category(position: int, column: Column, counts: FloatArray, columns: int) -
     sizes = np.bincount(np.fmin(column.values, size - 1).astype(np.intp), counts, size)
     commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     most = int(np.clip(_MOST_INDICATORS // columns, 8, 64))
-    return Category(position, size, commonest[1 : most + 1], len(commonest) > most + 1)
+    return Category(position, size, commonest[1 : most + 1].astype(np.int16), len(commonest) > most + 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalfair.arrays import FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.learning.features import Summaries
 from causalfair.randomness import generator
 from causalfair.tables import Table
@@ -18,7 +18,7 @@ class Folds:
 
     table: Table
     fold: IntArray
-    source: IntArray
+    source: IntArray | slice
     size: int
     seed: int
     summaries: Summaries = field(default_factory=dict, init=False)
@@ -29,6 +29,11 @@ def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> Floa
     total = counts.sum()
     if size >= total:
         return counts
+    if len(parts := list(chunks(len(counts)))) > 1:
+        drawn, sizes = np.empty(len(counts)), draw_people(np.add.reduceat(counts, [p.start for p in parts]), size, rng)
+        for part, own in zip(parts, sizes, strict=True):
+            drawn[part] = draw_people(counts[part], int(own), rng)
+        return drawn
     whole = counts.astype(np.int64)
     if total > _MOST_DRAWN_EXACTLY:
         return rng.binomial(whole, size / total).astype(float)
@@ -36,14 +41,14 @@ def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> Floa
     return rng.multivariate_hypergeometric(whole, size, method="count" if few else "marginals").astype(float)
 
 
-def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | None = None) -> Folds:
+def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | BoolArray | None = None) -> Folds:
     """Deal people at random into `size` folds, evenly within each stratum. Clusters stay whole."""
     if table.clusters is not None:
         return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
-    rng, cells = generator(seed), np.arange(len(table))
+    rng = generator(seed)
     dealt = np.zeros((len(table), size), dtype=np.min_scalar_type(int(table.counts.max(initial=1))))
     start = 0
-    for members in [cells] if strata is None else (cells[strata == stratum] for stratum in np.unique(strata)):
+    for members in [slice(None)] if strata is None else (strata == stratum for stratum in np.unique(strata)):
         left = table.counts[members]
         people = round(float(left.sum()))
         for turn in range(size):
@@ -53,12 +58,14 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Non
             dealt[members, (start + turn) % size] = drawn
             left = left - drawn
         start += people
+    if np.count_nonzero(dealt) == len(table):
+        return Folds(table, dealt.argmax(axis=1).astype(np.int8), slice(None), size, seed)
     source, fold = np.nonzero(dealt)
-    split = table if len(source) == len(table) else table.take(source, dealt[source, fold].astype(float))
-    return Folds(split, fold.astype(np.int8), source.copy(), size, seed)
+    split = table.take(source, dealt[source, fold].astype(float))
+    return Folds(split, fold.astype(np.int8), source.astype(np.int32), size, seed)
 
 
 def deal_units(table: Table, unit: IntArray, *, seed: int, size: int = 3) -> Folds:
     """Deal whole units, numbered from 0, into folds. No cell is split."""
     fold = (generator(seed).permutation(unit.max(initial=0) + 1) % size).astype(np.int8)[unit]
-    return Folds(table, fold, np.arange(len(table)), size, seed)
+    return Folds(table, fold, slice(None), size, seed)

@@ -11,6 +11,7 @@ from causalfair.arrays import FloatArray
 from causalfair.errors import DataError
 from causalfair.learning.features import Features, Matrix
 from causalfair.learning.regression import least_squares, logistic
+from causalfair.learning.trees import MOST_LEAVES, Trees, grow
 
 CONSTANT, LINEAR, QUADRATIC, CURVED, BOOSTED = range(5)
 _MOST_INTERACTING = 10
@@ -54,29 +55,29 @@ class Candidates:
         self._interacting = np.sort(strongest[:_MOST_INTERACTING])
         self._curved = [row for row in strongest if row < len(features.numerics)][:_MOST_CURVED]
         blocks = self._blocks(training.values, main, CURVED)
-        solve = logistic if training.is_binary else least_squares
-        self._fits = solve(np.concatenate(blocks), training.target, training.mass, self._penalties(blocks))
+        solve, penalties = logistic if training.is_binary else least_squares, self._penalties(blocks)
+        matrix = np.concatenate(blocks)
+        del blocks
+        self._fits = solve(matrix, training.target, training.mass, penalties)
         self._trees: Any = None
 
     def boost(self, training: Training) -> None:
-        from sklearn import config_context, ensemble
-
         people, cells = training.counts.sum(), len(training.counts)
-        model = ensemble.HistGradientBoostingClassifier if self._is_binary else ensemble.HistGradientBoostingRegressor
-        rounds, leaves = (20, 6) if people < 2_000 else (40, 12) if people < 15_000 else (60, 16)
-        self._trees = model(
+        rounds, leaves = (20, 6) if people < 2_000 else (40, 12) if people < 15_000 else (60, MOST_LEAVES)
+        main = self._main_effects(training.values)
+        model = grow(
+            self._tree_inputs(main, self._blocks(training.values, main, LINEAR)[0]),
+            training.target,
+            training.mass,
+            is_binary=self._is_binary,
             max_iter=rounds,
             max_leaf_nodes=leaves,
             learning_rate=0.3,
             min_samples_leaf=max(1, round(15 * cells / people)),
             l2_regularization=1.0 if self._is_binary else 5.0,
-            early_stopping=False,
             random_state=training.seed,
         )
-        main = self._main_effects(training.values)
-        inputs = self._tree_inputs(main, self._blocks(training.values, main, LINEAR)[0])
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            self._trees.fit(inputs, training.target, None if np.all(training.mass == 1) else training.mass)
+        self._trees = Trees(model)
 
     def predict(self, values: Sequence[FloatArray], models: Sequence[int]) -> FloatArray:
         """One row of predictions for each of the models."""
@@ -85,7 +86,7 @@ class Candidates:
         predictions = np.full((len(models), len(values[0])), self._mean)
         for row, model in enumerate(models):
             if model == BOOSTED:
-                predictions[row] = _expected(self._trees, self._tree_inputs(main, blocks[0]))
+                predictions[row] = self._trees.predict(self._tree_inputs(main, blocks[0]))
             elif model != CONSTANT:
                 parts = np.split(self._fits[model - 1], np.cumsum([len(block) for block in blocks[: model - 1]]))
                 score = sum(part.astype(np.float32) @ block for part, block in zip(parts, blocks, strict=False))
@@ -130,11 +131,8 @@ class Candidates:
         curved = np.append(quadratic, np.full(len(blocks[2]), 0.3))
         return [linear if self._is_binary else linear * 1e-6, quadratic, curved]
 
-    def _tree_inputs(self, main: Matrix, linear: Matrix) -> FloatArray:
-        inputs = np.empty((main.shape[1], len(main) + 1))
-        inputs[:, :-1] = main.T
-        inputs[:, -1] = self._fits[0].astype(np.float32) @ linear
-        return inputs
+    def _tree_inputs(self, main: Matrix, linear: Matrix) -> Matrix:
+        return np.vstack([main, self._fits[0].astype(np.float32) @ linear])
 
 
 class UserModel:
@@ -161,15 +159,12 @@ class UserModel:
             raise DataError(f"learner= could not be fitted on a fold of {len(person):,} rows: {error}") from error
 
     def predict(self, values: Sequence[FloatArray], models: Sequence[int]) -> FloatArray:
-        return _expected(self._model, self._inputs(values))[None]
+        model, inputs = self._model, self._inputs(values)
+        expected = model.predict_proba(inputs)[:, 1] if hasattr(model, "predict_proba") else model.predict(inputs)
+        return np.asarray(expected, dtype=float).reshape(1, -1)
 
     def _inputs(self, values: Sequence[FloatArray]) -> FloatArray:
         return np.concatenate([self._features.numbers(values), self._features.indicators(values)], dtype=float).T
-
-
-def _expected(model: Any, inputs: FloatArray) -> FloatArray:
-    predictions = model.predict_proba(inputs)[:, 1] if hasattr(model, "predict_proba") else model.predict(inputs)
-    return np.asarray(predictions, dtype=float).ravel()
 
 
 def _shrunken_means(codes: Any, size: int, training: Training) -> FloatArray:

@@ -10,6 +10,7 @@ from causalfair.arrays import FloatArray, chunks
 from causalfair.learning.features import Matrix
 
 _MOST_STEPS = 25
+_CHUNK = 4_096
 
 
 def least_squares(
@@ -17,7 +18,7 @@ def least_squares(
 ) -> list[FloatArray]:
     """Coefficients for each penalty vector, whose length says how many leading features it uses."""
     root, gram, moments = np.sqrt(mass), np.zeros((len(features), len(features))), np.zeros(len(features))
-    for part in chunks(len(mass), 4_096):
+    for part in chunks(len(mass), _CHUNK):
         scaled = features[:, part] * root[part]
         gram += scaled @ scaled.T
         moments += scaled @ (target[part] * root[part])
@@ -57,10 +58,13 @@ def _newton(
         gradient = features @ (mass * (target - chance)).astype(np.float32) - penalty * fit
         curvature = mass * chance * (1 - chance)
         # Rows that are fitted almost surely add nothing to the curvature, and sharp rules have many.
-        unsure = curvature > 1e-5 * curvature.max()
-        rows = slice(None) if unsure.mean() > 0.5 else np.flatnonzero(unsure)
-        scaled = features[:, rows] * np.sqrt(curvature[rows]).astype(np.float32)
-        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalty), gradient)
+        unsure, root = curvature > 1e-5 * curvature.max(), np.sqrt(curvature).astype(np.float32)
+        hessian, sharp = np.diag(penalty), unsure.mean() <= 0.5
+        for part in chunks(len(mass), _CHUNK):
+            rows = part.start + np.flatnonzero(unsure[part]) if sharp else part
+            scaled = features[:, rows] * root[rows]
+            hessian += scaled @ scaled.T
+        step = np.linalg.solve(hessian, gradient)
         for length in 0.5 ** np.arange(12):
             new_logits, new_loss = evaluate(fit + length * step)
             if new_loss <= loss:

@@ -9,7 +9,7 @@ from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks
 from causalfair.errors import DataError
-from causalfair.learning import Folds, cross_fit, deal_units, outside_support
+from causalfair.learning import Folds, deal_units, out_of_fold, outside_support
 from causalfair.learning.crossfit import one_thread
 from causalfair.learning.features import Features
 from causalfair.learning.regression import logistic
@@ -78,12 +78,12 @@ class Comparison:
         ):
             return np.full(len(self.examples), self.table.mean(values, donors).value)
         options: dict[str, Any] = {"learner": self.rules.learner, "most_cells": _MOST_OUTCOME_CELLS}
-        return cross_fit(self.columns, values, self._folds, train=donors, **options).predictions[self.examples]
+        return out_of_fold(self.columns, values, self._folds, train=donors, **options)[self.examples]
 
     @cached_property
     def flexible_logit(self) -> FloatArray:
         """The log odds of being focal at each point, out of fold."""
-        chance = cross_fit(self.columns, self.focal, self._folds, learner=self.rules.learner).predictions
+        chance = out_of_fold(self.columns, self.focal, self._folds, learner=self.rules.learner)
         return np.asarray(special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)))
 
     @cached_property

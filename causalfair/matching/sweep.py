@@ -36,12 +36,8 @@ def matched_thresholds(
             data, [prediction], **{key: options[key] for key in Reading.__annotations__ if key in options}
         )
         scores = numbers(table[prediction])
-        known = ~np.isnan(scores)
-        deciles = np.arange(1, 10) / 10
-        cuts: Any = (
-            np.quantile(scores[known], deciles, weights=table.mass[known], method="inverted_cdf") if known.any() else []
-        )
-        thresholds = [cut for cut in np.unique(cuts).tolist() if cut > np.nanmin(scores)]
+        deciles = np.unique(table.quantiles(scores, np.arange(1, 10) / 10)).tolist()
+        thresholds = [cut for cut in deciles if cut > np.nanmin(scores)]
     if len(thresholds) == 0:
         raise DataError(f"Column {prediction!r} gives no thresholds to try. Pass thresholds=, or use matched_metrics.")
     parts = []

@@ -163,11 +163,11 @@ def _selectivity(
     third: IntArray = folds.fold[own] // 2 // 3
     part = table.with_only(table[name] for name in names).take(own)
     inner = replace(folds, table=part, fold=folds.fold[own] // 2 % 3, size=3)
-    columns, nowhere = [part[name] for name in names], np.zeros(len(part), dtype=bool)
+    columns = [part[name] for name in names]
     pair = np.zeros((2, len(table)))
     cells = np.flatnonzero(own)
     for index in range(3):
-        fit = cross_fit(columns, people.selected[own], inner, train=third == index, predict=nowhere, learner=learner)
+        fit = cross_fit(columns, people.selected[own], inner, train=third == index, learner=learner)
         for slot in range(2):
             scored = np.flatnonzero(third == (index + 1 + slot) % 3)
             for rows in (scored[some] for some in chunks(len(scored), 50_000)):

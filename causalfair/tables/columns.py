@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.tables.cells import rank_rows
 
 Kind = Literal["binary", "numeric", "ordered", "categorical"]
 
@@ -41,8 +42,8 @@ class Column:
 
     def codes(self) -> tuple[IntArray, list[Label]]:
         """The column as categories: the labels that occur, in order, and positions in them. Missing is None."""
-        distinct, codes = np.unique(self.values, return_inverse=True)
-        return codes, [self.label(value) for value in distinct]
+        codes, examples = rank_rows([self.values], len(self.values))
+        return codes, [self.label(value) for value in self.values[examples]]
 
     def decode(self) -> pd.Series:
         """The values as the user would write them, in the column's own type wherever they fit it."""

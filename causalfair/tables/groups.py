@@ -29,6 +29,10 @@ class Groups:
     def reference_label(self) -> Label:
         return self.labels[self.reference]
 
+    def compared(self, focal: int) -> BoolArray:
+        """The cells of one focal group and of the reference group."""
+        return np.asarray((self.codes == focal) | (self.codes == self.reference))
+
     def unused(self, *, others: bool = True) -> dict[str, BoolArray]:
         """For `Table.rows`: cells with a blank group and, with `others`, those of groups not compared."""
         reasons = {f"blank {joined(self.columns, 'or')}": self.codes < 0}
@@ -61,7 +65,7 @@ def find_groups(table: Table, protected: Names, focal: Any = None, reference: An
         if len(members) > 1:
             labels[members[0]] = " + ".join(label_text(labels[member]) for member in members)
     kept, renumbered = np.unique(leader, return_inverse=True)
-    codes = np.append(renumbered, -1)[codes]
+    codes = np.append(renumbered, -1).astype(np.int32)[codes]
     position = {role: int(renumbered[members[0]]) for role, members in chosen.items()}
     if len(kept) < 2:
         raise DataError("focal= or reference= pools every group, which leaves none to compare it with.")
@@ -88,7 +92,7 @@ def _observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Lab
     if len(labels) < 2:
         found = f"only one group, {labels[0]!r}" if labels else "no group: every row is blank"
         raise DataError(f"{where} {found}. A comparison needs at least two groups.")
-    return np.where(known, np.cumsum(known) - 1, -1)[cells], labels
+    return np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[cells], labels
 
 
 def _positions(role: str, given: Any, labels: list[Label], names: list[str]) -> list[int]:

@@ -107,7 +107,7 @@ def load_table(
         notes.append(f"This rests on a stratified sample of {sample:,} rows, drawn with seed {seed}.")
     rows = Table(
         columns=encoded,
-        counts=np.ones(len(frame)) if people is None else people,
+        counts=np.broadcast_to(1.0, len(frame)) if people is None else people,
         weights=None if weights is None else _amounts(frame[weights], "weights"),
         clusters=None if cluster is None else _clusters(frame[cluster]),
         excluded={"not drawn into the sample": left_out},

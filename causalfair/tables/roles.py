@@ -52,10 +52,11 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
     wanted = positive.get(name) if isinstance(positive, Mapping) else positive
     pooled = isinstance(wanted, list)
     if not column.levels:
-        distinct = np.unique(column.values[~column.blank])
-        if len(distinct) == 0:
+        low, high = np.fmin.reduce(column.values, initial=np.nan), np.fmax.reduce(column.values, initial=np.nan)
+        if np.isnan(low):
             return column.values, True
-        if len(distinct) != 2 and not (pooled and isinstance(positive, Mapping)):
+        two_valued = low < high and not ((column.values > low) & (column.values < high)).any()
+        if not two_valued and not (pooled and isinstance(positive, Mapping)):
             return column.values, False
         codes, labels = column.codes()
         levels = tuple(label for label in labels if label is not None)
@@ -98,4 +99,6 @@ def _occurs(label: Label, table: Table) -> bool:
 
 
 def _recode(column: Column, value_of_level: list[float]) -> FloatArray:
+    if value_of_level == list(range(len(value_of_level))):
+        return column.values
     return np.array([*value_of_level, np.nan])[np.nan_to_num(column.values, nan=-1).astype(np.intp)]

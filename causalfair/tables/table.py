@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.inference import Sample
 from causalfair.results import Rows
 from causalfair.tables.cells import rank_rows
@@ -31,10 +31,10 @@ class Table(Sample):
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
-    def take(self, cells: IntArray | BoolArray, counts: FloatArray | None = None) -> "Table":
+    def take(self, cells: IntArray | BoolArray | slice, counts: FloatArray | None = None) -> "Table":
         """Some cells, with other counts if given. Nothing is accounted for: see `exclude`."""
-        if counts is None and cells.dtype == bool and cells.all():
-            return replace(self, cell_of_row=None)
+        if isinstance(cells, np.ndarray):
+            cells = places(cast(BoolArray, cells)) if cells.dtype == bool else cells.astype(np.intp, copy=False)
         return replace(
             self,
             columns={name: column.with_values(column.values[cells]) for name, column in self.columns.items()},
@@ -52,7 +52,7 @@ class Table(Sample):
         """The table without these cells, whose people are counted under `reason`."""
         if not where.any():
             return self
-        renumbered = np.append(np.where(where, -1, np.cumsum(~where) - 1), -1)
+        renumbered = np.append(np.where(where, 0, np.cumsum(~where, dtype=np.int32)), np.int32(0)) - 1
         return replace(
             self.take(~where),
             cell_of_row=None if self.cell_of_row is None else renumbered[self.cell_of_row],

@@ -1,0 +1,63 @@
+"""Boosted trees: scikit-learn grows them, and whole columns are passed through them at once."""
+
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from causalfair.arrays import FloatArray
+from causalfair.learning.features import Matrix
+
+MOST_LEAVES = 16  # one bit each
+_FEWEST_FOR_THREADS = 100_000  # values; below this, starting threads costs more than they save
+
+
+def grow(inputs: Matrix, target: FloatArray, mass: FloatArray, *, is_binary: bool, **options: Any) -> Any:
+    """A fitted scikit-learn model."""
+    from sklearn import config_context, ensemble
+
+    kind = ensemble.HistGradientBoostingClassifier if is_binary else ensemble.HistGradientBoostingRegressor
+    threads = _thread_pools().limit(limits=1, user_api="openmp") if inputs.size < _FEWEST_FOR_THREADS else nullcontext()
+    with threads, config_context(assume_finite=True, skip_parameter_validation=True):
+        return kind(early_stopping=False, **options).fit(inputs.T, target, None if np.all(mass == 1) else mass)
+
+
+@cache
+def _thread_pools() -> Any:
+    """Looked up after scikit-learn is imported, since that is what loads OpenMP."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+class Trees:
+    """A model from `grow`, with the same predictions at several times its speed (Lucchese et al. 2015).
+
+    Each split that sends a row to the right rules out the leaves on its left. The row ends in the first leaf that no
+    split rules out, so every split of a tree can be tested at once, without branching.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._is_binary, self._start = hasattr(model, "predict_proba"), float(model._baseline_prediction.item())
+        self._trees = []
+        for (tree,) in model._predictors:
+            is_leaf = tree.nodes["is_leaf"] == 1
+            # Nodes are stored depth first, so this is the first leaf under each.
+            first, splits = np.cumsum(is_leaf) - is_leaf, tree.nodes[~is_leaf]
+            ruled_out = ((1 << first[splits["right"]]) - (1 << first[splits["left"]])).astype(np.uint16)
+            # Rounded down, a threshold parts numbers of single precision exactly as it did in double.
+            edge = splits["num_threshold"].astype(np.float32)
+            edge = np.where(edge > splits["num_threshold"], np.nextafter(edge, -np.inf), edge)
+            self._trees.append(
+                (splits["feature_idx"].copy(), edge[:, None], ruled_out[:, None], tree.nodes["value"][is_leaf])
+            )
+
+    def predict(self, inputs: Matrix) -> FloatArray:
+        """The expected target, for inputs without blanks."""
+        score = np.full(inputs.shape[1], self._start)
+        for feature, edge, ruled_out, values in self._trees:
+            gone = np.bitwise_or.reduce((inputs[feature] > edge) * ruled_out, axis=0)
+            score += values.take(np.bitwise_count(gone & ~(gone + 1)))
+        return np.asarray(special.expit(score)) if self._is_binary else score
