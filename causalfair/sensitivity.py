@@ -1,14 +1,14 @@
 """How strong a hidden confounder would have to be to explain a gap away."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.inference import Estimate
 from causalfair.learning.features import Features
 from causalfair.results import Result, Rows, tabulate
@@ -20,7 +20,7 @@ _MOST_CELLS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Exposed:
-    """A gap between the `focal` cells and the others, among those `within`, adjusted for `covariates`.
+    """A gap in `values`, adjusted for `covariates`. The benchmarks use some `cells`, of which some are `focal`.
 
     A confounder that explains shares r of what is left of the values, and s of the groups, biases the gap by at
     most `scale` times sqrt(r s / (1 - s)): Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis (2022).
@@ -31,8 +31,14 @@ class Exposed:
     table: Table
     covariates: Sequence[str]
     values: FloatArray
+    cells: IntArray
     focal: BoolArray
-    within: BoolArray
+
+
+def benchmark_cells(within: BoolArray) -> IntArray:
+    """An even sample of the cells that a gap describes."""
+    cells = np.flatnonzero(within)
+    return cells[:: len(cells) // _MOST_CELLS + 1].astype(np.int32)
 
 
 def robustness_value(gap: float, scale: float) -> float:
@@ -42,7 +48,7 @@ def robustness_value(gap: float, scale: float) -> float:
     return 2 / (1 + math.sqrt(1 + 4 * (scale / gap) ** 2))
 
 
-def sensitivity(gaps: Sequence[Exposed], *, alpha: float, hidden: str, rows: Rows) -> Result:
+def sensitivity(gaps: Iterable[Exposed], *, alpha: float, hidden: str, rows: Rows) -> Result:
     """Robustness values, set against the observed covariates. `hidden` names the confounder in words."""
     estimates, remarks, benchmarks = [], [], []
     for exposed in gaps:
@@ -51,13 +57,13 @@ def sensitivity(gaps: Sequence[Exposed], *, alpha: float, hidden: str, rows: Row
             estimates.append(Estimate.undefined(term, gap.group, gap.note))
             continue
         value = robustness_value(gap.value, exposed.scale)
-        estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, exposed)))
+        estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, gap, exposed.scale)))
         strengths = _strengths(exposed)
         benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
         remark = (
             f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
             f"{value:.1%} of what is left unexplained in both the group and the audited column, and "
-            f"{_limits(exposed, alpha)[0]:.1%} to make it indistinguishable from zero."
+            f"{_limits(gap, exposed.scale, alpha)[0]:.1%} to make it indistinguishable from zero."
         )
         if strengths:
             name, _, _, bias = max(strengths, key=lambda row: row[3])
@@ -79,23 +85,20 @@ def sensitivity(gaps: Sequence[Exposed], *, alpha: float, hidden: str, rows: Row
     )
 
 
-def _limits(exposed: Exposed, alpha: float) -> tuple[float, float]:
-    low, high = exposed.gap.interval(alpha)
-    nearest, furthest = max(low, -high, 0), max(-low, high)
-    return robustness_value(nearest, exposed.scale), robustness_value(furthest, exposed.scale)
+def _limits(gap: Estimate, scale: float, alpha: float) -> tuple[float, float]:
+    low, high = gap.interval(alpha)
+    return robustness_value(max(low, -high, 0), scale), robustness_value(max(-low, high), scale)
 
 
 def _strengths(exposed: Exposed) -> list[tuple[str, float, float, float]]:
     """Each covariate's partial R² with the values and with the group, and the bias that its like could cause."""
-    cells = np.flatnonzero(exposed.within)
-    cells = cells[:: len(cells) // _MOST_CELLS + 1]
-    table = exposed.table.take(cells)
+    cells, table = exposed.cells, exposed.table.take(exposed.cells)
     blocks = [np.ones((1, len(cells)))]
     for name in exposed.covariates:
         features, values = Features([table[name]], table.counts), [table[name].values]
         blocks.append(np.concatenate([features.numbers(values), features.indicators(values)], dtype=float))
     audited = exposed.values[cells] - exposed.values[cells].mean()
-    matrix = np.concatenate([*blocks, exposed.focal[None, cells], audited[None]], dtype=float)
+    matrix = np.concatenate([*blocks, exposed.focal[None], audited[None]], dtype=float)
     gram = (matrix * table.mass) @ matrix.T
     owner = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
 

@@ -2,20 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import chunks
 from causalfair.checks.residuals import Residualiser
 from causalfair.graph import Independence
 from causalfair.inference import Estimate, Linearised
 from causalfair.learning import Folds, deal_folds, out_of_fold
 from causalfair.learning.crossfit import one_thread
-from causalfair.learning.features import Features
+from causalfair.learning.features import Features, Matrix
 from causalfair.progress import track
 from causalfair.tables import Column, Table
 
@@ -87,8 +87,7 @@ def measure_dependence(
             if part.people() < _FEWEST_FREE:
                 found |= {each: Dependence(each, lack="too few rows have all these columns") for each in batch}
             else:
-                conditioning = _Conditioning(part, given, seed)
-                found |= {statement: conditioning.measure(statement, doubt) for statement in batch}
+                found |= _Conditioning(part, given, seed).measure_all(batch, doubt)
     return [found[statement] for statement in statements]
 
 
@@ -98,8 +97,19 @@ class _Conditioning:
     def __init__(self, table: Table, given: Sequence[str], seed: int) -> None:
         self.table, self.given, self.seed = table, given, seed
         self.residualise = Residualiser(table, given)
-        self._residuals: dict[str, FloatArray] = {}
-        self._refitted: dict[tuple[str, int], FloatArray] = {}
+        self._residuals: dict[str, Matrix] = {}
+        self._refitted: dict[tuple[str, int], Matrix] = {}
+
+    def measure_all(
+        self, statements: Sequence[Independence], doubt: tuple[float, float] | None
+    ) -> dict[Independence, Dependence]:
+        found, last_use = {}, {name: each for each in statements for name in (each.x, each.y)}
+        for statement in statements:
+            found[statement] = self.measure(statement, doubt)
+            done = {name for name in (statement.x, statement.y) if last_use[name] == statement}
+            self._residuals = {name: rows for name, rows in self._residuals.items() if name not in done}
+            self._refitted = {key: row for key, row in self._refitted.items() if key[0] not in done}
+        return found
 
     def measure(self, statement: Independence, doubt: tuple[float, float] | None) -> Dependence:
         people, free = self.table.people(), self.residualise.freedom
@@ -110,30 +120,34 @@ class _Conditioning:
                 return Dependence(statement, people=people, lack=f"{name} has only one value")
         first, second = self.residuals(statement.x), self.residuals(statement.y)
         pairs = list(product(range(len(first)), range(len(second))))
-        correlations = [_correlation(self.table, first[i], second[j], free) for i, j in pairs]
-        spreads = [math.sqrt(self.table.mass @ rows[0] ** 2) for rows in (first, second)]
+        sizes = [[_size(self.table, row) for row in rows] for rows in (first, second)]
+        correlations = [
+            _correlation(self.table, first[i], second[j], sizes[0][i] * sizes[1][j], free) for i, j in pairs
+        ]
+        spreads = [own[0] for own in sizes]
         found = Dependence(statement, correlations, people, spreads[1] / spreads[0] if spreads[0] else 0.0)
         if doubt is None or self.residualise.exact:
             return found
         for index in sorted(range(len(pairs)), key=lambda index: -abs(correlations[index].value)):
             if correlations[index].p_value < doubt[0] / len(pairs) and abs(correlations[index].value) > doubt[1]:
                 ends = self._refit(statement.x, pairs[index][0]), self._refit(statement.y, pairs[index][1])
-                again = _correlation(self._folds.table, *ends, free)
+                scale = math.prod(_size(self._folds.table, end) for end in ends)
+                again = _correlation(self._folds.table, *ends, scale, free)
                 # What the flexible models removed bounds what they may have missed.
                 correlations[index] = replace(again, bias=max(abs(correlations[index].value) - abs(again.value), 0))
                 if correlations[index].p_value < doubt[0] / len(pairs) and abs(again.value) > doubt[1]:
                     break
         return found
 
-    def residuals(self, name: str) -> FloatArray:
+    def residuals(self, name: str) -> Matrix:
         """Residuals of a column's functions. For a number, the size of its residual finds U-shaped dependence."""
         if name not in self._residuals:
             functions, graded = _functions(self.table[name], self.table)
             residuals = self.residualise(functions)
-            residuals[np.abs(residuals).max(axis=1) < 10 * _ROUNDING] = 0
+            residuals[_largest(residuals) < 10 * _ROUNDING] = 0
             if graded and residuals.any():
                 residuals = np.concatenate([residuals, self.residualise(np.abs(residuals))])
-                residuals[np.abs(residuals).max(axis=1) < _ROUNDING] = 0
+                residuals[_largest(residuals) < _ROUNDING] = 0
             self._residuals[name] = residuals
         return self._residuals[name]
 
@@ -141,42 +155,51 @@ class _Conditioning:
     def _folds(self) -> Folds:
         return deal_folds(self.table, seed=self.seed)
 
-    def _refit(self, name: str, function: int) -> FloatArray:
+    def _refit(self, name: str, function: int) -> Matrix:
         if (name, function) not in self._refitted:
             folds = self._folds
-            functions, graded = _functions(self.table[name], self.table)
-            target = np.abs(self._refit(name, 0)) if graded and function else functions[function][folds.source]
+            row, graded = _functions(self.table[name], self.table, slice(function, function + 1))
+            target = (np.abs(self._refit(name, 0)) if graded and function else row[0][folds.source]).astype(float)
             columns = [folds.table[given] for given in self.given]
             expected = out_of_fold(columns, target, folds, most_cells=_MOST_RETEST_CELLS)
-            self._refitted[name, function] = target - expected
+            self._refitted[name, function] = (target - expected).astype(np.float32)
         return self._refitted[name, function]
 
 
-def _functions(column: Column, table: Table) -> tuple[FloatArray, bool]:
+def _functions(column: Column, table: Table, which: slice = slice(None)) -> tuple[Matrix, bool]:
     """A column as rows of unit variance, and whether it is a number with more than two values."""
     if column.kind == "categorical":
         sizes = np.bincount(column.values.astype(np.intp), table.counts)
-        commonest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LABELS)]
-        rows: Iterable[FloatArray] = ((column.values == level).astype(float) for level in commonest)
-        count, graded = len(commonest), False
-    else:
-        numeric = Features([column], table.counts).numerics[0]
-        rows, count, graded = [numeric.tamed(numeric.standardised(column.values))], 1, not numeric.two_valued
-    scaled = (row / (table.spread(row) or 1) for row in rows)
-    return np.fromiter(scaled, np.dtype((float, len(table))), count), graded
+        commonest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LABELS)][which]
+        rows = np.empty((len(commonest), len(table)), dtype=np.float32)
+        for row, level in zip(rows, commonest, strict=True):
+            share = table.average(marks := column.values == level)
+            row[:] = marks
+            row /= math.sqrt(max(share * (1 - share), 0)) or 1
+        return rows, False
+    numeric = Features([column], table.counts).numerics[0]
+    tamed = numeric.tamed(numeric.standardised(column.values))
+    tamed /= table.spread(tamed) or 1
+    return tamed.astype(np.float32)[None], not numeric.two_valued
 
 
-def _correlation(table: Table, first: FloatArray, second: FloatArray, free: int) -> Estimate:
-    total = table.mass.sum()
-    scale = math.sqrt((table.mass @ first**2) * (table.mass @ second**2))
+def _largest(rows: Matrix) -> Matrix:
+    return np.asarray(np.maximum(rows.max(axis=1), -rows.min(axis=1)))
+
+
+def _size(table: Table, row: Matrix) -> float:
+    return math.sqrt(sum(table.mass[part] @ np.square(row[part], dtype=float) for part in chunks(len(row))))
+
+
+def _correlation(table: Table, first: Matrix, second: Matrix, scale: float, free: int) -> Estimate:
+    """`scale` is the product of the two rows' sizes."""
     if scale == 0:
         return Estimate("", None, 0.0, 0.0, note="what is held equal fixes one of the two")
-    products = first * second
-    products /= scale
-    value = float(table.mass @ products)
+    products = np.multiply(first, second, dtype=float)
+    value = float(table.mass @ products) / scale
     inflation = math.sqrt(table.counts.sum() / free)
-    products -= value / total
-    products *= inflation
+    products -= value * scale / table.mass.sum()
+    products *= inflation / scale
     robust = table.estimate("", None, Linearised(value, products), bounds=(-1, 1))
     # Where two rare labels never meet, the products alone would show no variance.
     least = inflation / math.sqrt(table.effective_size())

@@ -11,7 +11,7 @@ from causalfair.tables import Column, Table, rank_rows
 _PEOPLE_A_VALUE = 5  # for whole numbers to be read as strata
 _MOST_INTERACTING = 8
 _CHUNK = 8_192
-_MOST_KEPT = 8_000_000
+_MOST_KEPT = 4_000_000
 
 
 class Residualiser:
@@ -24,7 +24,7 @@ class Residualiser:
     def __init__(self, table: Table, given: Sequence[str]) -> None:
         self.table = table
         self._people = people = table.people()
-        self._stratum, smooth = np.zeros(len(table), dtype=np.intp), []
+        self._stratum, smooth = np.zeros(len(table), dtype=np.int32), []
         sizes = {name: _levels(table[name], people) for name in given}
         # Text goes first, since it has no other exact form; the column with most labels leads.
         for name in sorted(given, key=lambda name: (table[name].kind != "categorical", -sizes[name])):
@@ -50,26 +50,31 @@ class Residualiser:
         self._inverse = (axes[:, kept] / variances[kept]) @ axes[:, kept].T
         self.freedom = people - len(self._mass) - int(kept.sum())
 
-    def __call__(self, targets: FloatArray) -> FloatArray:
+    def __call__(self, targets: Matrix) -> Matrix:
         """Turn each row of `targets` into its residuals, in place."""
         self._centre(targets)
         if self._width:
-            fit = (
-                sum((targets[:, part] * self.table.mass[part]) @ basis.T for part, basis in self._basis())
-                @ self._inverse
-            )
+            moments = sum((targets[:, part] * self.table.mass[part]) @ basis.T for part, basis in self._basis())
+            fit = moments @ self._inverse
             for part, basis in self._basis():
                 targets[:, part] -= fit @ basis
             self._centre(targets)
         return targets
 
-    def _centre(self, rows: FloatArray) -> None:
-        mass = self.table.mass
+    def _centre(self, rows: Matrix) -> None:
         for row in rows:
-            if len(self._mass) == 1:
-                row -= row @ mass / self._mass[0]
+            means = self._totals(row) / self._mass
+            for part in chunks(len(row)):
+                row[part] -= means[self._stratum[part]] if len(means) > 1 else means
+
+    def _totals(self, values: Matrix) -> FloatArray:
+        totals = np.zeros(len(self._mass))
+        for part in chunks(len(values)):
+            if len(totals) > 1:
+                np.add.at(totals, self._stratum[part], values[part] * self.table.mass[part])
             else:
-                row -= (np.bincount(self._stratum, row * mass) / self._mass)[self._stratum]
+                totals += values[part] @ self.table.mass[part]
+        return totals
 
     def _basis(self) -> Iterator[tuple[slice, FloatArray]]:
         """The terms in runs of cells. The first runs are kept, and the rest made anew to spare memory."""

@@ -4,9 +4,12 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from causalfair.arrays import FloatArray, chunks
 from causalfair.counterfactual.fairness import counterfactual_fairness
+from causalfair.counterfactual.luck import RowLuck
 from causalfair.criteria.scores import score_metrics
 from causalfair.errors import DataError, GraphError
 from causalfair.graph import as_graph
@@ -14,6 +17,8 @@ from causalfair.graph.tables import require_observed
 from causalfair.results import Result
 from causalfair.tables import Names, Positive, load_table, measure, select_columns
 from causalfair.wording import joined, label_text, number
+
+_MOST_TAUGHT = 100_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -42,7 +47,8 @@ def baseline_models(
     """Fit two linear models of `outcome` and audit both: one merely leaves the group out, and one adapts its inputs.
 
     `inputs` defaults to the observed nodes that the outcome does not cause. The result has no verdict of its own,
-    since these are not the system under audit.
+    since these are not the system under audit. Past 100,000 known outcomes, the lines are fitted to a sample of
+    about that size; the audits use every row.
     """
     from sklearn.pipeline import make_pipeline
 
@@ -58,22 +64,29 @@ def baseline_models(
         raise GraphError(f"The graph has no input from which to predict {outcome!r}.")
     frame = select_columns(data, model.observed)
     goal = _numbers(frame, outcome, positive)
-    if (known := goal.notna().to_numpy()).sum() < 2:
+    if (known := ~np.isnan(goal)).sum() < 2:
         raise DataError(f"Column {outcome!r} has too few known values to fit a model to.")
-    adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
+    taught = known & (RowLuck(frame, seed)(len(model.nodes)) < _MOST_TAUGHT / known.sum())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
-        models = {
-            "unaware": _linear_model().fit(frame.loc[known, names], goal[known]),
-            "adapted": make_pipeline(adapter, _linear_model()).fit(frame.loc[known, [*sources, *names]], goal[known]),
-        }
+        adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
+        adapter.fit(frame[[*sources, *names]])
     shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
     shared |= {"alpha": alpha, "seed": seed}
-    audits, parts, remarks = dict[str, Result](), [], []
-    for name, fitted in models.items():
-        audits[name] = audit = counterfactual_fairness(fitted, frame, graph=model, resolving=resolving, **shared)
-        scored = frame.assign(**{outcome: fitted.predict(frame[fitted.feature_names_in_])})
-        gaps = score_metrics(scored, prediction=outcome, **shared).tidy().query("term == 'mean_gap'")
+    models, audits, parts, remarks = {}, dict[str, Result](), [], []
+    goal = goal[taught]
+    for name in ("unaware", "adapted"):
+        read = adapter.transform(frame) if name == "adapted" else frame[names]
+        linear = _linear_model().fit(read[taught], goal)
+        scores = np.concatenate([linear.predict(read.iloc[part]) for part in chunks(len(read))])
+        del read
+        gaps = score_metrics(frame.assign(**{outcome: scores}), prediction=outcome, **shared).tidy()
+        del scores
+        gaps, models[name] = (
+            gaps.query("term == 'mean_gap'"),
+            make_pipeline(adapter, linear) if name == "adapted" else linear,
+        )
+        audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
         rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
         parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))
         widest = gaps.loc[gaps["estimate"].abs().idxmax()]
@@ -100,9 +113,9 @@ def baseline_models(
     )
 
 
-def _numbers(frame: pd.DataFrame, name: str, positive: Positive) -> pd.Series:
+def _numbers(frame: pd.DataFrame, name: str, positive: Positive) -> FloatArray:
     table = load_table(frame, [name])
-    return pd.Series(measure(table, name, positive)[0][table.cell_of_row], frame.index)
+    return measure(table, name, positive)[0][table.cell_of_row]
 
 
 def _linear_model() -> Any:

@@ -131,13 +131,15 @@ class Numbers:
 
     def __init__(self, column: Column, learner: Learner, noise: str) -> None:
         table, values = learner.table, column.values
-        distinct, level = np.unique(values, return_inverse=True)
+        level, examples = table.cells([column.name])
+        distinct = values[examples]
         lumpy = len(distinct) <= _FEW_VALUES or np.bincount(level, table.mass).max() > _HEAVY_ATOM * table.mass.sum()
         self.discrete = bool(column.levels) or (lumpy and noise != "additive")
         self._whole = noise != "additive" and not (distinct % 1).any()
         self._least = 0.0 if distinct[0] >= 0 and noise != "additive" else -np.inf
         self._mean = learner.mean(values)
-        rows = np.arange(0, len(table), len(table) // 200_000 + 1)
+        del distinct, level, examples
+        rows = slice(None, None, len(table) // 200_000 + 1)
         table, values = table.take(rows), values[rows]
         parents = [table[name].values for name in learner.parents]
         means = self._mean(parents, len(table))

@@ -68,20 +68,23 @@ def selection_damage(
     fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]
     fits.insert(0, (declared or whole, whole.refitted(kept)))
 
-    def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
+    def totals(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
+        """For each node, the sums and the masses behind three effects and the two groups' adapted means."""
         factual, true = swaps.factual(), swaps.swapped(truth)
         adapted = [naive.counterfactual(rows, base, seed=seed) for rows in (factual, true)]
-        frames, sample, found = (factual, true, swaps.swapped(naive), *adapted), swaps.sample, []
+        frames, found = (factual, true, swaps.swapped(naive), *adapted), []
         for node in nodes:
             own, moved, fitted, fair, fair_moved = (encode_like(table[node], each[node]) for each in frames)
-            known = ~np.isnan(own)
-            effects = [
-                sample.mean(swaps.towards_focal(*pair), known).value
-                for pair in ((own, moved), (own, fitted), (fair, fair_moved))
-            ]
-            gap = sample.mean(fair, known & swaps.focal) - sample.mean(fair, known & ~swaps.focal)
-            found += [effects[0], effects[1], gap.value, effects[2]]
+            effects = [swaps.towards_focal(*pair) for pair in ((own, moved), (own, fitted), (fair, fair_moved))]
+            for values, whom in zip((*effects, fair, fair), (True, True, True, swaps.focal, ~swaps.focal), strict=True):
+                mass = swaps.sample.mass[rows := ~np.isnan(own) & whom]
+                found.append((mass @ values[rows], mass.sum()))
         return np.array(found)
+
+    def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
+        sums, masses = np.sum([totals(part, truth, naive) for _, part in swaps.split()], axis=0).T
+        true, fitted, left, focal_mean, reference_mean = (sums / np.where(masses > 0, masses, np.nan)).reshape(-1, 5).T
+        return np.column_stack([true, fitted, focal_mean - reference_mean, left]).ravel()
 
     estimates, remarks = list[Estimate](), []
     for group in groups.focal:

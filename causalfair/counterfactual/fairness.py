@@ -99,10 +99,12 @@ def counterfactual_fairness(
     by_graph = not moved and not set(read) & set(sources)
     refits = _refits(structure, table, seed) if moved else []
 
+    structure.check_mechanisms(moved, sources)
+    couplings = [f"{node} {structure.mechanisms[node].coupling}" for node in moved]
     estimates, affected, remarks, spread = list[Estimate](), [], list[str](), 0.0
     for group in groups.focal:
         swaps, label = Swaps.of(frame, table, groups, group, target, seed), groups.labels[group]
-        before, after = predictor.predict(swaps.factual()), predictor.predict(swaps.swapped(structure, held))
+        before, after = swaps.answers(predictor), swaps.answers(predictor, structure, held)
         spread = max(spread, swaps.sample.spread(before.scores))
         estimates += _terms(
             swaps, label, before, after, _fit_errors(predictor, swaps, structure, refits, held), by_graph
@@ -116,8 +118,10 @@ def counterfactual_fairness(
                 f"{label_text(label)} a mean shift of {number(estimates[-1].value)}, not {number(estimates[-4].value)}."
             )
 
-    term = "mean_abs_shift" if before.decisions is None else "flip_rate"
-    limit = pick_tolerance(tolerance, spread=spread if before.decisions is None else None)
+    decides = before.decisions is not None
+    del swaps, before, after
+    term = "flip_rate" if decides else "mean_abs_shift"
+    limit = pick_tolerance(tolerance, spread=None if decides else spread)
     judgement = judge((each for each in estimates if each.term == term), tolerance=limit, alpha=alpha, nonnegative=True)
     verdict, reason = judgement.verdict, _reason(judgement, estimates, groups.reference_label, favourable, alpha)
     covariates = [name for name in read if name not in sources]
@@ -138,7 +142,6 @@ def counterfactual_fairness(
         failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha, seed=seed)
     ):
         verdict, reason = Verdict.INCONCLUSIVE, f"The graph would clear this, but the data contradict it. {failure}"
-    couplings = [f"{node} {structure.mechanisms[node].coupling}" for node in moved]
     worst_first = pd.concat(affected).sort_values("shift", key=lambda shift: -shift.abs(), kind="stable")
     return CounterfactualFairness(
         analysis="counterfactual_fairness",
@@ -152,9 +155,7 @@ def counterfactual_fairness(
             *([f"In the other group, {'; '.join(couplings)}. Data cannot test this."] if couplings else []),
             *(["Everyone could have been selected, and the weights undo the selection."] if selection_weights else []),
         ),
-        **table.provenance(
-            groups.unused(), notes=[f"Decisions follow {predictor.rule}."] * (before.decisions is not None)
-        ),
+        **table.provenance(groups.unused(), notes=[f"Decisions follow {predictor.rule}."] * decides),
         settings={"protected": sources, "reference": groups.reference_label, "resolving": drawn.require(resolving)}
         | {"inputs": read, "target": target, "threshold": threshold, "noise": noise, "alpha": alpha, "tolerance": limit}
         | {"ignorability": selection and selection.verdicts["ignorability"]},
@@ -181,9 +182,9 @@ def _fit_errors(
         return np.zeros(3)
     size = len(swaps.row)
     some = swaps.some(np.sort(generator(swaps.seed, 10).choice(size, min(size, _MOST_REFIT_PEOPLE), replace=False)))
-    main, errors = predictor.predict(some.swapped(structure, held)), []
+    main, errors = some.answers(predictor, structure, held), []
     for refit in track(refits, "Refitting mechanisms", len(refits)):
-        other = predictor.predict(some.swapped(refit, held))
+        other = some.answers(predictor, refit, held)
         strays = some.towards_focal(main.scores, other.scores)
         flips = np.zeros(len(strays)) if main.decisions is None else np.asarray(other.decisions != main.decisions)
         errors.append([some.sample.mean(values).value for values in (strays, np.abs(strays), flips)])
@@ -195,9 +196,12 @@ def _terms(
 ) -> list[Estimate]:
     """A size of shift is off by no more than the shifts themselves are, so their error stands in for its own."""
     sample, shifts = swaps.sample, swaps.towards_focal(before.scores, after.scores)
-    terms = {"mean_shift": (shifts, -math.inf, math.inf), "mean_abs_shift": (np.abs(shifts), 0.0, math.inf)}
+    terms: dict[str, Any] = {
+        "mean_shift": (shifts, -math.inf, math.inf),
+        "mean_abs_shift": (np.abs(shifts), 0.0, math.inf),
+    }
     if before.decisions is not None:
-        terms["flip_rate"] = (before.decisions != after.decisions) * 1.0, 0.0, 1.0
+        terms["flip_rate"] = before.decisions != after.decisions, 0.0, 1.0
     rows = []
     for (term, (values, *bounds)), fit_error in zip(terms.items(), fit_errors, strict=False):
         mean = sample.mean(values)
@@ -222,7 +226,7 @@ def _selected_fit(
 ) -> list[Estimate]:
     naive = structure.refitted(kept)
     errors = _fit_errors(predictor, swaps, naive, _refits(naive, kept, seed), held)
-    shift = _terms(swaps, label, before, predictor.predict(swaps.swapped(naive, held)), errors, False)[0]
+    shift = _terms(swaps, label, before, swaps.answers(predictor, naive, held), errors, False)[0]
     return [Estimate("mean_shift_if_fitted_on_selected", label, shift.value, shift.std_error, shift.df)]
 
 

@@ -1,6 +1,7 @@
 """Fitting a structural model to a table and a graph."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -22,6 +23,7 @@ from causalfair.tables.encoding import encode_like
 HALVES = 8
 _MOST_REFIT_CELLS = 60_000
 _MOST_CELLS = 300_000
+_CHUNK = 65_536
 NOISES = ("auto", "additive", "quantile")
 
 
@@ -41,6 +43,7 @@ class Fitted(Mechanism):
         if len(table) > _MOST_CELLS:
             drawn = draw_people(table.counts, table.people() * _MOST_CELLS // len(table), generator(options["seed"], 6))
             table = table.take(drawn > 0, drawn[drawn > 0])
+            del drawn
         learner, column = Learner(table, self.parents, options["learner"], options["seed"]), table[self.node]
         del self._table
         return (
@@ -58,21 +61,21 @@ class Fitted(Mechanism):
         return self._columns[self.node].with_values(values).decode()
 
     def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
-        own, old, new = self._encode(values), self._encoded(before), self._encoded(after)
-        same = np.all(
-            [(one == other) | (np.isnan(one) & np.isnan(other)) for one, other in zip(old, new, strict=True)], axis=0
-        )
-        rows = np.flatnonzero(~same & ~np.isnan(own))
-        if len(rows) == 0:
-            return values
-        moved = own.copy()
-        for some in (rows[part] for part in chunks(len(rows), 100_000)):
-            moved[some] = self.conditional.move(
-                own[some], [each[some] for each in old], [each[some] for each in new], luck[some]
+        moved, changed = np.empty(len(values)), np.zeros(len(values), dtype=bool)
+        for part in chunks(len(values), _CHUNK):
+            own, old, new = (
+                self._encode(values.iloc[part]),
+                *(self._encoded(side.iloc[part]) for side in (before, after)),
             )
-        del old, new
-        changed = (moved != own) & ~np.isnan(own)
-        decoded = self._columns[self.node].with_values(np.nan_to_num(moved)).decode()
+            moved[part] = np.nan_to_num(own)
+            same = [(one == other) | (np.isnan(one) & np.isnan(other)) for one, other in zip(old, new, strict=True)]
+            if len(rows := np.flatnonzero(~np.all(same, axis=0) & ~np.isnan(own))):
+                old, new = [each[rows] for each in old], [each[rows] for each in new]
+                moved[part][rows] = self.conditional.move(own[rows], old, new, luck[part][rows])
+                changed[part][rows] = moved[part][rows] != own[rows]
+        if not changed.any():
+            return values
+        decoded = self._columns[self.node].with_values(moved).decode()
         # The rows that do not change keep their own spelling, or their code for a missing value.
         if decoded.dtype == values.dtype:
             return decoded.where(changed, values.array)
@@ -91,6 +94,7 @@ class FittedModel(StructuralModel):
     def __init__(self, table: Table, graph: CausalGraph, **options: Any) -> None:
         check_choice("noise", options["noise"], NOISES)
         self.graph, self._options = graph.latent_projection(), options
+        table = replace(table, cell_of_row=None)
         fitted = [node for node in self.graph.topological_order if node in table.columns]
         self.mechanisms = {
             node: Fitted(node, [parent for parent in self.graph.parents(node) if parent in fitted], table, options)

@@ -1,15 +1,15 @@
 """Structural causal models: sampling, interventions and per-row counterfactuals."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from causalfair.arrays import FloatArray
 from causalfair.checks.exact import check_network, is_network
+from causalfair.counterfactual.luck import RowLuck
 from causalfair.counterfactual.mechanisms import Mechanism, as_mechanism, from_cpd
 from causalfair.errors import DataError, GraphError, suggestion
 from causalfair.graph import CausalGraph, as_graph
@@ -20,6 +20,8 @@ from causalfair.tables.frames import require_names
 
 Luck = Callable[[str], FloatArray]
 """For a node, one uniform number a row."""
+Ways = frozenset[tuple[str, ...]] | None
+"""The paths by which a change arrives at a node; None is all of them."""
 
 
 class StructuralModel:
@@ -122,54 +124,52 @@ class StructuralModel:
         require_names(list(frame), self.graph.require(changes))
         affected = self.affected(changes, resolving)
         self.check_mechanisms([node for node in affected if node in frame], changes)
-
-        @cache
-        def value(node: str, ways: frozenset[tuple[str, ...]] | None) -> pd.Series:
-            """A node's values when the change arrives by some paths; None is all of them."""
-            if node not in frame:
-                raise GraphError(
-                    f"The counterfactual needs a column for {node!r}. sample(hidden=True) keeps latent ones."
-                )
-            if ways == frozenset() or node not in (*changes, *affected):
-                return frame[node]
-            if node in changes:
-                return _like(frame[node], changes[node])
-            mechanism = self.mechanisms[node]
-            after = {
-                parent: value(parent, ways and frozenset(way[:-1] for way in ways if way[-2:-1] == (parent,)))
-                for parent in mechanism.parents
-            }
-            return _like(frame[node], mechanism.move(frame[node], frame, pd.DataFrame(after, copy=False), luck(node)))
-
-        def ways_to(node: str) -> frozenset[tuple[str, ...]] | None:
-            return None if paths is None else frozenset(path[: path.index(node) + 1] for path in paths if node in path)
-
-        result, index = frame.copy(deep=False), frame.index
-        frame = frame.reset_index(drop=True)
+        world = _World(self.mechanisms, frame.reset_index(drop=True), changes, affected, luck)
+        result = frame.copy(deep=False)
         for node in (*changes, *affected):
+            ways = None
+            if paths is not None and node not in changes:
+                ways = frozenset(path[: path.index(node) + 1] for path in paths if node in path)
             if node in frame:
-                result[node] = value(node, None if node in changes else ways_to(node)).set_axis(index)
-        value.cache_clear()
+                result[node] = world.value(node, ways).set_axis(frame.index)
         return result
 
     def check_mechanisms(self, nodes: Sequence[str], sources: Collection[str]) -> None:
         """Refuse nodes whose mechanisms are not the true ones. A declared model's always are."""
 
     def _luck(self, frame: pd.DataFrame, seed: int) -> Luck:
-        """Draws that follow from a row's values and from how many copies of it came before."""
+        draws = RowLuck(frame[[node for node in self.graph.observed if node in frame]], seed)
+        return lambda node: draws(self.graph.nodes.index(node))
 
-        @cache
-        def keys() -> Any:
-            known = frame[[node for node in self.graph.observed if node in frame]]
-            plain = known.apply(lambda column: column.astype(float) if column.dtype.kind in "biuf" else column)
-            rows = pd.util.hash_pandas_object(plain, index=False).to_numpy()
-            return rows + pd.Series(rows).groupby(rows).cumcount().to_numpy(np.uint64)
 
-        def luck(node: str) -> FloatArray:
-            salt = generator(seed, 7, self.graph.nodes.index(node)).integers(2**63, dtype=np.uint64)
-            return np.asarray(pd.util.hash_array(keys() ^ salt) / 2.0**64)
+@dataclass(frozen=True, eq=False)
+class _World:
+    """The rows of a frame under some changes, which reach the `affected` nodes."""
 
-        return luck
+    mechanisms: Mapping[str, Mechanism]
+    frame: pd.DataFrame
+    changes: Mapping[str, Any]
+    affected: Collection[str]
+    luck: Luck
+    _known: dict[tuple[str, Ways], pd.Series] = field(default_factory=dict)
+
+    def value(self, node: str, ways: Ways) -> pd.Series:
+        if node not in self.frame:
+            raise GraphError(f"The counterfactual needs a column for {node!r}. sample(hidden=True) keeps latent ones.")
+        if ways == frozenset() or node not in (*self.changes, *self.affected):
+            return self.frame[node]
+        if (node, ways) not in self._known:
+            values = self.changes[node] if node in self.changes else self._moved(node, ways)
+            self._known[node, ways] = _like(self.frame[node], values)
+        return self._known[node, ways]
+
+    def _moved(self, node: str, ways: Ways) -> Any:
+        mechanism = self.mechanisms[node]
+        after = {
+            parent: self.value(parent, ways and frozenset(way[:-1] for way in ways if way[-2:-1] == (parent,)))
+            for parent in mechanism.parents
+        }
+        return mechanism.move(self.frame[node], self.frame, pd.DataFrame(after, copy=False), self.luck(node))
 
 
 def _like(original: pd.Series, values: Any) -> pd.Series:

@@ -1,17 +1,18 @@
 """The people of a table, each as they are and as they would be in another group."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.errors import DataError
 from causalfair.inference import Sample
 from causalfair.learning import draw_people
+from causalfair.predictors import Predictions, Predictor
 from causalfair.randomness import generator
 from causalfair.tables import Groups, Table
 
@@ -33,6 +34,8 @@ class Swaps:
     focal: BoolArray
     sample: Sample
     seed: int
+    parts: int = 1
+    stream: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame, table: Table, groups: Groups, focal: int, target: str, seed: int) -> "Swaps":
@@ -40,42 +43,47 @@ class Swaps:
             raise DataError("A counterfactual audit needs the rows themselves. Draw a sample first, without sample=.")
         rng, is_focal, is_reference = generator(seed, 8), groups.codes == focal, groups.codes == groups.reference
         chosen = {"all": is_focal | is_reference, "focal": is_focal, "reference": is_reference}[target]
-        cell = np.repeat(np.arange(len(table)), draw_people(table.counts * chosen, _MOST_PEOPLE, rng).astype(np.intp))
-        row_of_cell = np.empty(len(table) + 1, dtype=np.intp)
-        row_of_cell[table.cell_of_row] = np.arange(len(frame))
-        row = row_of_cell[cell]
-        if table.people() == np.count_nonzero(table.cell_of_row >= 0) and len(cell) == table.people(chosen):
-            rows = np.flatnonzero(np.append(chosen, False)[table.cell_of_row])
-            if np.array_equal(np.bincount(table.cell_of_row[rows], minlength=len(table)), table.counts * chosen):
-                row = rows[np.argsort(table.cell_of_row[rows], kind="stable")]
-        stand_in = np.empty(len(cell), dtype=np.intp)
-        for own, other in ((is_focal, is_reference), (is_reference, is_focal)):
+        people = draw_people(table.counts * chosen, _MOST_PEOPLE, rng).astype(np.intp)
+        cell = np.repeat(np.arange(len(table), dtype=np.int32), people)
+        row_of_cell = np.empty(len(table) + 1, dtype=np.int32)
+        row_of_cell[table.cell_of_row] = np.arange(len(frame), dtype=np.int32)
+        row, rows = row_of_cell[cell], np.flatnonzero(np.append(chosen, False)[table.cell_of_row]).astype(np.int32)
+        if np.array_equal(np.bincount(table.cell_of_row[rows], minlength=len(table)), people):
+            # Each person has a row of their own.
+            row = rows[np.argsort(table.cell_of_row[rows], kind="stable")]
+        del people, rows
+        stand_in = np.empty(len(cell), dtype=np.int32)
+        for own, other in ((is_focal[cell], is_reference), (is_reference[cell], is_focal)):
             ends = np.cumsum(table.mass * other)
-            stand_in[own[cell]] = row_of_cell[
-                ends.searchsorted(np.sort(rng.random(own[cell].sum())) * ends[-1], "right")
-            ]
-            stand_in[own[cell]] = rng.permutation(stand_in[own[cell]])
-        return cls(
-            frame,
-            groups.columns,
-            row,
-            stand_in,
-            is_focal[cell],
-            table.with_only([]).take(cell, np.ones(len(cell))),
-            seed,
-        )
+            stand_in[own] = rng.permutation(
+                row_of_cell[ends.searchsorted(np.sort(rng.random(own.sum())) * ends[-1], "right")]
+            )
+        sample = table.with_only([]).take(cell, np.broadcast_to(1.0, len(cell)))
+        # Counted in cells, so that a table of many copies stays whole: an adapter tells copies apart only in one batch.
+        parts = len(list(chunks(int(np.count_nonzero(chosen)))))
+        return cls(frame, groups.columns, row, stand_in, is_focal[cell], sample, seed, parts)
 
-    def some(self, entries: IntArray) -> "Swaps":
-        sample = Sample(counts=self.sample.mass[entries])
-        return Swaps(
-            self.frame,
-            self.protected,
-            self.row[entries],
-            self.stand_in[entries],
-            self.focal[entries],
-            sample,
-            self.seed,
-        )
+    def some(self, entries: IntArray | slice) -> "Swaps":
+        own = {name: getattr(self, name)[entries] for name in ("row", "stand_in", "focal")}
+        return replace(self, **own, sample=Sample(counts=self.sample.mass[entries]), parts=1)
+
+    def split(self) -> Iterator[tuple[slice, "Swaps"]]:
+        """The entries in parts that take little memory. Each is spread over the table, and has luck of its own."""
+        for part in range(self.parts):
+            entries = slice(part, None, self.parts)
+            yield entries, replace(self.some(entries), stream=(part,) * (self.parts > 1))
+
+    def answers(
+        self, predictor: Predictor, model: StructuralModel | None = None, resolving: Collection[str] = ()
+    ) -> Predictions:
+        """For the people as they are or, given a `model`, as they would be."""
+        scores, decisions, decides = np.empty(len(self.row)), np.empty(len(self.row)), True
+        for entries, part in self.split():
+            own = predictor.predict(part.factual() if model is None else part.swapped(model, resolving))
+            scores[entries], decides = own.scores, decides and own.decisions is not None
+            if decides:
+                decisions[entries] = own.decisions
+        return Predictions(scores, decisions if decides else None)
 
     def factual(self) -> pd.DataFrame:
         return self.frame.take(self.row).reset_index(drop=True)
@@ -84,10 +92,11 @@ class Swaps:
         changes: dict[str, Any] = {name: self.frame[name].array.take(self.stand_in) for name in self.protected}
 
         def luck(node: str) -> FloatArray:
-            return generator(self.seed, 9, model.graph.nodes.index(node)).random(len(self.row))
+            return generator(self.seed, 9, model.graph.nodes.index(node), *self.stream).random(len(self.row))
 
         return model.propagate(self.factual(), changes, luck, resolving)
 
     def towards_focal(self, factual: FloatArray, swapped: FloatArray) -> FloatArray:
         """Each person's value as a member of the focal group, minus that as a member of the reference group."""
-        return np.where(self.focal, factual - swapped, swapped - factual)
+        shifts = swapped - factual
+        return np.subtract(factual, swapped, out=shifts, where=self.focal)

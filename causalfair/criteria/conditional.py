@@ -41,7 +41,7 @@ def conditional_parity(
     pooled, within, examples = [], list[Estimate](), []
     shared = conflicts = 0
     for focal in groups.focal:
-        comparison = Comparison.of(table, groups, focal, Rules(exact=tuple(given)), ~np.isnan(decision))
+        comparison = Comparison(table, groups, focal, Rules(exact=tuple(given)), ~np.isnan(decision))
         values, label, part = decision[comparison.source], comparison.label, comparison.table
         sides = (comparison.focal, ~comparison.focal)
         people, positives = (

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.criteria import plots
 from causalfair.criteria.missing import SELECTIVE, missing_selectively
 from causalfair.findings import Findings
@@ -20,7 +20,19 @@ from causalfair.matching.estimation import MatchedSample
 from causalfair.matching.gaps import matched_estimate
 from causalfair.matching.options import Rules
 from causalfair.results import Result, tabulate
-from causalfair.tables import Column, Groups, Names, Positive, Reading, Table, find_groups, load_table, measure, numbers
+from causalfair.tables import (
+    Column,
+    Groups,
+    Names,
+    Positive,
+    Reading,
+    Table,
+    find_groups,
+    load_table,
+    measure,
+    numbers,
+    rank_rows,
+)
 from causalfair.wording import sentence
 
 if TYPE_CHECKING:
@@ -100,7 +112,8 @@ def score_metrics(
         )
 
     conclude("mean_parity", "mean_gap", f"mean {prediction}", favourable)
-    details = {_CURVES: _curves(table, groups, score, truth if is_binary else None, known)}
+    edges = _edges(table, score, known, [_MOST_THRESHOLDS])[0]
+    details = {_CURVES: _curves(table, groups, score, truth if is_binary else None, known, edges)}
     labelled = known if truth is None else known & ~np.isnan(truth)
     if truth is not None and is_binary:
         estimates += _auc_terms(table, groups, score, truth, labelled)
@@ -137,9 +150,9 @@ def score_metrics(
     )
 
 
-def _pair(table: Table, groups: Groups, focal: int, known: BoolArray) -> tuple[Table, IntArray, BoolArray]:
+def _pair(table: Table, groups: Groups, focal: int, known: BoolArray) -> tuple[Table, IntArray | slice, BoolArray]:
     """The known cells of a group and the reference group, without columns, so that many groups cost little."""
-    cells = np.flatnonzero(known & ((groups.codes == focal) | (groups.codes == groups.reference)))
+    cells = places(known & groups.compared(focal))
     return table.with_only([]).take(cells), cells, groups.codes[cells] == focal
 
 
@@ -160,12 +173,8 @@ def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArra
     """The chance that a positive outranks a negative, with DeLong's errors."""
     placement = np.zeros(len(table))
     for group in range(len(groups.labels)):
-        cells = np.flatnonzero(known & (groups.codes == group))
-        rank, positive = np.unique(score[cells], return_inverse=True)[1], truth[cells] == 1
-        for side in (True, False):
-            others = np.bincount(rank, table.mass[cells] * (positive != side))
-            below = ((np.cumsum(others) - others / 2) / max(float(others.sum()), 1e-300))[rank]
-            placement[cells[positive == side]] = (below if side else 1 - below)[positive == side]
+        own = known & (groups.codes == group)
+        placement[own] = _placements(score[own], truth[own] == 1, table.mass[own])
     areas, gaps = [], []
     for group, label in enumerate(groups.labels):
         part, cells, own = _pair(table, groups, group, known)
@@ -175,11 +184,22 @@ def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArra
         note = "a group lacks one of the two outcomes"
         areas.append(part.estimate("auc", label, area, floor, bounds=(0, 1), note=note if np.isnan(area.value) else ""))
         if group in groups.focal:
-            gap, floor = area - base, float(np.hypot(floor, base_floor))
+            area, floor = area - base, float(np.hypot(floor, base_floor))
             gaps.append(
-                part.estimate("auc_gap", label, gap, floor, bounds=(-1, 1), note=note if np.isnan(gap.value) else "")
+                part.estimate("auc_gap", label, area, floor, bounds=(-1, 1), note=note if np.isnan(area.value) else "")
             )
+        del area, base
     return areas + gaps
+
+
+def _placements(score: FloatArray, positive: BoolArray, mass: FloatArray) -> FloatArray:
+    """For a positive, the share of the negatives below it; for a negative, that of the positives above it."""
+    rank, placement = rank_rows([score], len(score))[0], np.empty(len(score))
+    for side in (True, False):
+        others = np.bincount(rank, mass * (positive != side))
+        below = ((np.cumsum(others) - others / 2) / max(float(others.sum()), 1e-300))[rank[positive == side]]
+        placement[positive == side] = below if side else 1 - below
+    return placement
 
 
 def _auc(table: Table, placement: FloatArray, positive: BoolArray, group: BoolArray) -> tuple[Linearised, float]:
@@ -188,36 +208,45 @@ def _auc(table: Table, placement: FloatArray, positive: BoolArray, group: BoolAr
     return Linearised(upper.value, np.add(upper.influence, lower.influence, out=upper.influence)), 1 / max(fewest, 1)
 
 
-def _edges(table: Table, score: FloatArray, known: BoolArray, most: int) -> FloatArray:
-    """The distinct scores if they are few, and else quantiles."""
-    distinct, rank = np.unique(score[known], return_inverse=True)
-    if len(distinct) <= most:
-        return distinct
-    ends = np.cumsum(np.bincount(rank, table.mass[known]))
-    return np.unique(distinct[np.searchsorted(ends, np.arange(most) / most * ends[-1], side="right")])
+def _edges(table: Table, score: FloatArray, known: BoolArray, limits: list[int]) -> list[FloatArray]:
+    """For each limit, the distinct scores if they are no more, and else that many quantiles."""
+    cells = places(known)
+    rank, examples = rank_rows([score[cells]], int(np.count_nonzero(known)))
+    distinct, ends = score[cells][examples], np.cumsum(np.bincount(rank, table.mass[cells]))
+    return [
+        distinct
+        if len(distinct) <= most
+        else np.unique(distinct[np.searchsorted(ends, np.arange(most) / most * ends[-1], side="right")])
+        for most in limits
+    ]
+
+
+def _bands(edges: FloatArray, score: FloatArray) -> IntArray:
+    """The last edge that each score reaches."""
+    return np.searchsorted(edges, score, side="right").astype(np.int32) - 1
 
 
 def _calibration(
     table: Table, groups: Groups, score: FloatArray, truth: FloatArray, known: BoolArray, alpha: float
 ) -> tuple[list[Estimate], pd.DataFrame]:
-    edges = _edges(table, score, known, _BINS)
-    key = np.where(known, groups.codes * len(edges) + np.searchsorted(edges, score, side="right") - 1, -1)
+    # The narrow bands leave no room for the groups' scores to differ within one.
+    edges, narrow = _edges(table, score, known, [_BINS, max(2 * _BINS, min(table.people(known) // 40, 1_000))])
+    key = np.where(known, groups.codes * len(edges) + _bands(edges, score), -1)
     confusion = Confusion(table, key, [label for label in groups.labels for _ in edges], truth)
     filled = np.flatnonzero(confusion.mass.sum(axis=1))
     rows = tabulate([confusion.estimate("selection_rate", cell) for cell in filled.tolist()], alpha)
-    sums = np.bincount(key[known], (table.mass * score)[known], len(confusion.labels))
+    sums = np.bincount(key + 1, table.mass * score, len(confusion.labels) + 1)[1:]
     rows = rows.assign(score=sums[filled] / confusion.mass.sum(axis=1)[filled]).rename(
         columns={"estimate": "outcome_rate"}
     )
 
-    # Bands this narrow leave no room for the groups' scores to differ within one.
-    narrow = _edges(table, score, known, max(2 * _BINS, min(table.people(known) // 40, 1_000)))
-    band = Column("band", np.searchsorted(narrow, score, side="right").astype(float))
+    del key, confusion
+    band = Column("band", _bands(narrow, score).astype(float))
     parts = [Column("group", np.where(known, groups.codes, -1.0)), band, Column("truth", truth)]
     banded, gaps = table.with_only(parts).collapse(part.name for part in parts)[0], []
     groups, truth = replace(groups, codes=banded["group"].values.astype(np.intp)), banded["truth"].values
     for focal in groups.focal:
-        comparison = Comparison.of(banded, groups, focal, Rules(exact=("band",)))
+        comparison = Comparison(banded, groups, focal, Rules(exact=("band",)))
         sample = MatchedSample(comparison, design(comparison), truth[comparison.source], binary=True, corrected=False)
         means = sample.means(np.ones(len(comparison.table), dtype=bool))
         gaps.append(
@@ -229,11 +258,10 @@ def _calibration(
 
 
 def _curves(
-    table: Table, groups: Groups, score: FloatArray, truth: FloatArray | None, known: BoolArray
+    table: Table, groups: Groups, score: FloatArray, truth: FloatArray | None, known: BoolArray, edges: FloatArray
 ) -> pd.DataFrame:
-    edges = _edges(table, score, known, _MOST_THRESHOLDS)
-    kind = np.full(len(table), 2) if truth is None else np.nan_to_num(truth, nan=2).astype(np.intp)
-    key = ((groups.codes * 3 + kind) * len(edges) + np.searchsorted(edges, score, side="right") - 1)[known]
+    kind = 2 if truth is None else np.fmin(truth, 2).astype(np.int32)
+    key = ((groups.codes * 3 + kind) * len(edges) + _bands(edges, score))[known]
     shape = (len(groups.labels), 3, len(edges))
     above = np.bincount(key, table.mass[known], np.prod(shape)).reshape(shape)[..., ::-1].cumsum(axis=2)[..., ::-1]
     everyone = above[..., :1]

@@ -9,25 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 
 _MOST_ENUMERATED = 5_000_000  # allocations times candidates
 _MOST_SWAPPED = 200_000
 _MOST_STEPS = 60
+_CHUNK = 32_768
 
 
 def gini(outcomes: FloatArray) -> Any:
-    """The Gini coefficient along the last axis. Outcomes that are all zero are equal."""
+    """The Gini coefficient along the last axis, which is sorted in place. Outcomes that are all zero are equal."""
     size = outcomes.shape[-1]
-    ordered = np.sort(outcomes, axis=-1)
-    return ordered @ (2.0 * np.arange(size) - size + 1) / np.maximum(size * ordered.sum(axis=-1), 1e-300)
+    outcomes.sort(axis=-1)
+    return outcomes @ np.arange(1.0 - size, size, 2) / np.maximum(size * outcomes.sum(axis=-1), 1e-300)
 
 
 def _lowest(cost: FloatArray, among: BoolArray, count: int) -> BoolArray:
     """The `count` lowest of some costs. The earlier wins a tie."""
     if count == 0:
         return np.zeros_like(among)
-    edge = np.partition(cost[among], count - 1)[count - 1]
+    contenders = cost[among]
+    contenders.partition(count - 1)
+    edge = contenders[count - 1]
     chosen: BoolArray = among & (cost < edge)
     chosen[np.flatnonzero(among & (cost == edge))[: count - chosen.sum()]] = True
     return chosen
@@ -58,16 +61,20 @@ class Equaliser:
             np.put_along_axis(options, subsets.reshape(count, self.units), True, axis=1)
             return self._best(options)
         before, effect = self.baseline[: len(self.effect)], self.effect
-        starts = [before, -effect, np.arange(len(effect), dtype=float)]
-        return self._best(np.array([self._descend(self._cheapest(cost)) for cost in starts]))
+        starts = [self._cheapest(cost) for cost in (before, -effect, np.arange(len(effect), dtype=float))]
+        return self._best(np.array([self._descend(start) for start in starts]))
 
-    def _gini(self, chosen: BoolArray) -> Any:
+    def _outcomes(self, chosen: BoolArray) -> FloatArray:
         outcomes = np.broadcast_to(self.baseline, (*chosen.shape[:-1], len(self.baseline))).copy()
         outcomes[..., : len(self.effect)] += chosen * self.effect
-        return gini(outcomes)
+        return outcomes
+
+    def _gini(self, chosen: BoolArray) -> Any:
+        return gini(self._outcomes(chosen))
 
     def _best(self, options: BoolArray) -> BoolArray:
-        scores = self._gini(options)
+        batches = chunks(len(options), max(_MOST_SWAPPED // len(self.baseline), 1))
+        scores = np.concatenate([self._gini(options[batch]) for batch in batches])
         for members, least in self.quotas:
             scores[options[:, members].sum(axis=1) < least] = np.inf
         return np.asarray(options[np.argmax(scores <= scores.min() + 1e-13)])
@@ -82,32 +89,41 @@ class Equaliser:
         """The sum of all differences is concave in the outcomes' distribution, so a linearised step never hurts."""
         score = self._gini(chosen)
         for _ in range(_MOST_STEPS):
-            cost = self._marginal_cost(chosen, score)
-            step = self._cheapest(cost)
-            if self._gini(step) >= score - 1e-10:
-                step = self._best_swap(chosen, cost)
-            if (better := self._gini(step)) >= score - 1e-10:
+            step, better = self._step(chosen, score)
+            if better >= score - 1e-10:
                 break
             chosen, score = step, better
         return chosen
 
-    def _marginal_cost(self, chosen: BoolArray, score: float) -> FloatArray:
-        before = self.baseline[: len(self.effect)]
-        outcomes = np.sort(np.append(before + chosen * self.effect, self.baseline[len(before) :]))
-        sums = np.append(0, np.cumsum(outcomes))
-        total_distance = outcomes * (2 * np.arange(len(outcomes)) - len(outcomes)) + sums[-1] - 2 * sums[:-1]
+    def _step(self, chosen: BoolArray, score: float) -> tuple[BoolArray, float]:
+        cost = self._marginal_cost(chosen, score)
+        step = self._cheapest(cost)
+        if (better := self._gini(step)) < score - 1e-10:
+            return step, better
+        step = self._best_swap(chosen, cost)
+        return step, self._gini(step)
 
-        cost = -score * len(outcomes) * self.effect
-        for share, order in enumerate(self._orders):
-            values = (before + share * self.effect)[order]
-            beyond = np.abs(values - values.clip(outcomes[0], outcomes[-1]))
-            cost[order] += (2 * share - 1) * (np.interp(values, outcomes, total_distance) + len(outcomes) * beyond)
+    def _marginal_cost(self, chosen: BoolArray, score: float) -> FloatArray:
+        """What a unit adds to a candidate's total distance from everyone, less its worth in the larger total."""
+        orders, outcomes = self._orders, self._outcomes(chosen)
+        outcomes.sort()
+        size, total, cost = len(outcomes), outcomes.sum(), -score * len(outcomes) * self.effect
+        for share, order in enumerate(orders):
+            start, passed = 0, 0.0
+            for part in chunks(len(order), _CHUNK):
+                values = self.baseline[order[part]] + share * self.effect[order[part]]
+                # The values rise, so each part needs only the next stretch of the outcomes.
+                stretch = outcomes[start : outcomes.searchsorted(values[-1])]
+                below, sums = stretch.searchsorted(values), passed + np.append(0, np.cumsum(stretch))
+                cost[order[part]] += (2 * share - 1) * (values * (2 * (start + below) - size) + total - 2 * sums[below])
+                start, passed = start + len(stretch), sums[-1]
         return cost
 
     @cached_property
     def _orders(self) -> list[IntArray]:
-        """The candidates by their outcome without a unit, and with one. Sorted values interpolate far faster."""
-        return [np.argsort(self.baseline[: len(self.effect)] + share * self.effect) for share in (0, 1)]
+        """The candidates by their outcome without a unit, and with one."""
+        before = self.baseline[: len(self.effect)]
+        return [np.argsort(before + share * self.effect).astype(np.int32) for share in (0, 1)]
 
     def _best_swap(self, chosen: BoolArray, cost: FloatArray) -> BoolArray:
         """In a small pool one person moves the distribution, so try the closest calls one by one."""

@@ -50,8 +50,10 @@ class Pool:
                 yield _sortable(rows[name])
             yield _sortable(pd.Series(rows.index.to_flat_index()))
 
-        order = np.argsort(rank_rows(keys(), len(candidates))[0], kind="stable")
-        return np.asarray(generator(self.seed, 5).permutation(candidates[order]))
+        rank, order = rank_rows(keys(), len(candidates))
+        drawn = candidates[order if len(order) == len(rank) else np.argsort(rank, kind="stable")].astype(np.int32)
+        generator(self.seed, 5).shuffle(drawn)
+        return drawn
 
 
 def _sortable(series: pd.Series) -> Any:

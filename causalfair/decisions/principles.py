@@ -1,17 +1,18 @@
 """Principles of distributive justice, and ways to combine them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 
 import numpy as np
-import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.decisions.gini import Equaliser
 from causalfair.decisions.pool import Pool
 from causalfair.errors import DataError, check_choice
+from causalfair.tables import rank_rows
 from causalfair.wording import joined
 
 Quotas = Sequence[tuple[BoolArray, int]]
@@ -192,9 +193,12 @@ class _ByRank(Ranking):
         _parts(type(self).__name__, principles, Ranking)
         self.principles = principles
 
-    def priorities(self, pool: Pool) -> FloatArray:
+    def priorities(self, pool: Pool) -> Iterator[FloatArray]:
         """Minus each candidate's rank under each principle. Tied candidates share their mean rank."""
-        return -np.array([pd.Series(-principle.priority(pool)).rank() for principle in self.principles])
+        for principle in self.principles:
+            rank = rank_rows([principle.priority(pool)], len(pool))[0]
+            sizes = np.bincount(rank)
+            yield (np.cumsum(sizes) - (sizes - 1) / 2 - len(pool) - 1)[rank]
 
     def reaches(self, pool: Pool, threshold: float) -> BoolArray:
         return super().reaches(pool, -threshold)
@@ -204,7 +208,7 @@ class Conjunctive(_ByRank):
     """Each candidate stands at their worst rank, so one must do well on every principle. A threshold is a rank."""
 
     def priority(self, pool: Pool) -> FloatArray:
-        return np.asarray(self.priorities(pool).min(axis=0))
+        return reduce(np.minimum, self.priorities(pool))
 
     def __str__(self) -> str:
         return f"the worst rank on {joined(self.principles)}"
@@ -214,7 +218,7 @@ class Disjunctive(_ByRank):
     """Each candidate stands at their best rank, so doing well on one principle is enough. A threshold is a rank."""
 
     def priority(self, pool: Pool) -> FloatArray:
-        return np.asarray(self.priorities(pool).max(axis=0))
+        return reduce(np.maximum, self.priorities(pool))
 
     def __str__(self) -> str:
         return f"the best rank on {joined(self.principles)}"

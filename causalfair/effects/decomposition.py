@@ -10,12 +10,12 @@ from causalfair.checks.markov import forgotten_arrow
 from causalfair.checks.results import CORRELATION_TOLERANCE
 from causalfair.effects import remarks
 from causalfair.effects.bounds import WitnessBounds, as_one
-from causalfair.effects.engine import Engine
+from causalfair.effects.design import Design
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels
 from causalfair.effects.linear import check_linear, linear_terms
 from causalfair.effects.results import PathEffects
-from causalfair.effects.terms import Decomposition, contrasts
+from causalfair.effects.terms import contrasts
 from causalfair.errors import GraphError, NotIdentifiedError, check_choice
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, Independence, as_graph
@@ -100,12 +100,10 @@ def path_effects(
     values, is_rate = measure(table, outcome, positive if threshold is None else None)
     known = ~np.isnan(values)
     selective = _missing_selectively(table, ~known, found, sources, seed)
-    estimates, parts = list[Estimate](), []
+    design = Design(table, groups, values, found, is_rate, target, learner, seed)
+    estimates, decomposed, kept = list[Estimate](), [], None
     for group in groups.focal:
-        cells = known & ((groups.codes == group) | (groups.codes == groups.reference))
-        label, is_focal, own = groups.labels[group], groups.codes[cells] == group, values[cells]
-        part = table.with_only(table[name] for name in (*found.baseline, *found.descendants[:-1]))
-        part = part.take(cells)
+        label, (part, is_focal, own) = groups.labels[group], design.pair(group)
         if selective or is_focal.all() or not is_focal.any():
             names = ["observed_gap", "spurious", *terms, *(["unfair", "unfair_at_focal"] if labels else [])]
             estimates += [
@@ -117,11 +115,9 @@ def path_effects(
                 part, is_focal, own, found, labels, label, target=target, interactions=interactions
             )
         else:
-            engine = Engine(
-                part, is_focal, own, found.baseline, found.descendants[:-1], target=target, learner=learner, seed=seed
-            )
-            parts.append(Decomposition(engine, found, label, groups.reference_label, is_rate))
-            estimates += parts[-1].estimates(terms)
+            kept = design.decomposition(label, part, is_focal, own)
+            estimates += kept.estimates(terms)
+            decomposed.append(group)
             estimates += bounds.terms(part, is_focal, own, label, target=target, seed=seed) if bounds else []
 
     limit = pick_tolerance(tolerance, spread=None if is_rate else table.spread(values, groups.codes >= 0))
@@ -156,7 +152,9 @@ def path_effects(
         settings={**settings, "threshold": threshold, "alpha": alpha, "tolerance": limit},
         _found=found,
         _labels=labels,
-        _parts=parts,
+        _design=design,
+        _decomposed=decomposed,
+        _last=kept,
         _estimates=estimates,
     )
 

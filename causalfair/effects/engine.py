@@ -1,6 +1,6 @@
 """The mean outcome under any identified assignment: iterated regressions, corrected by propensity weights."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,9 +58,8 @@ class Engine:
         seed: int,
     ) -> None:
         self.names, self.target, self._baseline, self._learner = [*baseline, *mediators], target, len(baseline), learner
-        cell = table.cells(self.names)[0]
-        people = np.sort([np.bincount(cell, table.counts * side) for side in (focal, ~focal)], axis=0)
-        self.exact = bool(np.all((people[0] > 0) | (people[1] >= _TRULY_ABSENT)))
+        self._last = len(mediators)
+        self.exact = _is_well_filled(table, self.names, focal)
         self._folds = None if self.exact else deal_folds(table, seed=seed, strata=focal)
         if self._folds is not None and self._folds.table is not table:
             table, focal, outcome = self._folds.table, focal[self._folds.source], outcome[self._folds.source]
@@ -75,34 +74,39 @@ class Engine:
         if assignment not in self._means:
             self._means[assignment] = self._mean(self.steps(assignment))
             # Other means reuse only the last regression, and each of the rest is as long as the table.
-            last = len(self.names) - self._baseline
-            self._expected = {steps: values for steps, values in self._expected.items() if steps[0][0] == last}
+            self._expected = {steps: values for steps, values in self._expected.items() if steps[0][0] == self._last}
         return self._means[assignment]
+
+    def keep_only(self, wanted: Collection[Assignment]) -> None:
+        """Forget the means, and the propensities, that neither these assignments nor the direct effect need."""
+        self._means = {assignment: mean for assignment, mean in self._means.items() if assignment in wanted}
+        pasts = {past for assignment in wanted if assignment not in self._means for past, _ in self.steps(assignment)}
+        self._chances = {past: chance for past, chance in self._chances.items() if past in {0, self._last, *pasts}}
 
     @staticmethod
     def steps(assignment: Assignment) -> Steps:
         return tuple((at, sees) for at, sees in enumerate(assignment) if at == 0 or sees != assignment[at - 1])
 
-    def weights(self, steps: Steps) -> list[tuple[FloatArray, FloatArray]]:
+    def weights(self, steps: Steps) -> Iterator[tuple[FloatArray, float]]:
         """For each step, the weights that make its group's rows stand for the people described.
 
-        With them comes the share of each row's due weight that the cap withholds.
+        With them comes the share of those people whose due weight the cap withholds.
         """
-        table, weights = self.table, []
-        share = table.mean(self.focal).value
-        carried = np.ones(len(table))
+        table, standing = self.table, self.described()
+        share = table.average(self.focal)
+        due = np.ones(len(table))
         if self.target != "all":
-            carried = self.chance(0, self.target == "focal") / (share if self.target == "focal" else 1 - share)
+            due *= self.chance(0, self.target == "focal") / (share if self.target == "focal" else 1 - share)
         for index, (past, sees) in enumerate(steps):
             side = self.focal == sees
-            due = carried / np.maximum(self.chance(past, sees), 1e-12)
+            if index:
+                due *= self.chance(past, steps[index - 1][1])
+            due /= np.maximum(self.chance(past, sees), 1e-12)
             cap = np.inf if self.exact else 1.5 * np.sqrt(table.people(side)) / (share if sees else 1 - share)
-            weight = np.minimum(due, cap) * side
-            weight /= max(table.mean(weight).value, 1)
-            weights.append((weight, 1 - np.minimum(due, cap) / np.maximum(due, 1e-300)))
-            if index + 1 < len(steps):
-                carried = due * self.chance(steps[index + 1][0], sees)
-        return weights
+            withheld = table.average(standing * (1 - np.minimum(due, cap) / np.maximum(due, 1e-300)))
+            standing = np.minimum(due, cap) * side
+            standing /= max(table.average(standing), 1)
+            yield standing, withheld
 
     def chance(self, past: int, sees: bool) -> FloatArray:
         """The chance of being in a group, given the baseline and the first `past` mediators."""
@@ -154,8 +158,10 @@ class Engine:
 
     def described(self) -> FloatArray:
         """Weights, with a mean of 1, that pick the target's rows."""
-        rows = np.ones(len(self.table)) if self.target == "all" else (self.focal == (self.target == "focal")) * 1.0
-        return rows / self.table.mean(rows).value
+        if self.target == "all":
+            return np.broadcast_to(1.0, len(self.table))
+        rows = self.focal == (self.target == "focal")
+        return np.asarray(rows / self.table.average(rows))
 
     def residuals(self, steps: Steps) -> FloatArray:
         """What a step's regression leaves, made up for the freedom that small cells take. For variances only."""
@@ -168,18 +174,19 @@ class Engine:
         return np.where(people == 1, lone, residuals * np.sqrt(people / np.maximum(people - 1, 1)))
 
     def _mean(self, steps: Steps) -> Mean:
+        # The models are fitted first, while little else takes memory.
+        self.expected(steps)
+        outside = [self.outside(*step) for step in steps]
         table, standing = self.table, self.described()
-        start = self.expected(steps)
-        value = table.mean(standing * start).value
-        influence, unsupported, thin, sizes = standing * start, [], 0.0, []
+        influence = standing * self.expected(steps)
+        value, unsupported, thin, sizes = table.average(influence), [], 0.0, []
         for index, (weight, withheld) in enumerate(self.weights(steps)):
-            value += table.mean(weight * (self.expected(steps[index + 1 :]) - self.expected(steps[index:]))).value
+            value += table.average(weight * (self.expected(steps[index + 1 :]) - self.expected(steps[index:])))
             influence += weight * self.residuals(steps[index:])
-            unsupported.append((table.mean(standing * self.outside(*steps[index])).value, steps[index][1]))
-            thin = max(thin, table.mean(standing * withheld).value)
-            squares = weight**2 if table.weights is None else weight**2 * table.weights
-            sizes.append(float(table.mass @ weight) ** 2 / max(float(table.mass @ squares), 1e-300))
-            standing = weight
+            unsupported.append((table.average(standing * outside[index]), steps[index][1]))
+            squares = table.mass @ (weight**2 if table.weights is None else weight**2 * table.weights)
+            sizes.append(float(table.mass @ weight) ** 2 / max(float(squares), 1e-300))
+            standing, thin = weight, max(thin, withheld)
         influence -= value * self.described()
         influence /= table.mass.sum()
         share, lacks_focal = max(unsupported)
@@ -200,6 +207,13 @@ class Engine:
     def _fit(self, past: int, columns: list[Column], values: Any, later: Steps = ()) -> Any:
         """A model that only a mediator's own share needs learns from fewer rows."""
         assert self._folds is not None
-        main = {past, *(at for at, _ in later)} <= {0, len(self.names) - self._baseline}
+        main = {past, *(at for at, _ in later)} <= {0, self._last}
         most_cells = max(MOST_CELLS, len(self.table) // 10) if main else max(_MOST_SHARE_CELLS, len(self.table) // 30)
         return cross_fit(columns, values, self._folds, learner=self._learner, most_cells=most_cells)
+
+
+def _is_well_filled(table: Table, names: Sequence[str], focal: BoolArray) -> bool:
+    """Whether every combination of these columns holds both groups, or clearly lacks one."""
+    cell = table.cells(names)[0]
+    first, second = (np.bincount(cell, table.counts * side) for side in (focal, ~focal))
+    return bool(np.all(((first > 0) & (second > 0)) | (first >= _TRULY_ABSENT) | (second >= _TRULY_ABSENT)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from causalfair import plotting
 from causalfair.arrays import BoolArray, FloatArray, Label
 from causalfair.effects import plots
+from causalfair.effects.design import Design
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels
 from causalfair.effects.terms import Decomposition
@@ -20,7 +21,7 @@ from causalfair.findings import Findings
 from causalfair.inference import Estimate
 from causalfair.limits import MAX_GROUPS
 from causalfair.results import Result, tabulate
-from causalfair.sensitivity import Exposed, sensitivity
+from causalfair.sensitivity import Exposed, benchmark_cells, sensitivity
 from causalfair.tables import Table
 
 if TYPE_CHECKING:
@@ -36,7 +37,9 @@ class PathEffects(Result):
 
     _found: Identification
     _labels: Labels | None
-    _parts: Sequence[Decomposition]
+    _design: Design
+    _decomposed: Sequence[int]
+    _last: Decomposition | None  # the others are made again on request, since each is as large as its two groups
     _estimates: Sequence[Estimate]
 
     def headline(self) -> pd.DataFrame:
@@ -106,29 +109,33 @@ class PathEffects(Result):
 
     def sensitivity(self) -> Result:
         """How strong a hidden cause of the mediators and the outcome would have to be to explain `direct` away."""
-        gaps, exposed = {gap.group: gap for gap in self._estimates if gap.term == "direct"}, []
+        hidden = "a hidden cause of the mediators and the outcome"
+        return sensitivity(self._exposed(), alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
+
+    def _exposed(self) -> Iterator[Exposed]:
+        gaps = {gap.group: gap for gap in self._estimates if gap.term == "direct"}
         for part, (own, other, residual, _) in self._direct_pieces():
             engine, table = part.engine, part.engine.table
-            scale = math.sqrt(table.mean(residual**2).value * table.mean((own - other) ** 2).value)
-            everyone = np.ones(len(table), dtype=bool)
-            exposed.append(
-                Exposed(gaps[part.label], scale, table, engine.names, engine.outcome, engine.focal, everyone)
-            )
-        hidden = "a hidden cause of the mediators and the outcome"
-        return sensitivity(exposed, alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
+            scale = math.sqrt(table.average(residual**2) * table.average((own - other) ** 2))
+            some = benchmark_cells(np.ones(len(table), dtype=bool))
+            yield Exposed(gaps[part.label], scale, table, engine.names, engine.outcome, some, engine.focal[some])
 
     def _direct_pieces(self) -> Iterator[tuple[Decomposition, tuple[FloatArray, ...]]]:
         """Each group's weights, the outcome's residual, and what the reference rows would gain as focal."""
         found = self._found
-        if found.outcome not in found.children or not self._parts:
+        if found.outcome not in found.children or self._last is None:
             raise NotIdentifiedError(
                 f"This needs an estimated direct effect: an edge {found.protected} -> {found.outcome}, enough known "
                 "outcomes, and the default method."
             )
         crossed = found.assignment({found.outcome})
-        for part in self._parts:
+        design = self._design
+        earlier = (
+            design.decomposition(design.groups.labels[group], *design.pair(group)) for group in self._decomposed[:-1]
+        )
+        for part in chain(earlier, [self._last]):
             engine, past = part.engine, len(crossed) - 1
-            own, other = (engine.weights(steps)[-1][0] for steps in (engine.steps(crossed), ((0, False),)))
+            own, other = ([*engine.weights(steps)][-1][0] for steps in (engine.steps(crossed), ((0, False),)))
             as_focal, as_reference = (engine.expected(((past, sees),)) for sees in (True, False))
             residual = engine.outcome - np.where(engine.focal, as_focal, as_reference)
             yield part, (own, other, residual, as_focal - engine.outcome)

@@ -1,12 +1,14 @@
 """The terms of a decomposition, each a difference between two assignments."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from causalfair.arrays import Label
 from causalfair.effects.engine import Engine, Mean
-from causalfair.effects.identification import Identification
+from causalfair.effects.identification import Assignment, Identification
 from causalfair.errors import NotIdentifiedError
 from causalfair.inference import Estimate, Linearised
 from causalfair.wording import label_text
@@ -51,11 +53,12 @@ class Decomposition:
 
     def estimates(self, terms: Mapping[str, Contrast]) -> list[Estimate]:
         engine, table = self.engine, self.engine.table
-        first, second = (table.mean(engine.outcome, side) for side in (engine.focal, ~engine.focal))
+        base = table.mean(engine.outcome, ~engine.focal)
         sizes = [table.effective_size(side) for side in (engine.focal, ~engine.focal)]
-        observed = first - second
-        rows = [self._row("observed_gap", observed, sizes), *self._percent("observed_gap", observed, second, sizes, 0)]
-        for term, contrast in terms.items():
+        observed = table.mean(engine.outcome, engine.focal) - base
+        rows = [self._row("observed_gap", observed, sizes), *self._percent("observed_gap", observed, base, sizes, 0)]
+        for position, (term, contrast) in enumerate(terms.items()):
+            engine.keep_only(self._assignments(list(terms.values())[position:]))
             reason = self.why_undefined(contrast)
             if reason and term in OTHER_VERSION and not self.why_undefined(terms[OTHER_VERSION[term]]):
                 reason += f"; the data do support {OTHER_VERSION[term]}"
@@ -69,7 +72,7 @@ class Decomposition:
             own, bias = [mean.effective_size for mean in means], sum(mean.bias for mean in means)
             overlap = {"effective_size": min(own), "extrapolated": max(mean.thin for mean in means)} if means else {}
             rows.append(self._row(term, gap, own, bias, overlap, "" if means else "the graph has no such path"))
-            rows += self._percent(term, gap, second, own, bias)
+            rows += self._percent(term, gap, base, own, bias)
             if term == "total":
                 alike = bool(means) and not self.found.baseline
                 rows.append(
@@ -77,7 +80,16 @@ class Decomposition:
                         "spurious", (observed - gap) * (not alike), [] if alike else own or sizes, bias * (not alike)
                     )
                 )
+            del means, gap
+        engine.keep_only(())
         return rows
+
+    def _assignments(self, contrasts: Iterable[Contrast]) -> set[Assignment]:
+        found = set()
+        for children in set(chain.from_iterable(contrasts)):
+            with suppress(NotIdentifiedError):
+                found.add(self.found.assignment(children))
+        return found
 
     def means(self, contrast: Contrast) -> list[Mean]:
         return [self.engine.mean(self.found.assignment(children)) for children in contrast]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks
 from causalfair.inference.estimates import Estimate
 
 
@@ -25,7 +25,8 @@ class Linearised:
     def _combine(self, other: "Linearised | float", value: Any, own_slope: float, slope: float) -> "Linearised":
         influence = own_slope * self.influence
         if isinstance(other, Linearised):
-            influence += slope * other.influence
+            for part in chunks(len(influence)):
+                influence[part] += slope * other.influence[part]
         return Linearised(float(value(self.value, float(other))), influence)
 
     def __float__(self) -> float:
@@ -89,6 +90,10 @@ class Sample:
         influence /= total
         return Linearised(value, influence)
 
+    def average(self, values: FloatArray | BoolArray) -> float:
+        """The weighted mean over all cells, without its error."""
+        return float(self.mass @ values / self.mass.sum())
+
     def spread(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> float:
         """The weighted standard deviation of the known values in the chosen cells."""
         known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
@@ -112,23 +117,27 @@ class Sample:
         The degrees of freedom count the people, or clusters, that effectively carry the variance, so that an
         estimate which rests on a few of them gets a wide interval. With one cluster the error is unknown: NaN.
         """
-        if self.clusters is None:
-            squares = np.square(influence if self.weights is None else influence * self.weights)
-            copies, units = self.counts, float(self.counts.sum())
-        else:
-            squares = np.square(np.bincount(self.clusters, self.mass * influence))
-            copies = np.ones(len(squares))
-            units = float(np.count_nonzero(np.bincount(self.clusters, influence != 0)))
         if not influence.any():
             return 0.0, math.inf
+        if self.clusters is None:
+            copies, weights, units = self.counts, self.weights, float(self.counts.sum())
+        else:
+            units = float(np.count_nonzero(np.bincount(self.clusters, influence != 0)))
+            influence = np.bincount(self.clusters, self.mass * influence).astype(float, copy=False)
+            copies, weights = np.ones(len(influence)), None
         if units < 2:
             return math.nan, 1.0
-        variance = float(copies @ squares)
-        if variance == 0:
+        # Scaled, so that fourth powers neither vanish nor overflow.
+        scale, variance, fourths = max(float(influence.max()), -float(influence.min())) or 1.0, 0.0, 0.0
+        for part in chunks(len(influence)):
+            squares = influence[part] / scale
+            if weights is not None:
+                squares *= weights[part]
+            variance += float(copies[part] @ np.square(squares, out=squares))
+            fourths += float(copies[part] @ np.square(squares, out=squares))
+        if fourths == 0:
             return 0.0, math.inf
-        squares /= variance
-        carriers = 1 / float(copies @ np.square(squares, out=squares))
-        return math.sqrt(variance * units / (units - 1)), max(min(carriers, units - 1), 1.0)
+        return scale * math.sqrt(variance * units / (units - 1)), max(min(variance**2 / fourths, units - 1), 1.0)
 
     def estimate(self, term: str, group: Label, statistic: Linearised, floor: float = 0.0, **fields: Any) -> Estimate:
         """Turn a statistic of this sample into a row of a result; `fields` go to `Estimate`.

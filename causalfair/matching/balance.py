@@ -7,19 +7,20 @@ import pandas as pd
 
 from causalfair.arrays import FloatArray
 from causalfair.matching.comparison import Comparison
-from causalfair.tables import Column
+from causalfair.matching.usage import Usage, match_weights
+from causalfair.tables import Column, rank_rows
 
 _MOST_LEVELS = 30
 _FIGURES = ["mean_focal", "mean_reference", "smd", "variance_ratio", "ks"]
 COLUMNS = ["group", "covariate", *(f"{figure}_{stage}" for figure in _FIGURES for stage in ("before", "after"))]
 
 
-def balance_table(matches: Sequence[tuple[Comparison, FloatArray]]) -> pd.DataFrame:
-    """One row for each focal group and covariate, from each comparison and its cells' match weights."""
+def balance_table(usages: Sequence[Usage]) -> pd.DataFrame:
+    """One row for each covariate of one focal group's match."""
+    comparison, weights = usages[0].comparison, match_weights(usages)
     with np.errstate(divide="ignore", invalid="ignore"):
         rows = [
             [comparison.label, name, *_figures(comparison, weights, values, two_valued)]
-            for comparison, weights in matches
             for column in comparison.columns
             for name, values, two_valued in _variables(column, comparison.table.counts)
         ]
@@ -41,24 +42,24 @@ def _variables(column: Column, counts: FloatArray) -> Iterator[tuple[str, FloatA
 
 def _figures(comparison: Comparison, weights: FloatArray, values: FloatArray, two_valued: bool) -> list[float]:
     table, known = comparison.table, ~np.isnan(values)
-    values = np.where(known, values, 0)
-    order = None if two_valued else np.argsort(values)
-    steps = None if order is None else np.flatnonzero(np.diff(values[order]))
+    rank = None if two_valued else rank_rows([values], len(values))[0]
     stages, scale = list[list[float]](), np.nan
-    for mass in (table.mass * known, table.mass * known * weights):
-        shares = [mass * side / (mass @ side) for side in (comparison.focal, ~comparison.focal)]
-        means = [float(share @ values) for share in shares]
-        variances = np.array(
-            [
-                share @ (values - mean) ** 2 / (1 if two_valued else 1 - share @ (share / table.counts))
-                for share, mean in zip(shares, means, strict=True)
-            ]
-        )
+    for stage in (known, known & (weights > 0)):
+        means, variances, steps = np.empty(2), np.empty(2), np.zeros(1 if rank is None else rank.max(initial=0) + 1)
+        for side, sign in enumerate((1, -1)):
+            cells = np.flatnonzero(stage & (comparison.focal == (sign == 1)))
+            share, own = table.mass[cells] * (weights[cells] if stages else 1), values[cells]
+            share /= share.sum()
+            means[side] = share @ own if len(cells) else np.nan
+            unbiased = 1 if two_valued else 1 - share @ (share / table.counts[cells])
+            variances[side] = share @ (own - means[side]) ** 2 / unbiased if len(cells) else np.nan
+            if rank is not None:
+                np.add.at(steps, rank[cells], sign * share)
         if not stages:
             spreads = {"focal": variances[0], "reference": variances[1], "all": variances.mean()}
             scale = np.sqrt(spreads[comparison.rules.target] or variances.mean())
         gap = means[0] - means[1]
-        ks = abs(gap) if order is None else np.abs(np.cumsum((shares[0] - shares[1])[order])[steps]).max(initial=0)
+        ks = abs(gap) if rank is None or np.isnan(gap) else np.abs(np.cumsum(steps[:-1])).max(initial=0)
         ratio = np.nan if two_valued else variances[0] / variances[1]
         stages.append([*means, gap / scale if scale > 1e-12 * abs(means[0]) else 0.0, ratio, ks])
     return [float(figure) for pair in zip(*stages, strict=True) for figure in pair]

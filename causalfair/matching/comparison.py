@@ -1,13 +1,13 @@
 """Two groups on their covariates, and the scores that are learnt from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
 from causalfair.learning import Folds, deal_units, out_of_fold, outside_support
 from causalfair.learning.crossfit import one_thread
@@ -24,25 +24,37 @@ _MOST_LOGISTIC_CELLS = 200_000
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The cells of one focal group and the reference group. `source` gives their places in the whole table.
+    """The `usable` cells of one focal group and the reference group, whose places in the `whole` table are `source`.
 
     A point is a distinct value of the matching columns. Scores are functions of the point, so people who are alike
     always match exactly, and the design does not depend on any other column.
     """
 
-    label: Label
-    table: Table
-    source: IntArray
-    focal: BoolArray
+    whole: Table
+    groups: Groups
+    group: int
     rules: Rules
+    usable: BoolArray | bool = True
 
-    @classmethod
-    def of(
-        cls, table: Table, groups: Groups, focal: int, rules: Rules, usable: BoolArray | bool = True
-    ) -> "Comparison":
-        source = np.flatnonzero(((groups.codes == focal) | (groups.codes == groups.reference)) & usable)
-        part = table if len(source) == len(table) else table.take(source)
-        return cls(groups.labels[focal], part, source, groups.codes[source] == focal, rules)
+    def fresh(self) -> "Comparison":
+        """The same comparison with nothing worked out, which takes no memory of its own."""
+        return replace(self)
+
+    @property
+    def label(self) -> Label:
+        return self.groups.labels[self.group]
+
+    @cached_property
+    def source(self) -> IntArray | slice:
+        return places(self.groups.compared(self.group) & self.usable)
+
+    @cached_property
+    def table(self) -> Table:
+        return self.whole.with_only(self.whole[name] for name in self.rules.columns).take(self.source)
+
+    @cached_property
+    def focal(self) -> BoolArray:
+        return np.equal(self.groups.codes[self.source], self.group)
 
     @cached_property
     def _points(self) -> tuple[IntArray, IntArray]:

@@ -21,16 +21,19 @@ class Links:
     """Matches in one direction: the queries are the group that is described, and the donors stand in for them.
 
     Points with equal coordinates form a site. Link i gives `share[i]` of the weight of each query at site
-    `query[i]` to the donors at site `donor[i]`. `kept` is the share of each point's queries that found a match.
+    `query[i]` to the donors at site `donor[i]`. Only the `points` at linked sites are listed, each with its `site`
+    and with the share of its queries that were `kept`.
     """
 
     focal_queries: bool
     distance: str
+    points: IntArray
     site: IntArray
+    kept: FloatArray
     query: IntArray
     donor: IntArray
     share: FloatArray
-    kept: FloatArray
+    people: int  # the queries, matched or not
     dropped: dict[str, int]
     short: int  # queries with fewer neighbours than were asked for
     expected: FloatArray | None  # the donors' expected value at each point, if the match used it
@@ -67,8 +70,9 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         logit = comparison.flexible_logit if distance == "auto" else comparison.propensity_logit
         if distance == "auto" and values is not None:
             expected = comparison.expected(values, donor_cells)
-        scores = [logit] if expected is None else [logit, expected]
-        coordinates = np.column_stack([_standardised(score, queries + donors) for score in scores])
+        coordinates = np.column_stack(
+            [_standardised(own, queries + donors) for own in (logit, expected) if own is not None]
+        )
         supported = ~comparison.unsupported(logit, focal_queries=focal_queries)
     else:
         coordinates = comparison.covariate_coordinates(mahalanobis=distance == "mahalanobis")
@@ -76,9 +80,13 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
             supported = ~comparison.unsupported(np.zeros(len(queries)), focal_queries=focal_queries)
 
     site, space = _sites(comparison, distance, coordinates)
-    wanted, available = (np.bincount(site, people).astype(float) for people in (queries * supported, donors))
-    query, donor, flow = _flows(comparison, space, site, wanted, available, distance)
-    found = np.bincount(query, flow if not rules.replace else available[donor], len(wanted)).astype(float)
+    del coordinates
+    wanted, available = (
+        np.bincount(site, people).astype(float, copy=False) for people in (queries * supported, donors)
+    )
+    query, donor, flow = _flows(comparison, space, wanted, available, distance)
+    del space
+    found = np.bincount(query, flow, len(wanted)).astype(float, copy=False)
     matched = wanted * (found > 0) if rules.replace else np.minimum(wanted, found)
     enough = rules.neighbours * (1 if rules.replace else matched)
     lost_for = "no exact match" if distance == "exact" else "no match within the caliper or the exact columns"
@@ -86,10 +94,25 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         "outside the other group's range": round(float(queries @ ~supported)),
         lost_for if rules.replace else "no unused match left": round(float((wanted - matched).sum())),
     }
-    share = flow / np.bincount(query, flow, len(wanted))[query]
-    kept = (matched / np.maximum(wanted, 1))[site] * supported
+    share = flow / found[query]
     short = round(float(matched @ (found < enough)))
-    return Links(focal_queries, distance, site, query, donor, share, kept, dropped, short, expected)
+    linked = np.zeros(len(wanted), dtype=bool)
+    linked[query] = linked[donor] = True
+    number, points = np.cumsum(linked, dtype=np.int32) - 1, np.flatnonzero(linked[site]).astype(np.int32)
+    return Links(
+        focal_queries,
+        distance,
+        points,
+        number[site[points]],
+        (matched / np.maximum(wanted, 1))[site[points]] * supported[points],
+        number[query],
+        number[donor],
+        share,
+        round(float(queries.sum())),
+        dropped,
+        short,
+        expected,
+    )
 
 
 def _resolve(comparison: Comparison, queries: FloatArray, donors: FloatArray) -> str:
@@ -112,7 +135,7 @@ def _standardised(score: FloatArray, people: FloatArray) -> FloatArray:
 
 
 def _sites(comparison: Comparison, distance: str, coordinates: FloatArray) -> tuple[IntArray, Space]:
-    rules, points = comparison.rules, np.arange(len(coordinates))
+    rules, points = comparison.rules, np.arange(len(coordinates), dtype=np.int32)
     if distance == "exact":
         return points, Space(coordinates, points, coordinates, rules.radius)
     at_points = {name: comparison.table[name].values[comparison.examples] for name in {*rules.exact, *rules.widths}}
@@ -130,7 +153,7 @@ def _sites(comparison: Comparison, distance: str, coordinates: FloatArray) -> tu
 
 
 def _flows(
-    comparison: Comparison, space: Space, site: IntArray, wanted: FloatArray, available: FloatArray, distance: str
+    comparison: Comparison, space: Space, wanted: FloatArray, available: FloatArray, distance: str
 ) -> assignment.Flows:
     """The linked sites, with a weight in proportion to which each query site shares itself out."""
     rules = comparison.rules

@@ -10,57 +10,10 @@ from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.inference import Linearised, Sample
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import Links
+from causalfair.matching.usage import Usage
 
-LITTLE_OVERLAP = 0.5
-NO_OVERLAP = 0.1
 _SPARE = 8  # entries over which each allowance for unseen events is spread
 _ALLOWANCES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Usage:
-    """One direction of a match, laid over the cells of a table."""
-
-    comparison: Comparison
-    links: Links
-
-    @cached_property
-    def site(self) -> IntArray:
-        return self.links.site[self.comparison.point]
-
-    @cached_property
-    def is_donor(self) -> BoolArray:
-        return np.not_equal(self.comparison.focal, self.links.focal_queries)
-
-    @cached_property
-    def kept(self) -> FloatArray:
-        """The share of each cell's people who are matched queries."""
-        return self.links.kept[self.comparison.point] * ~self.is_donor
-
-    def total(self, values: FloatArray) -> FloatArray:
-        return np.bincount(self.site, values, self.links.sites).astype(float, copy=False)
-
-    @cached_property
-    def donor_mass(self) -> FloatArray:
-        return np.maximum(self.total(self.comparison.table.mass * self.is_donor), 1e-300)
-
-    @cached_property
-    def uses(self) -> FloatArray:
-        """How often each cell's people serve as donors, for each unit of their sampling weight."""
-        received = self.links.scatter(self.total(self.comparison.table.mass * self.kept))
-        return (received / self.donor_mass)[self.site] * self.is_donor
-
-    def donor_mean(self, values: FloatArray) -> FloatArray:
-        return self.total(self.comparison.table.mass * self.is_donor * values) / self.donor_mass
-
-    def imputed(self, values: FloatArray) -> FloatArray:
-        """The mean value of each cell's matches."""
-        return self.links.gather(self.donor_mean(values))[self.site]
-
-
-def match_weights(usages: Sequence[Usage]) -> FloatArray:
-    """What each cell's sampling weight is multiplied by in the matched sample."""
-    return np.asarray(sum(usage.kept + usage.uses for usage in usages))
 
 
 @dataclass(frozen=True)
@@ -88,14 +41,13 @@ class MatchedSample:
         self.usages = [Usage(comparison, links) for links in design]
         self.exact = all(links.distance == "exact" for links in design)
         table = comparison.table
-        parts = [part for usage in self.usages for part in self._entries(usage, values)]
-        entries = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        spare = _SPARE * _ALLOWANCES
-        self._entry = {name: np.append(column, np.zeros(spare, column.dtype)) for name, column in entries.items()}
-        self._entry["cell"][-spare:] = -1
-        cells, self._used_allowances = entries["cell"], 0
+        parts, spare = [part for usage in self.usages for part in self._entries(usage, values)], _SPARE * _ALLOWANCES
+        parts.append({name: np.zeros(spare, column.dtype) for name, column in parts[0].items()})
+        self._entry = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+        self._entry["cell"][-spare:], self._entry["people"][-spare:] = -1, 1
+        cells, self._used_allowances = self._entry["cell"][:-spare], 0
         self.sample = Sample(
-            counts=np.append(entries["people"], np.ones(spare)),
+            counts=self._entry["people"],
             weights=None if table.weights is None else np.append(table.weights[cells], np.ones(spare)),
             clusters=None
             if table.clusters is None
@@ -103,53 +55,53 @@ class MatchedSample:
         )
 
     def _entries(self, usage: Usage, values: FloatArray) -> list[dict[str, np.ndarray]]:
-        table, links = self.comparison.table, usage.links
-        plain = usage.imputed(values)
+        table, links, own = usage.sample, usage.links, values[usage.cells]
+        plain = usage.imputed(own)
         if links.distance == "exact" or not usage.kept.any():
-            adjusted, residual = plain, self._exact_residuals(usage, values, plain)
+            adjusted, residual = plain, self._exact_residuals(usage, own, plain)
         else:
-            expected = self.comparison.expected(values, usage.is_donor) if links.expected is None else links.expected
-            residual = values - expected[self.comparison.point]
-            adjusted = values - residual + usage.imputed(residual)
+            expected = links.expected
+            if expected is None:
+                expected = self.comparison.expected(values, self.comparison.focal != links.focal_queries)
+            residual = own - expected[self.comparison.point[usage.cells]]
+            adjusted = own - residual + usage.imputed(residual)
         people = usage.total(table.counts * usage.is_donor)[usage.site]
         if links.distance != "exact":
             residual = np.where(people > 1, residual - usage.donor_mean(residual)[usage.site], residual)
         residual *= np.sqrt(people / np.maximum(people - 1, 1))
-
         if table.clusters is None:
             squares = table.mass * usage.kept * (1 if table.weights is None else table.weights)
             repeats = links.scatter(usage.total(squares), 2) / usage.donor_mass / usage.donor_mass
-            also_query = sum(other.kept for other in self.usages if other is not usage)
+            also_query = sum(other.by_cell(other.kept)[usage.cells] for other in self.usages if other is not usage)
             reuse = np.sqrt(np.maximum(usage.uses * (usage.uses + 2 * also_query) - repeats[usage.site], 0))
             carried = np.zeros(len(table))
         else:
             reuse, carried = usage.uses, -usage.imputed(residual)
         chosen, other = (adjusted, plain) if self.corrected else (plain, adjusted)
 
-        def entries(cells: IntArray, is_query: bool) -> dict[str, np.ndarray]:
+        def entries(rows: IntArray, is_query: bool) -> dict[str, np.ndarray]:
             return {
-                "cell": cells,
-                "is_query": np.full(len(cells), is_query),
-                "focal_donors": np.full(len(cells), not links.focal_queries),
-                "people": table.counts[cells] * (usage.kept[cells] if is_query else 1),
-                "own": values[cells] if is_query else residual[cells],
-                "matched": chosen[cells] if is_query else usage.uses[cells],
-                "other": other[cells],
-                "noise": carried[cells] if is_query else reuse[cells] * residual[cells],
+                "cell": usage.cells[rows],
+                "is_query": np.full(len(rows), is_query),
+                "focal_donors": np.full(len(rows), not links.focal_queries),
+                "people": table.counts[rows] * (usage.kept[rows] if is_query else 1),
+                "own": own[rows] if is_query else residual[rows],
+                "matched": chosen[rows] if is_query else usage.uses[rows],
+                "other": other[rows],
+                "noise": carried[rows] if is_query else reuse[rows] * residual[rows],
             }
 
         return [entries(np.flatnonzero(usage.kept), True), entries(np.flatnonzero(usage.uses), False)]
 
     def _exact_residuals(self, usage: Usage, values: FloatArray, imputed: FloatArray) -> FloatArray:
         """A donor's distance from its cell's mean. A lone donor's is judged from the queries beside it."""
-        table = self.comparison.table
-        mass = table.mass * usage.kept
+        mass = usage.sample.mass * usage.kept
         at_site = np.maximum(usage.total(mass), 1e-300)
         differences = values - imputed
         by_site = (usage.total(mass * differences) / at_site)[usage.site]
         spread = np.sqrt(usage.total(mass * (differences - by_site) ** 2) / at_site)[usage.site]
         surprise = mass @ differences / max(mass.sum(), 1e-300) - by_site
-        lone = usage.total(table.counts * usage.is_donor)[usage.site] == 1
+        lone = usage.total(usage.sample.counts * usage.is_donor)[usage.site] == 1
         return np.where(lone, np.copysign(np.maximum(np.abs(surprise), spread), surprise), differences)
 
     def share(self, cells: BoolArray) -> Linearised:
@@ -199,9 +151,9 @@ class MatchedSample:
         """The least share of a described group that is matched and lies within the other group's range."""
         comparison, shares = self.comparison, []
         for usage in self.usages:
-            kept = usage.kept
+            kept, queries = usage.by_cell(usage.kept), comparison.focal == usage.links.focal_queries
             if usage.links.distance not in ("exact", "auto") and kept.any():
                 outside = comparison.unsupported(comparison.flexible_logit, focal_queries=usage.links.focal_queries)
                 kept = kept * ~outside[comparison.point]
-            shares.append(np.nan_to_num(comparison.table.mean(kept, ~usage.is_donor).value))
+            shares.append(np.nan_to_num(comparison.table.mean(kept, queries).value))
         return float(min(shares))

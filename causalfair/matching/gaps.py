@@ -1,17 +1,63 @@
 """The matched gap in one column."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray
-from causalfair.inference import Estimate, Linearised
-from causalfair.matching.estimation import NO_OVERLAP, MatchedSample, Means
-from causalfair.matching.results import no_overlap
-from causalfair.sensitivity import Exposed
+from causalfair.arrays import BoolArray, FloatArray, Label
+from causalfair.findings import Findings
+from causalfair.inference import Estimate, Linearised, Verdict
+from causalfair.matching.balance import balance_table
+from causalfair.matching.estimation import MatchedSample, Means
+from causalfair.matching.usage import Match
+from causalfair.sensitivity import Exposed, benchmark_cells
+from causalfair.wording import label_text
 
+LITTLE_OVERLAP = 0.5
+NO_OVERLAP = 0.1
 _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
+
+
+@dataclass(eq=False)
+class Gathered:
+    """What the focal groups' matched samples leave behind, since each is as large as its two groups."""
+
+    estimates: list[Estimate] = field(default_factory=list)
+    exposures: list[Exposed] = field(default_factory=list)
+    matches: list[Match] = field(default_factory=list)
+    _balances: list[pd.DataFrame] = field(default_factory=list)
+    _thin: dict[Label, str] = field(default_factory=dict)
+
+    def add(self, sample: MatchedSample, estimates: Sequence[Estimate], exposures: Sequence[Exposed]) -> None:
+        self.estimates += estimates
+        self.exposures += exposures
+        self.matches.append(Match.of(sample.usages))
+        self._balances.append(balance_table(sample.usages))
+        if sample.overlap < LITTLE_OVERLAP:
+            self._thin[sample.comparison.label] = _no_overlap(sample)
+
+    def fields(self) -> dict[str, Any]:
+        """Its part of a `MatchedGaps`."""
+        details = {"Balance": pd.concat(self._balances, ignore_index=True)}
+        return {"details": details, "_matches": self.matches, "_exposed": self.exposures}
+
+    def withhold_without_overlap(self, findings: Findings, deciding: Mapping[str, Label]) -> None:
+        """A group with little overlap leaves a criterion not estimable, unless another group violates it."""
+        thin = self._thin
+        for criterion, group in deciding.items():
+            if thin and (findings.verdicts[criterion] != Verdict.VIOLATED or group in thin):
+                label = group if group in thin else next(iter(thin))
+                findings.withhold(criterion, Verdict.NOT_ESTIMABLE, f"For {label_text(label)}, {thin[label]}.")
+
+
+def _no_overlap(sample: MatchedSample) -> str:
+    return (
+        f"the groups barely overlap: only {sample.overlap:.0%} of those to be described have a comparable person in "
+        "the other group. Match on fewer or coarser covariates, or try another target"
+    )
 
 
 def matched_estimate(
@@ -20,7 +66,7 @@ def matched_estimate(
     """A row for a matched statistic. `other` is its value with the correction switched; `lack` explains a NaN."""
     label = sample.comparison.label
     if sample.overlap < NO_OVERLAP:
-        return Estimate.undefined(term, label, no_overlap(sample))
+        return Estimate.undefined(term, label, _no_overlap(sample))
     if np.isnan(statistic.value):
         return Estimate.undefined(term, label, lack)
     bias = sample.leftover_bias(statistic.value, other) + (1e-12 if sample.exact else _ROUNDING) * spread
@@ -52,8 +98,11 @@ def percent_term(sample: MatchedSample, means: Means, name: str) -> Estimate:
 
 
 def exposed(sample: MatchedSample, gap: Estimate, means: Means, values: FloatArray, within: BoolArray) -> Exposed:
+    """`values` run over the whole table, and `within` over the comparison."""
     comparison = sample.comparison
-    return Exposed(gap, means.scale, comparison.table, comparison.rules.columns, values, comparison.focal, within)
+    some = benchmark_cells(within)
+    cells = np.arange(len(comparison.whole), dtype=np.int32)[comparison.source][some]
+    return Exposed(gap, means.scale, comparison.whole, comparison.rules.columns, values, cells, comparison.focal[some])
 
 
 def as_raw(estimate: Estimate, term: str | None = None) -> Estimate:

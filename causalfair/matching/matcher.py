@@ -14,11 +14,12 @@ from causalfair.inference import Estimate, check_alpha, check_flag, pick_toleran
 from causalfair.inference.confusion import Confusion
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
-from causalfair.matching.estimation import MatchedSample, Usage, match_weights
-from causalfair.matching.gaps import as_raw, exposed, mean_terms, percent_term
+from causalfair.matching.estimation import MatchedSample
+from causalfair.matching.gaps import Gathered, as_raw, exposed, mean_terms, percent_term
 from causalfair.matching.options import Rules
 from causalfair.matching.pairs import Source
-from causalfair.matching.results import MatchedGaps, MatchedResult, account, balance_of, withhold_without_overlap
+from causalfair.matching.results import MatchedGaps, MatchedResult, account
+from causalfair.matching.usage import Match, Usage, match_weights
 from causalfair.results import tabulate
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table, measure
 from causalfair.tables.frames import require_names
@@ -74,10 +75,10 @@ class Matching(MatchedResult):
         spread = 0.0 if is_rate else table.spread(values, known & (groups.codes >= 0))
         reusable = known.all() and self._reading.get("sample") is None
         raw = Confusion(table, groups.codes, groups.labels, values) if is_rate else None
-        estimates, samples, exposures = [], [], []
-        for focal, usages in zip(groups.focal, self._matches, strict=True):
-            comparison = Comparison.of(table, groups, focal, rules, known)
-            links = [usage.links for usage in usages] if reusable else design(comparison)
+        found = Gathered()
+        for focal, made in zip(groups.focal, self._matches, strict=True):
+            comparison = Comparison(table, groups, focal, rules, known)
+            links = made.design if reusable else design(comparison)
             own, everyone = values[comparison.source], np.ones(len(comparison.table), dtype=bool)
             sample = MatchedSample(comparison, links, own, binary=is_rate, corrected=bias_correction)
             means = sample.means(everyone)
@@ -86,21 +87,19 @@ class Matching(MatchedResult):
                 terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]
             else:
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
-            estimates += terms
-            samples.append(sample)
-            exposures.append(exposed(sample, terms[0], means, own, everyone))
+            found.add(sample, terms, [exposed(sample, terms[0], means, values, everyone)])
+            del sample, means
         what = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
         what += quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(
             "matched_parity",
-            [exposure.gap for exposure in exposures],
+            [exposure.gap for exposure in found.exposures],
             tolerance=pick_tolerance(tolerance, spread=None if is_rate else spread),
             reference=groups.reference_label,
             rate=is_rate,
             describe=lambda _: (what, favourable),
         )
-        withhold_without_overlap(findings, samples, {"matched_parity": judgement.estimate.group})
-        matches = [sample.usages for sample in samples]
+        found.withhold_without_overlap(findings, {"matched_parity": judgement.estimate.group})
         own_settings = {
             "column": column,
             "bias_correction": bias_correction,
@@ -110,15 +109,13 @@ class Matching(MatchedResult):
         return MatchedGaps(
             analysis="match",
             title=f"Matched gap in {column}",
-            _table=tabulate(estimates, findings.alpha),
+            _table=tabulate(found.estimates, findings.alpha),
             **findings.fields(),
-            remarks=tuple(_in_percent(estimates, column)),
-            **account(table, groups, matches, {f"blank {column}": ~known}),
-            details={"Balance": balance_of(matches)},
+            remarks=tuple(_in_percent(found.estimates, column)),
+            **account(table, groups, found.matches, {f"blank {column}": ~known}),
+            **found.fields(),
             settings={**self.settings, **own_settings, "alpha": findings.alpha, "tolerance": judgement.tolerance},
-            _matches=matches,
             _source=Source(source.data, table, source.id, source.counts),
-            _exposed=exposures,
             _values=values,
         )
 
@@ -170,13 +167,16 @@ def match(
     require_names(column_names(data), as_names(id))
     table = load_table(data, [protected, rules.columns], seed=seed, **reading)
     groups = find_groups(table, protected, focal, reference)
-    comparisons = [Comparison.of(table, groups, group, rules) for group in groups.focal]
-    matches = [[Usage(comparison, links) for links in design(comparison)] for comparison in comparisons]
+    matches, estimates = [], []
+    for comparison in (Comparison(table, groups, group, rules) for group in groups.focal):
+        usages = [Usage(comparison, links) for links in design(comparison)]
+        matches.append(Match.of(usages))
+        estimates += sizes(usages)
     accounts = account(table, groups, matches, {})
     return Matching(
         analysis="match",
         title="Matching",
-        _table=tabulate([size for usages in matches for size in sizes(usages)], alpha),
+        _table=tabulate(estimates, alpha),
         remarks=accounts["assumptions"][-1:],
         **accounts | {"assumptions": accounts["assumptions"][:-1]},
         settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
@@ -205,7 +205,7 @@ def sizes(usages: list[Usage]) -> list[Estimate]:
     """How many were matched, and how many independent people each side is worth."""
     comparison, weights = usages[0].comparison, match_weights(usages)
     table, label = comparison.table, comparison.label
-    terms = [Estimate.exact("matched_rows", label, float(sum(table.counts @ usage.kept for usage in usages)))]
+    terms = [Estimate.exact("matched_rows", label, float(sum(usage.sample.counts @ usage.kept for usage in usages)))]
     for side, cells in (("focal", comparison.focal), ("reference", ~comparison.focal)):
         mass = table.mass * weights * cells
         size = float(mass.sum() ** 2 / (mass @ (mass / table.counts))) if mass.any() else 0.0

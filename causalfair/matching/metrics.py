@@ -15,11 +15,11 @@ from causalfair.matching.comparison import Comparison
 from causalfair.matching.covariates import Audited
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import as_raw, exposed, matched_estimate, mean_terms
+from causalfair.matching.gaps import Gathered, as_raw, exposed, matched_estimate, mean_terms
 from causalfair.matching.matcher import check_roles, sizes, snapshot
 from causalfair.matching.options import MatchOptions, Rules
 from causalfair.matching.pairs import Source
-from causalfair.matching.results import MatchedGaps, account, balance_of, withhold_without_overlap
+from causalfair.matching.results import MatchedGaps, account
 from causalfair.results import tabulate
 from causalfair.sensitivity import Exposed
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups
@@ -92,13 +92,13 @@ def matched_metrics(
         {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
     )
     usable = ~np.any(list(blanks.values()), axis=0)
-    estimates, samples, exposures = list[Estimate](), [], list[Exposed]()
+    found = Gathered()
     for group in groups.focal:
-        comparison = Comparison.of(table, groups, group, rules, usable)
+        comparison = Comparison(table, groups, group, rules, usable)
         values = decision[comparison.source]
         sample = MatchedSample(comparison, design(comparison, values), values, binary=True, corrected=bias_correction)
         if truth is None:
-            terms, gaps = _decision_terms(sample, values)
+            terms, gaps = _decision_terms(sample, decision)
             reason = (
                 raw.why_undefined("tpr", group)
                 or raw.why_undefined("tpr", groups.reference)
@@ -106,14 +106,13 @@ def matched_metrics(
             )
             terms += [Estimate.undefined(f"{rate}_gap", comparison.label, reason) for rate in _RATES if selective]
         else:
-            terms, gaps = _error_terms(sample, values, truth[comparison.source] == 1)
+            terms, gaps = _error_terms(sample, decision, truth[comparison.source] == 1)
         for rate in [*(["selection_rate"] if truth is None else []), *(_RATES if outcome else [])]:
             base = replace(raw.estimate(rate, groups.reference), group=comparison.label)
             terms += [as_raw(raw.gap(rate, group, groups.reference)), as_raw(raw.estimate(rate, group))]
             terms.append(as_raw(base, f"{rate}_reference"))
-        estimates += [*terms, *sizes(sample.usages)]
-        samples.append(sample)
-        exposures += gaps
+        found.add(sample, [*terms, *sizes(sample.usages)], gaps)
+        del sample
 
     criteria: dict[str, tuple[str, ...]] = {"matched_parity": ("selection_rate",)} if truth is None else {}
     criteria |= {name: CRITERIA[name] for name in ("equalized_odds", "predictive_parity") if outcome}
@@ -121,7 +120,7 @@ def matched_metrics(
     deciding = {
         criterion: findings.judge_gaps(
             criterion,
-            [estimate for estimate in estimates if estimate.term in {f"{rate}_gap" for rate in rates}],
+            [estimate for estimate in found.estimates if estimate.term in {f"{rate}_gap" for rate in rates}],
             tolerance=limit,
             reference=groups.reference_label,
             rate=True,
@@ -129,10 +128,9 @@ def matched_metrics(
         ).estimate.group
         for criterion, rates in criteria.items()
     }
-    withhold_without_overlap(findings, samples, deciding)
+    found.withhold_without_overlap(findings, deciding)
     for criterion in criteria if fault else ():
         findings.withhold(criterion, Verdict.INCONCLUSIVE, fault)
-    matches = [sample.usages for sample in samples]
     settings: dict[str, Any] = {
         "protected": groups.columns,
         "prediction": prediction,
@@ -143,14 +141,12 @@ def matched_metrics(
     return MatchedGaps(
         analysis="matched_metrics",
         title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
-        _table=tabulate(estimates, alpha),
+        _table=tabulate(found.estimates, alpha),
         **findings.fields(),
-        **account(table, groups, matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
-        details={"Balance": balance_of(matches)},
+        **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
+        **found.fields(),
         settings={**settings, **rules.settings(), "alpha": alpha, "tolerance": limit, "is_rate": True},
-        _matches=matches,
         _source=Source(snapshot(data), table, id, reading.get("counts")),
-        _exposed=exposures,
         _values=decision,
     )
 
@@ -160,7 +156,7 @@ def _names(rate: str) -> tuple[str, str, str]:
 
 
 def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[Exposed]]:
-    everyone = np.ones(len(values), dtype=bool)
+    everyone = np.ones(len(sample.comparison.table), dtype=bool)
     means = sample.means(everyone)
     terms = mean_terms(sample, means, _names("selection_rate"), "nobody was matched")
     return terms, [exposed(sample, terms[0], means, values, everyone)]

@@ -10,7 +10,8 @@ import pandas as pd
 from causalfair.arrays import FloatArray, IntArray
 from causalfair.errors import DataError
 from causalfair.limits import MAX_PAIRS
-from causalfair.matching.estimation import Usage
+from causalfair.matching.comparison import Comparison
+from causalfair.matching.usage import Usage
 from causalfair.randomness import generator
 from causalfair.tables import Table, select_columns
 from causalfair.tables.encoding import as_numbers
@@ -25,13 +26,18 @@ class Source:
     id: str | None
     counts: str | None
 
-    def cells(self, usage: Usage) -> IntArray:
-        """Each row's cell in a comparison, or -1."""
+    def by_row(self, comparison: Comparison, values: np.ndarray) -> np.ndarray:
+        """Each row's value, from those of a comparison's cells; 0 for a row outside it."""
         if self.table.cell_of_row is None:
             raise DataError("Pairs and weights name rows, so they need a table in memory, and not a sample of it.")
-        place = np.full(len(self.table) + 1, -1)
-        place[usage.comparison.source] = np.arange(len(usage.comparison.source))
-        return place.take(self.table.cell_of_row)
+        by_cell = np.zeros(len(self.table) + 1, dtype=values.dtype)
+        by_cell[:-1][comparison.source] = values
+        return by_cell[self.table.cell_of_row]
+
+    def entries(self, usage: Usage) -> IntArray:
+        """Each row's place in the arrays of a usage, or -1."""
+        from_one = usage.by_cell(np.arange(1, len(usage.cells) + 1, dtype=np.int32))
+        return np.asarray(self.by_row(usage.comparison, from_one) - 1)
 
     def mass(self) -> FloatArray:
         """Each row's count times its sampling weight."""
@@ -52,9 +58,8 @@ class Source:
         return select_columns(self.data, [name])[name]
 
 
-def _rows_by_site(source: Source, usage: Usage, chosen: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
+def _rows_by_site(cells: IntArray, usage: Usage, chosen: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
     """The rows of the chosen cells in the order of their sites, with each site's start and number of rows."""
-    cells = source.cells(usage)
     rows = np.flatnonzero(np.append(chosen > 0, False)[cells])
     site = usage.site[cells[rows]]
     sizes = np.bincount(site, minlength=usage.links.sites)
@@ -63,9 +68,9 @@ def _rows_by_site(source: Source, usage: Usage, chosen: FloatArray) -> tuple[Int
 
 def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
     """Every pair of rows. The weights of each matched row of the described group add up to 1."""
-    links = usage.links
-    queries, query_start, query_rows = _rows_by_site(source, usage, usage.kept)
-    donors, donor_start, donor_rows = _rows_by_site(source, usage, usage.uses)
+    links, cells = usage.links, source.entries(usage)
+    queries, query_start, query_rows = _rows_by_site(cells, usage, usage.kept)
+    donors, donor_start, donor_rows = _rows_by_site(cells, usage, usage.uses)
     sizes = query_rows[links.query] * donor_rows[links.donor]
     if sizes.sum() > MAX_PAIRS:
         raise DataError(
@@ -77,7 +82,7 @@ def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
     query, donor = queries[query_start[links.query][link] + across], donors[donor_start[links.donor][link] + down]
     weight = (links.share / usage.donor_mass[links.donor])[link] * source.mass()[donor]
     if not usage.comparison.rules.replace:
-        weight *= usage.kept[source.cells(usage)[query]]
+        weight *= usage.kept[cells[query]]
     focal, reference = (query, donor) if links.focal_queries else (donor, query)
     order = np.argsort(focal * (reference.max(initial=0) + 1) + reference)
     return pd.DataFrame(
@@ -87,14 +92,15 @@ def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
 
 def review_pairs(source: Source, usage: Usage, values: FloatArray) -> pd.DataFrame:
     """For each matched row, one of its matches, drawn by weight, with the two rows' values."""
-    links, cells = usage.links, source.cells(usage)
+    links, cells = usage.links, source.entries(usage)
+    values = values[usage.comparison.source][usage.cells]
     rng = generator(usage.comparison.rules.seed, 4)
     query = np.flatnonzero(np.append(usage.kept > 0, False)[cells])
     order = np.argsort(links.query, kind="stable")
     first = np.searchsorted(links.query[order], usage.site[cells[query]])
     ends = np.cumsum(links.share[order])
     link = order[np.searchsorted(ends, (ends - links.share[order])[first] + rng.uniform(1e-6, 1 - 1e-6, len(query)))]
-    donors, start, rows = _rows_by_site(source, usage, usage.uses)
+    donors, start, rows = _rows_by_site(cells, usage, usage.uses)
     donor = donors[start[links.donor[link]] + rng.integers(rows[links.donor[link]])]
     focal, reference = (query, donor) if links.focal_queries else (donor, query)
     return pd.DataFrame(

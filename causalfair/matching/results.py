@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray
-from causalfair.findings import Findings
-from causalfair.inference import Verdict
 from causalfair.matching import plots
 from causalfair.matching.balance import balance_table
-from causalfair.matching.estimation import LITTLE_OVERLAP, MatchedSample, Usage, match_weights
 from causalfair.matching.pairs import Source, all_pairs, review_pairs
+from causalfair.matching.usage import Match, match_weights
 from causalfair.results import Result, Rows
 from causalfair.sensitivity import Exposed, sensitivity
 from causalfair.tables import Groups, Table
@@ -23,7 +20,6 @@ from causalfair.wording import count_of, joined, label_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Matches = Sequence[Sequence[Usage]]  # for each focal group, each direction
 
 _DISTANCE_WORDS = {
     "exact": "exactly",
@@ -38,7 +34,7 @@ _DISTANCE_WORDS = {
 class MatchedResult(Result):
     """A result that rests on a match, which can be inspected."""
 
-    _matches: Matches
+    _matches: Sequence[Match]
     _source: Source
 
     @property
@@ -51,20 +47,21 @@ class MatchedResult(Result):
 
     @cached_property
     def _pairs(self) -> pd.DataFrame:
-        parts = [(usage, all_pairs(self._source, usage)) for usages in self._matches for usage in usages]
+        parts = [(match, all_pairs(self._source, usage)) for match in self._matches for usage in match.usages()]
         if len(self._matches) > 1:
-            for usage, part in parts:
-                part["group"] = pd.Series([usage.comparison.label] * len(part), dtype=object)
+            for match, part in parts:
+                part["group"] = pd.Series([match.comparison.label] * len(part), dtype=object)
         return pd.concat([part for _, part in parts], ignore_index=True)
 
     @property
     def weights(self) -> "pd.Series | pd.DataFrame":
         """Each row's weight in the matched sample; 0 if unused. With several focal groups, one column each."""
         source, columns = self._source, {}
-        for usages in self._matches:
-            by_row = np.append(match_weights(usages), 0)[source.cells(usages[0])] * source.mass()
-            columns[label_text(usages[0].comparison.label)] = by_row
-        table = pd.DataFrame(columns, index=source.data.index if isinstance(source.data, pd.DataFrame) else None)
+        for usages in map(Match.usages, self._matches):
+            comparison = usages[0].comparison
+            columns[label_text(comparison.label)] = source.by_row(comparison, match_weights(usages)) * source.mass()
+        index = source.data.index if isinstance(source.data, pd.DataFrame) else None
+        table = pd.DataFrame(columns, index=index, copy=False)
         return table if len(columns) > 1 else table.iloc[:, 0].rename("weight")
 
     def balance(self) -> pd.DataFrame:
@@ -72,7 +69,9 @@ class MatchedResult(Result):
 
         Differences are over the unmatched target group's standard deviation.
         """
-        return self.details["Balance"].copy() if "Balance" in self.details else balance_of(self._matches)
+        if "Balance" in self.details:
+            return self.details["Balance"].copy()
+        return pd.concat([balance_table(match.usages()) for match in self._matches], ignore_index=True)
 
     def plot_balance(self, ax: "Axes | None" = None) -> "Axes":
         """A love plot of the standardised differences."""
@@ -80,7 +79,7 @@ class MatchedResult(Result):
 
     def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
         """The two groups' propensity scores, before and after matching, for the first focal group."""
-        usages = self._matches[0]
+        usages = self._matches[0].usages()
         return plots.overlap(usages[0].comparison, match_weights(usages), self.settings["reference"], ax)
 
 
@@ -109,35 +108,29 @@ class MatchedGaps(MatchedResult):
 
     def review(self) -> pd.DataFrame:
         """One pair for each matched row, for file review, with those treated most differently first."""
-        parts = [
-            review_pairs(self._source, usage, self._values[usage.comparison.source])
-            for usages in self._matches
-            for usage in usages
-        ]
+        parts = [review_pairs(self._source, usage, self._values) for match in self._matches for usage in match.usages()]
         pairs = pd.concat(parts, ignore_index=True)
         return pairs.sort_values("difference", key=lambda gap: -gap.abs(), kind="stable", ignore_index=True)
 
 
-def balance_of(matches: Matches) -> pd.DataFrame:
-    return balance_table([(usages[0].comparison, match_weights(usages)) for usages in matches])
-
-
 def account(
-    table: Table, groups: Groups, matches: Matches, blanks: Mapping[str, BoolArray], warnings: Sequence[str] = ()
+    table: Table,
+    groups: Groups,
+    matches: Sequence[Match],
+    blanks: Mapping[str, BoolArray],
+    warnings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The rows, columns, notes and assumptions of a matched result."""
     rows = table.rows({**groups.unused(), **blanks})
     excluded, notes, described = dict(rows.excluded), [*warnings, *table.notes], []
     reference = label_text(groups.reference_label)
-    for usage in (usage for usages in matches for usage in usages):
-        links, comparison = usage.links, usage.comparison
+    for comparison, links in ((match.comparison, links) for match in matches for links in match.design):
         own, other = (label_text(comparison.label), reference)[:: 1 if links.focal_queries else -1]
         # The reference group serves every comparison, so with several none of it is wholly excluded.
         if links.focal_queries or len(matches) == 1:
             for reason, count in links.dropped.items():
                 excluded[reason] = excluded.get(reason, 0) + count
-        people = comparison.table.people(~usage.is_donor)
-        kept = people - sum(links.dropped.values())
+        people, kept = links.people, links.people - sum(links.dropped.values())
         whom = f"all {people:,} rows of {own}" if kept == people else f"the {kept:,} of {people:,} rows of {own}"
         described.append(whom if kept == people else f"{whom} that have a match among {other}")
         if links.short:
@@ -145,8 +138,8 @@ def account(
                 f"{count_of(links.short, f'{own} row')} had fewer than the {comparison.rules.neighbours} neighbours "
                 "asked for, and kept those available."
             )
-    rules = matches[0][0].comparison.rules
-    how = joined(dict.fromkeys(_DISTANCE_WORDS[usage.links.distance] for usages in matches for usage in usages), "or")
+    rules = matches[0].comparison.rules
+    how = joined(dict.fromkeys(_DISTANCE_WORDS[links.distance] for match in matches for links in match.design), "or")
     assumptions = (
         f"People were matched {how}, holding equal {joined(rules.columns, most=40) or 'nothing'}. Whatever runs "
         "through these is not counted, so matching on a proxy for the group hides it: read the raw gaps too.",
@@ -155,22 +148,3 @@ def account(
     )
     used = rows.total - sum(excluded.values())
     return table.provenance() | {"rows": Rows(used, excluded), "notes": tuple(notes), "assumptions": assumptions}
-
-
-def no_overlap(sample: MatchedSample) -> str:
-    """Why a comparison supports no verdict; empty if it does."""
-    if sample.overlap >= LITTLE_OVERLAP:
-        return ""
-    return (
-        f"the groups barely overlap: only {sample.overlap:.0%} of those to be described have a comparable person in "
-        "the other group. Match on fewer or coarser covariates, or try another target"
-    )
-
-
-def withhold_without_overlap(findings: Findings, samples: Sequence[MatchedSample], deciding: Mapping[str, Any]) -> None:
-    """A group with little overlap leaves a criterion not estimable, unless another group violates it."""
-    thin = {sample.comparison.label: reason for sample in samples if (reason := no_overlap(sample))}
-    for criterion, group in deciding.items():
-        if thin and (findings.verdicts[criterion] != Verdict.VIOLATED or group in thin):
-            label = group if group in thin else next(iter(thin))
-            findings.withhold(criterion, Verdict.NOT_ESTIMABLE, f"For {label_text(label)}, {thin[label]}.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, IntArray, Label, chunks
+from causalfair.arrays import BoolArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, as_graph
@@ -82,8 +82,8 @@ def selection_test(
                 f"Column {name!r} is blank for all who were not selected. Use covariates known for everyone."
             )
     folds = deal_folds(table.take(usable), seed=seed, size=_PARTS, strata=groups.codes[usable])
-    code = groups.codes[usable][folds.source]
-    people = Population(folds.table, flags[usable][folds.source] == 1, None if survey is None else sampling_fraction)
+    code = groups.codes[places(usable)][folds.source]
+    people = Population(folds.table, (flags == 1)[usable][folds.source], None if survey is None else sampling_fraction)
     members = {label: code == group for group, label in enumerate(groups.labels)}
     everyone = np.ones(len(code), dtype=bool)
     rates = {label: people.rate(rows, everyone) for label, rows in members.items()}

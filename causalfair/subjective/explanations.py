@@ -42,10 +42,13 @@ def explanation_fairness(record: Any) -> ExplanationFairness:
     if not np.isin(accepted[~np.isnan(accepted)], (0, 1)).all():
         raise DataError("Column 'accepted' must hold yes, no or a blank.")
     unanswered = (frame["answer"].astype("string").str.strip().fillna("") == "").to_numpy(bool)
-    frame["state"] = np.select([unanswered, accepted == 0, accepted == 1], [STATES[1], STATES[0], STATES[3]], STATES[2])
+    state = np.select([unanswered, accepted == 0, accepted == 1], [1, 0, 3], 2)
+    frame["state"] = pd.Series(STATES).array.take(state)
     if rounds:
-        frame = frame.iloc[np.argsort(as_numbers(frame["round"]), kind="stable")]
-    latest = frame.drop_duplicates(key, keep="last").sort_index()
+        in_order = frame.iloc[np.argsort(as_numbers(frame["round"]), kind="stable")]
+        latest = in_order.drop_duplicates(key, keep="last").sort_index()
+    else:
+        latest = frame
     rejected, unanswered_count, awaiting, _ = totals = [int((latest["state"] == state).sum()) for state in STATES]
     verdict = (
         Verdict.VIOLATED if rejected + unanswered_count else Verdict.INCONCLUSIVE if awaiting else Verdict.SATISFIED

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, FloatArray
+from causalfair.arrays import BoolArray, FloatArray, places
 from causalfair.errors import DataError, check_choice
 from causalfair.inference import Estimate, Verdict, check_flag
 from causalfair.results import Result, Rows, tabulate
@@ -102,42 +103,46 @@ def subjective_fairness(
     if isinstance(similarity, FeatureWeights | SurveyClusters):
         peers = similarity.peers(index, delta)
     else:
-        peers = Peers(np.arange(len(index)), at_least(similarity_matrix(similarity, index), delta))
+        peers = Peers(np.arange(len(index), dtype=np.int32), at_least(similarity_matrix(similarity, index), delta))
     vetoed, known = _vetoed(veto, index), ~np.isnan(values)
     if not known.any():
         raise DataError("Every recommendation is blank.")
-    peers, values = replace(peers, kind=peers.kind[known]), values[known]
+    rated = places(known)
+    peers, values = replace(peers, kind=peers.kind[rated]), values[rated]
     likeness: Treatment = treatment or (lambda own, other: 1 - np.abs(own - other))
 
     def alike(other: FloatArray) -> BoolArray:
         return np.asarray(likeness(values, other)) > epsilon + 1e-12
 
-    sizes, is_binary = peers.in_own_set(np.ones(len(values))), bool(np.isin(values, (0, 1)).all())
+    sizes, is_binary = peers.total(np.ones(len(values))).astype(int), bool(np.isin(values, (0, 1)).all())
     sign = 1 if favourable else -1
     if aggregation == "worst":
         of_set = sign * peers.least(sign * values)
         decision = sign * peers.least(sign * of_set, holding=True)
     else:
-        trust = np.ones(len(values))
+        trust = np.broadcast_to(1.0, len(values))
         if aggregation == "trust":
-            trust = np.maximum(likeness(values, peers.in_own_set(values) / sizes), 1e-9)
-        of_set = _vote(peers.in_own_set, values, trust, theta if is_binary else None)
-        decision = _vote(peers.in_sets_holding, of_set, trust, theta if is_binary else None)
+            trust = np.maximum(likeness(values, peers.total(values) / sizes), 1e-9)
+        of_set = _vote(peers.total, values, trust, theta if is_binary else None)
+        decision = _vote(partial(peers.total, holding=True), of_set, trust, theta if is_binary else None)
     decision[vetoed[known]] = float(not favourable) if treatment is None else sign * (sign * values).min()
     fair, relaxed = alike(peers.least(values)) & alike(-peers.least(-values)), alike(of_set)
-    conflict = np.select([fair, relaxed, alike(decision)], [0, 1, 2], 3)
+    conflict = np.select([fair, relaxed, alike(decision)], np.arange(3, dtype=np.int8), np.int8(3))
     kind = int if is_binary else float
+    of_set = of_set.astype(kind, copy=False)
+    decision = decision.astype(kind, copy=False)
     people = pd.DataFrame(
         {
             "recommendation": values.astype(kind),
             "fair": fair,
             "relaxed_fair": relaxed,
-            "set_recommendation": of_set.astype(kind),
-            "decision": decision.astype(kind),
-            "set_size": sizes.astype(int),
+            "set_recommendation": of_set,
+            "decision": decision,
+            "set_size": sizes,
             "conflict": pd.Categorical.from_codes(conflict, list(CONFLICTS)),
         },
-        index=index[known],
+        index=index[rated],
+        copy=False,
     )
     shares = [
         Estimate.exact("fair_share", None, fair.mean()),

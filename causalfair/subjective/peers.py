@@ -1,5 +1,6 @@
 """Who regards whom as similar, and totals over those sets. Nothing here grows with the square of the people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,38 +27,36 @@ class Peers:
     def _unlisted_self(self) -> BoolArray:
         return np.asarray(self.sees.diagonal() == 0)[self.kind]
 
-    @cached_property
-    def _blocks(self) -> list[tuple[slice, Any]]:
-        """The matrix in runs of rows, since a product with all of it would copy it whole as floats."""
-        size = self.sees.shape[0]
-        return [(rows, self.sees[rows]) for rows in chunks(size, max(size * _PAIRS_AT_ONCE // (self.sees.nnz + 1), 1))]
+    def _blocks(self) -> Iterator[tuple[slice, IntArray, IntArray]]:
+        """The matrix in runs of rows, each with the kinds that it sees and where each row of them starts."""
+        size, starts = self.sees.shape[0], self.sees.indptr
+        for rows in chunks(size, max(size * _PAIRS_AT_ONCE // (self.sees.nnz + 1), 1)):
+            own = starts[rows.start : rows.stop + 1]
+            yield rows, self.sees.indices[own[0] : own[-1]], own - own[0]
 
-    def _by_person(self, by_kind: FloatArray, values: FloatArray) -> FloatArray:
-        return np.asarray(by_kind[self.kind] + self._unlisted_self * values)
+    def _over_seen(self, operation: np.ufunc, by_kind: FloatArray, empty: float, *, holding: bool) -> FloatArray:
+        """For each kind, a sum or minimum over the kinds that it sees, or over those `holding` it in their sets."""
+        found = np.full(len(by_kind), empty)
+        for rows, seen, starts in self._blocks():
+            lengths = np.diff(starts)
+            if holding:
+                operation.at(found, seen, np.repeat(by_kind[rows], lengths))
+            elif len(seen):
+                found[rows][lengths > 0] = operation.reduceat(by_kind.take(seen), starts[:-1][lengths > 0])
+        return found
 
-    def in_own_set(self, values: FloatArray) -> FloatArray:
-        """For each person, the sum over the people whom they regard as similar."""
-        by_kind = np.bincount(self.kind, values, self.sees.shape[0])
-        return self._by_person(np.concatenate([block @ by_kind for _, block in self._blocks]), values)
-
-    def in_sets_holding(self, values: FloatArray) -> FloatArray:
-        """For each person, the sum over the people who regard them as similar."""
-        by_kind, total = np.bincount(self.kind, values, self.sees.shape[0]), np.zeros(self.sees.shape[0])
-        for rows, block in self._blocks:
-            np.add.at(total, block.indices, np.repeat(by_kind[rows], np.diff(block.indptr)))
-        return self._by_person(total, values)
+    def total(self, values: FloatArray, *, holding: bool = False) -> FloatArray:
+        """For each person, the sum over their own set, or over the people `holding` them in theirs."""
+        by_kind = np.bincount(self.kind, values, self.sees.shape[0]).astype(float, copy=False)
+        totals = self._over_seen(np.add, by_kind, 0.0, holding=holding)[self.kind]
+        return np.add(totals, values, out=totals, where=self._unlisted_self)
 
     def least(self, values: FloatArray, *, holding: bool = False) -> FloatArray:
-        """For each person, the least value in their own set, or among those `holding` them in theirs."""
-        by_kind, seen = np.full((2, self.sees.shape[0]), np.inf)
+        """As `total`, for the least value."""
+        by_kind = np.full(self.sees.shape[0], np.inf)
         np.minimum.at(by_kind, self.kind, values)
-        for rows, block in self._blocks:
-            lengths = np.diff(block.indptr)
-            if holding:
-                np.minimum.at(seen, block.indices, np.repeat(by_kind[rows], lengths))
-            elif block.nnz:
-                seen[rows][lengths > 0] = np.minimum.reduceat(by_kind[block.indices], block.indptr[:-1][lengths > 0])
-        return np.asarray(np.minimum(seen[self.kind], values))
+        seen = self._over_seen(np.minimum, by_kind, np.inf, holding=holding)[self.kind]
+        return np.minimum(seen, values, out=seen)
 
     def members(self, person: int) -> IntArray:
         """One person's set, without themselves."""

@@ -33,34 +33,38 @@ class FeatureWeights:
         if frame.empty:
             raise DataError("FeatureWeights needs some people, and a weight for at least one feature.")
         if isinstance(weights, Mapping):
-            own = pd.DataFrame(dict(weights), index=frame.index)
+            own = pd.DataFrame(dict(weights), index=[0])
         else:
             own = select_columns(weights, names)
             own = own.iloc[positions(own.index, frame.index, "The table of features")]
         shares = np.array([as_numbers(own[name]) for name in names])
         if not (shares >= 0).all() or not shares.any(axis=0).all():
             raise DataError("Each person's weights must be filled in, 0 or more, and not all 0.")
-        self._people, self._shares = frame.index, shares / shares.sum(axis=0)
-        self._columns = [encode(frame[name])[0] for name in names]
+        shares /= shares.sum(axis=0)
+        columns = [encode(frame[name])[0] for name in names]
+        self._people, varying = frame.index, shares if len(own) > 1 else ()
+        self._kind, examples = rank_rows([*(column.values for column in columns), *varying], len(frame))
+        self._shares = np.broadcast_to(shares, (len(names), len(frame)))[:, examples]
+        self._features = [_unit_range(column.with_values(column.values[examples])) for column in columns]
 
     def peers(self, people: pd.Index, delta: float) -> Peers:
-        kind, examples = rank_rows([*(column.values for column in self._columns), *self._shares], len(self._people))
-        size = len(examples)
+        size = self._shares.shape[1]
         if size > MAX_PROFILES:
             raise DataError(
                 f"There are {size:,} different profiles of features and weights, and at most {MAX_PROFILES:,} can be "
                 "compared each with each. Put numbers in bands, or use SurveyClusters or a table of pairs."
             )
-        columns = [_unit_range(column.with_values(column.values[examples])) for column in self._columns]
         runs, blocks, pairs = list(chunks(size, max(_BLOCK // size, 1))), [], 0
         for rows in track(runs, "Comparing people", len(runs)):
-            distance = np.zeros((len(examples[rows]), size))
-            for values, shares in zip(columns, self._shares[:, examples[rows]], strict=True):
+            distance = np.zeros((len(range(size)[rows]), size))
+            for values, shares in zip(self._features, self._shares[:, rows], strict=True):
                 distance += np.minimum(np.abs(values[rows, None] - values), 1) * shares[:, None]
             blocks.append(sparse.csr_array(distance <= 1 - delta + 1e-12, dtype=np.int8))
             if (pairs := pairs + blocks[-1].nnz) > MAX_PAIRS:
                 raise DataError(f"More than {MAX_PAIRS:,} pairs are similar at delta={delta}. Raise delta.")
-        return Peers(kind[positions(self._people, people, "The recommendations' index")], sparse.vstack(blocks, "csr"))
+        return Peers(
+            self._kind[positions(self._people, people, "The recommendations' index")], sparse.vstack(blocks, "csr")
+        )
 
 
 def _unit_range(column: Column) -> FloatArray:

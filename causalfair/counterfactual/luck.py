@@ -1,0 +1,44 @@
+"""Random numbers for the rows of a table that do not depend on the rows' order."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.arrays import FloatArray, chunks
+from causalfair.randomness import generator
+from causalfair.tables import rank_rows
+
+
+class RowLuck:
+    """Draws that follow from a row's values and from how many copies of it came before."""
+
+    def __init__(self, frame: pd.DataFrame, seed: int) -> None:
+        self._frame, self._seed = frame, seed
+
+    def __call__(self, stream: int) -> FloatArray:
+        """One uniform number a row. Different streams are independent."""
+        salt, luck = generator(self._seed, 7, stream).integers(2**63, dtype=np.uint64), np.empty(len(self._frame))
+        for part in chunks(len(luck)):
+            luck[part] = pd.util.hash_array(self._keys[part] ^ salt) / 2.0**64
+        return luck
+
+    @cached_property
+    def _keys(self) -> Any:
+        keys = np.empty(len(self._frame), dtype=np.uint64)
+        for part in chunks(len(keys)):
+            keys[part] = pd.util.hash_pandas_object(self._frame.iloc[part].apply(_plain), index=False)
+        kind, examples = rank_rows([keys], len(keys))
+        if len(examples) < len(keys):
+            order, sizes = np.argsort(kind, kind="stable"), np.bincount(kind)
+            first = np.cumsum(sizes) - sizes
+            for part in chunks(len(keys)):
+                rows = order[part]
+                keys[rows] += (part.start + np.arange(len(rows)) - first[kind[rows]]).astype(np.uint64)
+        return keys
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Equal numbers hash alike whatever their type, and text is hashed once for each label."""
+    return column.astype(float if column.dtype.kind in "biuf" else "category")
