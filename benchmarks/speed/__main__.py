@@ -3,22 +3,23 @@
 import argparse
 import os
 import platform
+import sys
 
 from benchmarks.speed import grid, targets
+from benchmarks.speed.tables import SHAPES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["targets", "grid"], help="run only this part")
     parser.add_argument("words", nargs="*", help="run only the cases whose name holds one of these")
-    parser.add_argument("--shapes", nargs="*", default=list(grid.SHAPES), choices=grid.SHAPES)
+    parser.add_argument("--shapes", nargs="*", default=list(SHAPES), choices=SHAPES)
     parser.add_argument("--rows", nargs="*", type=int, default=[1_000, 100_000, 1_000_000])
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    if options.part != "grid":
-        targets.run(options.words)
-    if options.part != "targets":
-        grid.run(options.words, options.shapes, options.rows)
+    fast = options.part == "grid" or targets.run(options.words)
+    small = options.part == "targets" or grid.run(options.words, options.shapes, options.rows)
+    sys.exit(None if fast and small else "A target was missed.")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 COMMAND = [sys.executable, "-m", "causalfair"]
-_SHORT_SECONDS = 1.0
+_SHORT_SECONDS = 2.0
 # Prints the peak as the process ends. The parent's own accounting would include what the child inherited.
 _REPORTING = (
     "import atexit, runpy, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); "

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import causalfair as cf
 
-SHAPES = ("continuous", "tied", "text", "wide", "twenty groups", "adult")
+SHAPES = ("continuous", "tied", "text", "wide", "twenty groups", "uneven", "adult")
 
 
 def covariates(table: pd.DataFrame) -> list[str]:
@@ -32,6 +32,8 @@ def make(shape: str, rows: int) -> pd.DataFrame:
         signal = (table["x0"] / 20 + table["x3"] / 3 + table["x6"] / 20 - 7.5).to_numpy()
     else:
         group = rng.integers(0, 20, rows) if shape == "twenty groups" else (rng.random(rows) < 0.3) * 1
+        if shape == "uneven":
+            group = rng.integers(1, 20, rows) * (rng.random(rows) < 0.5)
         values = rng.normal(size=(100 if shape == "wide" else 8, rows))
         values[:8] += 0.3 * (group % 2)
         values = values.round().clip(-1, 1) if shape == "tied" else values
@@ -39,6 +41,8 @@ def make(shape: str, rows: int) -> pd.DataFrame:
         table = pd.DataFrame(values.T).add_prefix("x").assign(group=_labels("group", group))
         for index in (1, 2, 4, 5, 6, 7) if shape == "text" else ():
             table[f"x{index}"] = _labels("level", (expit(values[index]) * 4 * index).astype(int))
+        for name in ("x1", "x5") if shape == "uneven" else ():
+            table[name] = np.exp(table[name]).mask(rng.random(rows) < 0.05)
     decision, outcome, selected = (rng.random((3, rows)) < expit(signal)) * 1
     score = expit(signal + (0 if shape == "tied" else rng.normal(0, 0.1, rows)))
     pay = 30 + np.exp(signal / 4) + rng.random(rows)

@@ -192,7 +192,9 @@ def parquet() -> Iterator[Row]:
             )
 
 
-def run(words: list[str]) -> None:
+def run(words: list[str]) -> bool:
+    """Print the table. Returns whether every target is met."""
+    met = True
     print("\n| Work | Ours, s | The other, s | Times as fast | Target | Result |\n|---|---|---|---|---|---|")
     for part in (group_metrics, matching, effects, graphs, allocation, startup, parquet):
         for name, own, theirs, target in part() if not words or part.__name__ in words else ():
@@ -200,3 +202,5 @@ def run(words: list[str]) -> None:
                 f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (own, theirs, theirs / own, target)
             ]
             print(f"| {name}", *figures, f"{'met' if theirs / own >= target else 'MISSED'} |", sep=" | ", flush=True)
+            met &= theirs / own >= target
+    return met
