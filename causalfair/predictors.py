@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import BoolArray, FloatArray
 from causalfair.errors import CausalFairError, DataError, GraphError, listing
 from causalfair.tables import Column, Names, Positive, as_names, binary, column_names, load_table, select_columns
 from causalfair.tables.frames import first_line
@@ -26,7 +26,7 @@ class Predictions:
     """
 
     scores: FloatArray
-    decisions: FloatArray | None
+    decisions: FloatArray | BoolArray | None
 
 
 class Predictor:

@@ -126,5 +126,5 @@ def _linear_model() -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     numbers = SimpleImputer(add_indicator=True), make_column_selector(dtype_include="number")
-    labels = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    labels = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False, dtype=np.int8)
     return make_pipeline(make_column_transformer(numbers, remainder=labels), LinearRegression())

@@ -1,6 +1,7 @@
 """A fitted node's distribution given its parents, on encoded columns."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.counterfactual.mechanisms import CHANGES_SELDOM, KEEPS_RANK, couple, pick
-from causalfair.learning import cross_fit, deal_folds
+from causalfair.learning import Folds, cross_fit, deal_folds
 from causalfair.learning.models import QUADRATIC
 from causalfair.tables import Column, Table
 
@@ -50,17 +51,20 @@ class Learner:
 
     def __init__(self, table: Table, parents: Sequence[str], learner: Any, seed: int) -> None:
         self.table, self.parents, self._learner, self._seed = table, parents, learner, seed
-        self.cells: Cells | None = Cells(table, parents)
-        people = np.bincount(self.cells.cell, table.counts)
-        if parents and people @ (people < _PEOPLE_A_CELL) > 0.01 * people.sum() and self.cells.size > 4:
-            self.cells = None
+        people = np.bincount(table.cells(parents)[0], table.counts)
+        sparse = people @ (people < _PEOPLE_A_CELL) > 0.01 * people.sum() and len(people) > 4
+        self.cells = None if sparse else Cells(table, parents)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return deal_folds(self.table, seed=self._seed)
 
     def mean(self, target: FloatArray, only: int | None = None) -> Callable[[Parents, int], FloatArray]:
         table = self.table
         if self.cells is not None:
             means = np.bincount(self.cells.cell, table.mass * target) / np.bincount(self.cells.cell, table.mass)
             return _CellMeans(self.cells, np.append(means, table.mean(target).value))
-        folds = deal_folds(table, seed=self._seed)
+        folds = self._folds
         columns = [folds.table[name] for name in self.parents]
         options: dict[str, Any] = {"learner": self._learner, "most_cells": _MOST_CELLS, "only": only}
         return _ModelMeans(cross_fit(columns, target[folds.source], folds, **options))

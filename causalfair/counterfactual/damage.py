@@ -86,6 +86,9 @@ def selection_damage(
         true, fitted, left, focal_mean, reference_mean = (sums / np.where(masses > 0, masses, np.nan)).reshape(-1, 5).T
         return np.column_stack([true, fitted, focal_mean - reference_mean, left]).ravel()
 
+    for model in (fit for fit in fits[0] if isinstance(fit, FittedModel)):
+        # Fitted now, while little else takes memory; it then lets go of its table.
+        model.fit_only(model.affected(sources))
     estimates, remarks = list[Estimate](), []
     for group in groups.focal:
         swaps, label = Swaps.of(frame, kept, groups, group, "all", seed), groups.labels[group]

@@ -196,20 +196,18 @@ def _terms(
 ) -> list[Estimate]:
     """A size of shift is off by no more than the shifts themselves are, so their error stands in for its own."""
     sample, shifts = swaps.sample, swaps.towards_focal(before.scores, after.scores)
-    terms: dict[str, Any] = {
-        "mean_shift": (shifts, -math.inf, math.inf),
-        "mean_abs_shift": (np.abs(shifts), 0.0, math.inf),
-    }
+    terms: dict[str, Any] = {"mean_shift": (shifts, -math.inf, math.inf), "mean_abs_shift": (shifts, 0.0, math.inf)}
     if before.decisions is not None:
         terms["flip_rate"] = before.decisions != after.decisions, 0.0, 1.0
     rows = []
     for (term, (values, *bounds)), fit_error in zip(terms.items(), fit_errors, strict=False):
-        mean = sample.mean(values)
-        error, df = sample.error(mean.influence)
+        mean = sample.mean(np.abs(values, out=values) if term == "mean_abs_shift" else values)
+        value, (error, df) = mean.value, sample.error(mean.influence)
+        del mean
         unseen = math.sqrt(2) / sample.effective_size() * (term == "flip_rate" and not exact)
         total = math.hypot(error, fit_error, unseen)
         df = total**4 / (error**4 / df + fit_error**4 / HALVES) if fit_error > 0 else df
-        rows.append(Estimate(term, label, mean.value, total, df, bounds=(bounds[0], bounds[1])))
+        rows.append(Estimate(term, label, value, total, df, bounds=(bounds[0], bounds[1])))
     lack = "the model gives scores; pass threshold= for decisions"
     return rows if len(rows) == 3 else [*rows, Estimate.undefined("flip_rate", label, lack)]
 
@@ -231,13 +229,13 @@ def _selected_fit(
 
 
 def _most_affected(swaps: Swaps, label: Label, before: Predictions, after: Predictions) -> pd.DataFrame:
-    shifts = after.scores - before.scores
-    top = np.argpartition(-np.abs(shifts), min(_MOST_AFFECTED, len(shifts) - 1))[:_MOST_AFFECTED]
+    sizes = -np.abs(after.scores - before.scores)
+    top = np.argpartition(sizes, min(_MOST_AFFECTED, len(sizes) - 1))[:_MOST_AFFECTED]
     columns = {
         "row": swaps.row[top],
         "score": before.scores[top],
         "score_if_swapped": after.scores[top],
-        "shift": shifts[top],
+        "shift": after.scores[top] - before.scores[top],
     }
     if before.decisions is not None and after.decisions is not None:
         columns["flips"] = before.decisions[top] != after.decisions[top]

@@ -61,21 +61,23 @@ class Fitted(Mechanism):
         return self._columns[self.node].with_values(values).decode()
 
     def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
-        moved, changed = np.empty(len(values)), np.zeros(len(values), dtype=bool)
-        for part in chunks(len(values), _CHUNK):
-            own, old, new = (
-                self._encode(values.iloc[part]),
-                *(self._encoded(side.iloc[part]) for side in (before, after)),
-            )
-            moved[part] = np.nan_to_num(own)
-            same = [(one == other) | (np.isnan(one) & np.isnan(other)) for one, other in zip(old, new, strict=True)]
-            if len(rows := np.flatnonzero(~np.all(same, axis=0) & ~np.isnan(own))):
-                old, new = [each[rows] for each in old], [each[rows] for each in new]
-                moved[part][rows] = self.conditional.move(own[rows], old, new, luck[part][rows])
-                changed[part][rows] = moved[part][rows] != own[rows]
-        if not changed.any():
+        parts = [
+            self._move_part(values.iloc[part], before.iloc[part], after.iloc[part], luck[part])
+            for part in chunks(len(values), _CHUNK)
+        ]
+        return pd.concat(parts, ignore_index=True) if parts else values
+
+    def _move_part(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> pd.Series:
+        own, old, new = self._encode(values), self._encoded(before), self._encoded(after)
+        same = [(one == other) | (np.isnan(one) & np.isnan(other)) for one, other in zip(old, new, strict=True)]
+        rows = np.flatnonzero(~np.all(same, axis=0) & ~np.isnan(own))
+        if len(rows) == 0:
             return values
-        decoded = self._columns[self.node].with_values(moved).decode()
+        moved = np.nan_to_num(own)
+        moved[rows] = self.conditional.move(
+            own[rows], [each[rows] for each in old], [each[rows] for each in new], luck[rows]
+        )
+        changed, decoded = (moved != own) & ~np.isnan(own), self._columns[self.node].with_values(moved).decode()
         # The rows that do not change keep their own spelling, or their code for a missing value.
         if decoded.dtype == values.dtype:
             return decoded.where(changed, values.array)

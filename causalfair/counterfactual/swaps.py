@@ -1,5 +1,6 @@
 """The people of a table, each as they are and as they would be in another group."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,8 @@ from causalfair.randomness import generator
 from causalfair.tables import Groups, Table
 
 _MOST_PEOPLE = 2_000_000
+# An adapter repeats its draws for copies of a row in each batch, so copies go in few, large batches.
+_MOST_AT_ONCE = 350_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +62,7 @@ class Swaps:
                 row_of_cell[ends.searchsorted(np.sort(rng.random(own.sum())) * ends[-1], "right")]
             )
         sample = table.with_only([]).take(cell, np.broadcast_to(1.0, len(cell)))
-        # Counted in cells, so that a table of many copies stays whole: an adapter tells copies apart only in one batch.
-        parts = len(list(chunks(int(np.count_nonzero(chosen)))))
+        parts = max(len(list(chunks(int(np.count_nonzero(chosen))))), math.ceil(len(cell) / _MOST_AT_ONCE))
         return cls(frame, groups.columns, row, stand_in, is_focal[cell], sample, seed, parts)
 
     def some(self, entries: IntArray | slice) -> "Swaps":
@@ -77,7 +79,8 @@ class Swaps:
         self, predictor: Predictor, model: StructuralModel | None = None, resolving: Collection[str] = ()
     ) -> Predictions:
         """For the people as they are or, given a `model`, as they would be."""
-        scores, decisions, decides = np.empty(len(self.row)), np.empty(len(self.row)), True
+        scores, decisions = np.empty(len(self.row)), np.empty(len(self.row), dtype=bool)
+        decides = True
         for entries, part in self.split():
             own = predictor.predict(part.factual() if model is None else part.swapped(model, resolving))
             scores[entries], decides = own.scores, decides and own.decisions is not None

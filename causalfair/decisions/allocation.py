@@ -109,7 +109,7 @@ def _give(pool: Pool, principle: Principle, fate: Any, open_: BoolArray, units: 
     # With nothing to give, the principle is still read, so that a bad column is always reported.
     sure, tied = principle.narrow(pool, fate >= BY_PRINCIPLE, open_, max(units, 1)) if open_.any() else (open_, open_)
     if units:
-        left, contenders = units - np.count_nonzero(sure), np.flatnonzero(tied)
+        left, contenders = units - np.count_nonzero(sure), np.flatnonzero(tied).astype(np.int32)
         np.maximum(fate, sure * np.int8(BY_PRINCIPLE), out=fate)
         fate[contenders] = LOST_LOTTERY if left < len(contenders) else BY_PRINCIPLE
         if left < len(contenders):

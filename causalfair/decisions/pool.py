@@ -51,7 +51,7 @@ class Pool:
             yield _sortable(pd.Series(rows.index.to_flat_index()))
 
         rank, order = rank_rows(keys(), len(candidates))
-        drawn = candidates[order if len(order) == len(rank) else np.argsort(rank, kind="stable")].astype(np.int32)
+        drawn = candidates[order if len(order) == len(rank) else np.argsort(rank, kind="stable")]
         generator(self.seed, 5).shuffle(drawn)
         return drawn
 
@@ -59,4 +59,6 @@ class Pool:
 def _sortable(series: pd.Series) -> Any:
     if series.dtype.kind == "f":
         return series.to_numpy(float, na_value=np.nan)
+    if series.dtype.kind in "iu" and not series.hasnans:
+        return series.to_numpy()
     return pd.factorize(series.astype(str) if series.dtype == object else series, sort=True)[0]

@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray
 from causalfair.decisions.gini import Equaliser
 from causalfair.decisions.pool import Pool
 from causalfair.errors import DataError, check_choice
@@ -122,16 +122,13 @@ class EqualOutcomes(Principle):
         self, pool: Pool, taken: BoolArray, open_: BoolArray, units: int, quotas: Quotas = ()
     ) -> tuple[BoolArray, BoolArray]:
         baseline, effect = self.outcomes(pool)
-        order: IntArray = pool.shuffled(np.flatnonzero(open_))
-        outcomes = np.append(baseline[order], np.sort((baseline + taken * effect)[~open_]))
-        search = Equaliser(outcomes, effect[order], units, [(members[order], least) for members, least in quotas])
+        queue = pool.shuffled(np.flatnonzero(open_).astype(np.int32))
+        search = Equaliser(baseline + taken * effect if taken.any() else baseline, effect, queue, units, quotas)
         if not search.is_exact:
             pool.notes[
                 "The pool is too large to try every allocation, so this is the most equal one that a search found."
             ] = None
-        chosen = np.zeros_like(open_)
-        chosen[order] = search.solve()
-        return chosen, np.zeros_like(open_)
+        return search.solve(), np.zeros_like(open_)
 
     def __str__(self) -> str:
         return f"equal outcomes ({self.baseline} plus {self.effect})"

@@ -1,7 +1,8 @@
 """Giving types to the text cells of a file, in SQL, so that a file of any size is read the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from causalfair.errors import DataError, listing
@@ -13,7 +14,14 @@ _PATTERNS = {
     ".": r"[-+]?(([1-9]\d{0,2}((,\d{2,3})*,\d{3}|([ '\x{2019}]\d{3})+)|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?",
     ",": r"[-+]?(([1-9]\d{0,2}([. '\x{2019}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?",
 }
-_HEAD_ROWS = 2_000
+HEAD_ROWS = 2_000
+_PADDING = " \t\u00a0"
+# Nearly every column has one of these forms throughout, and needs no closer look.
+_FORMS = {
+    "whole": r"regexp_full_match(@, ' *[-+]?(0|[1-9]\d{0,17}) *')",
+    "plain": r"regexp_full_match(@, ' *[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)? *')",
+    "words": r"NOT regexp_matches(@, '\d')",
+}
 
 
 def quoted(text: str, mark: str = "'") -> str:
@@ -29,7 +37,9 @@ class _Cell:
 
     @property
     def trimmed(self) -> str:
-        return f"nullif(trim({self.name}, ' \t\u00a0'), '')"
+        # Trimming is slow, and few cells need it.
+        padded = " OR ".join(f"{side}({self.name}, '{space}')" for side in ("prefix", "suffix") for space in _PADDING)
+        return f"nullif(CASE WHEN {padded} THEN trim({self.name}, '{_PADDING}') ELSE {self.name} END, '')"
 
     @property
     def filled(self) -> str:
@@ -51,34 +61,51 @@ class _Cell:
         return f"CASE WHEN {self.fits(decimal)} THEN try_cast({digits} || {percent} AS DOUBLE) END"
 
 
-def typed(text: Any, header: Sequence[str], wanted: Sequence[int], decimal: str | None, delimiter: str) -> Any:
+def typed(
+    text: Any, head: Any, header: Sequence[str], wanted: Sequence[int], decimal: str | None, delimiter: str
+) -> Any:
     """The `wanted` columns of a DuckDB relation of text, as numbers wherever all their values are numbers.
 
-    The relation's columns are c0, c1 and so on. Unless `decimal` names the decimal mark, each column's own values
-    settle it, then the other columns' values, then a delimiter that rules one mark out.
+    The relation's columns are c0, c1 and so on, and `head` has the first rows of every column in the file. Unless
+    `decimal` names the decimal mark, each column's own values settle it, then the other columns' values, then a
+    delimiter that rules one mark out.
     """
     cells = {position: _Cell(f"c{position}") for position in wanted}
-    digits = "regexp_full_match({}, '{}')".format
-    plain = r" *[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)? *"
-    whole = r" *[-+]?(0|[1-9]\d{0,17}) *"
-    # One pass finds the columns that are plain numbers and those that hold no digit, which are nearly all.
-    checks = [
-        f"[bool_and({digits(name, whole)}), bool_and({digits(name, plain)}), bool_or(regexp_matches({name}, '\\d'))]"
-        for name in (cell.name for cell in cells.values())
-    ]
+    point_is_decimal = decimal == "." or (decimal is None and delimiter != ";")
+    forms = _forms(text, head, list(cells.values()), [form for form in _FORMS if point_is_decimal or form != "plain"])
     columns = []
-    for (position, cell), found in zip(cells.items(), text.aggregate(", ".join(checks)).fetchall()[0], strict=True):
-        is_whole, is_plain, has_digits = found
-        if is_whole or (is_plain and (decimal == "." or (decimal is None and delimiter != ";"))):
-            expression = f"CAST({cell.name} AS {'BIGINT' if is_whole else 'DOUBLE'})"
+    for position, cell in cells.items():
+        if cell not in forms:
+            expression = _converted(text, head, cell, header[position], decimal, delimiter)
+        elif forms[cell] == "words":
+            expression = cell.trimmed
         else:
-            expression = _converted(text, cell, header[position], decimal, delimiter) if has_digits else cell.trimmed
+            expression = f"CAST({cell.name} AS {'BIGINT' if forms[cell] == 'whole' else 'DOUBLE'})"
         columns.append(f"{expression} AS {cell.name}")
     return text.project(", ".join(columns))
 
 
-def _converted(text: Any, cell: _Cell, title: str, decimal: str | None, delimiter: str) -> str:
-    distinct = text.filter(cell.filled).aggregate(f"{cell.name}, count(*) AS size", cell.name)
+def _forms(text: Any, head: Any, cells: list[_Cell], forms: list[str]) -> dict[_Cell, str]:
+    """The first form that each column has throughout. Only one that its first rows allow is tried on the rest."""
+
+    def hold(rows: Any, guesses: list[tuple[_Cell, str]]) -> Iterator[tuple[tuple[_Cell, str], bool | None]]:
+        checks = (f"bool_and({_FORMS[form].replace('@', cell.name)})" for cell, form in guesses)
+        return zip(guesses, rows.aggregate(", ".join(checks)).fetchall()[0], strict=True)
+
+    untried = [guess for guess, holds in hold(head, list(product(cells, forms))) if holds is not False]
+    found: dict[_Cell, str] = {}
+    while untried:
+        tried = list(dict(reversed(untried)).items())
+        found |= {
+            cell: "words" if holds is None else form for (cell, form), holds in hold(text, tried) if holds is not False
+        }
+        untried = [guess for guess in untried if guess[0] not in found and guess not in tried]
+    return found
+
+
+def _converted(text: Any, head: Any, cell: _Cell, title: str, decimal: str | None, delimiter: str) -> str:
+    # Written so that each distinct value is looked at once.
+    distinct = text.aggregate(f"{cell.name}, count(*) * ({cell.filled})::INT AS size", cell.name).filter("size > 0")
     either = f"({cell.fits('.')} OR {cell.fits(',')})"
     total, point, comma, numeric, example, codes, dates, signs, whole = distinct.aggregate(
         f"sum(size), sum(size * {cell.fits('.')}::INT), sum(size * {cell.fits(',')}::INT), sum(size * {either}::INT),"
@@ -99,7 +126,7 @@ def _converted(text: Any, cell: _Cell, title: str, decimal: str | None, delimite
         raise DataError(f"Column {title!r} mixes decimal points and decimal commas. Use one of them throughout.")
     if decimal is None and example is not None and point == comma:
         point_is_usual = delimiter == "," or (delimiter != ";" and "," not in example)
-        decimal = _mark_of_other_columns(text) or ("." if point_is_usual else None)
+        decimal = _mark_of_other_columns(head) or ("." if point_is_usual else None)
         if decimal is None:
             raise DataError(
                 f"Column {title!r} holds {example!r}, whose mark could be a decimal or a thousands separator. "
@@ -112,11 +139,10 @@ def _converted(text: Any, cell: _Cell, title: str, decimal: str | None, delimite
     return f"try_cast({cell.trimmed} AS BIGINT)" if whole else cell.number(decimal)
 
 
-def _mark_of_other_columns(text: Any) -> str | None:
+def _mark_of_other_columns(head: Any) -> str | None:
     """The decimal mark, if the numeric columns among the first rows agree on one."""
-    head = text.limit(_HEAD_ROWS)
     marks = set()
-    for cell in map(_Cell, text.columns):
+    for cell in map(_Cell, head.columns):
         fits = (
             head.filter(cell.filled).aggregate(f"bool_and({cell.fits('.')}), bool_and({cell.fits(',')})").fetchall()[0]
         )

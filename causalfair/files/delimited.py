@@ -9,9 +9,11 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from causalfair.arrays import chunks
 from causalfair.errors import DataError
 from causalfair.files.cell_types import quoted
 from causalfair.files.decoding import decode
@@ -59,7 +61,7 @@ def duckdb_can_read(path: Path) -> bool:
 def file_text(path: Path, encoding: str | None, *, head_only: bool = False) -> str:
     """The text of a file that may be compressed, with plain line ends."""
     text = decode(_content(path, head_only), path, encoding).replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip():
+    if not text or text.isspace():
         raise DataError(f"The file {str(path)!r} is empty.")
     return text
 
@@ -103,8 +105,9 @@ def text_cells(
     header, lines = rows[position]
     if not in_place:
         # Blank lines stand in for the title and the header, so that errors name the line as the user sees it.
-        body = text.split("\n", lines)[lines:]
-        copy.write_text("\n" * lines + _SPACES_ONLY.sub("\n", "".join(body)).rstrip("\n \x1a") + "\n", "utf-8")
+        text = _SPACES_ONLY.sub("\n", "".join(text.split("\n", lines)[lines:])).rstrip("\n \x1a")
+        with copy.open("w", encoding="utf-8") as stream:
+            stream.writelines(chain(["\n" * lines], (text[part] for part in chunks(len(text))), ["\n"]))
     columns = {f"c{index}": "VARCHAR" for index in range(len(header))}
     relation = connection.sql(
         f"FROM read_csv({quoted(glob.escape(str(path if in_place else copy)))}, auto_detect=false, header=false, "

@@ -16,7 +16,7 @@ from typing import Any, TypedDict, Unpack
 import pandas as pd
 
 from causalfair.errors import DataError, check_choice
-from causalfair.files.cell_types import quoted, typed
+from causalfair.files.cell_types import HEAD_ROWS, quoted, typed
 from causalfair.files.delimited import OPENERS, duckdb_can_read, file_text, find_header, text_cells
 from causalfair.tables import Names, as_names, select_columns
 from causalfair.tables.frames import first_line, require_names
@@ -138,7 +138,10 @@ def _open(
         if not wanted:
             raise DataError(f"The file {str(path)!r} has no header. Put the columns' names in its first row.")
         text = text.filter(" OR ".join(f"trim({name}) != ''" for name in text.columns))
-        table = typed(text, header, wanted, decimal, delimiter)
+        head = connection.from_arrow(text.limit(HEAD_ROWS).to_arrow_table())
+        if not in_place:
+            text = connection.from_arrow(text.project(", ".join(f"c{place}" for place in wanted)).to_arrow_table())
+        table = typed(text, head, header, wanted, decimal, delimiter)
         names = [header[position] for position in wanted]
         return _renamed(table, names) if in_place else _in_pandas(table).set_axis(names, axis="columns")
 
@@ -182,6 +185,4 @@ def _renamed(table: Any, names: Sequence[str]) -> Any:
 
 
 def _in_pandas(relation: Any) -> pd.DataFrame:
-    import pyarrow
-
-    return pyarrow.table(relation).to_pandas()
+    return relation.to_arrow_table().to_pandas()

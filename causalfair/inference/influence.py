@@ -81,7 +81,7 @@ class Sample:
     def mean(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> Linearised:
         """The weighted mean over the chosen cells; NaN if there are none."""
         chosen = np.ones(len(self), dtype=bool) if where is None else where
-        total = float(self.mass @ chosen)
+        total = float(sum(self.mass[part] @ chosen[part] for part in chunks(len(self))))
         influence = np.where(chosen, values, 0.0)
         if total == 0:
             return Linearised(math.nan, influence)

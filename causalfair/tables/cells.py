@@ -43,7 +43,7 @@ def _settles(key: IntArray, examples: IntArray, values: NDArray[Any]) -> bool:
 def _ranks(values: NDArray[Any]) -> tuple[IntArray, int]:
     """Order-preserving codes and a bound on them. Small whole numbers need no sort."""
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    if not (high - low < _SMALL_RANGE and low.is_integer() and high.is_integer()):
+    if not (high - low < _SMALL_RANGE and abs(low) < 2**52 and low.is_integer() and high.is_integer()):
         return _sorted_ranks(values)
     codes = np.empty(len(values), dtype=np.int32)
     for part in chunks(len(values)):

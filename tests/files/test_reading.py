@@ -130,3 +130,19 @@ def test_labels_typed_differently_and_a_line_of_spaces(tmp_path):
     result = cf.group_metrics(cf.read_table(path), protected="town", prediction="hired")
     assert list(result.tidy().query("term == 'selection_rate'")["count"]) == [2, 3]
     assert "typed" in result.notes[0]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [("2", "2.5", 2.5), ("2", "$1200", 1200), ("2.5", "tbd", "tbd"), ("", "7", 7), ("low", " level 2 ", "level 2")],
+)
+def test_a_late_row_decides_the_type_of_its_column(tmp_path, monkeypatch, first, last, expected, lazy):
+    monkeypatch.setattr(reading, "LARGE_BYTES", 0 if lazy else 1 << 30)
+    table = cf.open_table(saved(tmp_path, "a,b\n" + f"1,{first}\n" * 5_000 + f"1,{last}\n"))
+    assert (table.df() if lazy else table)["b"].iloc[-1] == expected
+
+
+def test_a_ragged_line_far_down_is_named(tmp_path):
+    with pytest.raises(cf.DataError, match="line 600002 should have 2 cells"):
+        cf.read_table(saved(tmp_path, "a,b\n" + "1,2\n" * 600_000 + "1,2,3\n"))
