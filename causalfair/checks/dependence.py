@@ -177,10 +177,12 @@ def _functions(column: Column, table: Table, which: slice = slice(None)) -> tupl
             row[:] = marks
             row /= math.sqrt(max(share * (1 - share), 0)) or 1
         return rows, False
-    numeric = Features([column], table.counts).numerics[0]
-    tamed = numeric.tamed(numeric.standardised(column.values))
-    tamed /= table.spread(tamed) or 1
-    return tamed.astype(np.float32)[None], not numeric.two_valued
+    numeric, rows = Features([column], table.counts).numerics[0], np.empty((1, len(table)), dtype=np.float32)
+    for part in chunks(len(table)):
+        rows[0, part] = numeric.tamed(numeric.standardised(column.values[part]))
+    rows -= table.average(rows[0])
+    rows /= _size(table, rows[0]) / math.sqrt(table.mass.sum()) or 1
+    return rows, not numeric.two_valued
 
 
 def _largest(rows: Matrix) -> Matrix:

@@ -65,7 +65,7 @@ class CounterfactualAdapter(TransformerMixin, BaseEstimator):  # type: ignore[mi
         check_is_fitted(self)
         frame = select_columns(X, list(self.feature_names_in_))
         adapted = self.model_.counterfactual(frame, self.reference_, resolving=self.resolving, seed=self.seed)
-        return adapted[list(self.get_feature_names_out())]
+        return select_columns(adapted, list(self.get_feature_names_out()))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

@@ -70,13 +70,13 @@ def baseline_models(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
         adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
-        adapter.fit(frame[[*sources, *names]])
+        adapter.fit(select_columns(frame, [*sources, *names]))
     shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
     shared |= {"alpha": alpha, "seed": seed}
     models, audits, parts, remarks = {}, dict[str, Result](), [], []
     goal = goal[taught]
     for name in ("unaware", "adapted"):
-        read = adapter.transform(frame) if name == "adapted" else frame[names]
+        read = adapter.transform(frame) if name == "adapted" else select_columns(frame, names)
         linear = _linear_model().fit(read[taught], goal)
         scores = np.concatenate([linear.predict(read.iloc[part]) for part in chunks(len(read))])
         del read

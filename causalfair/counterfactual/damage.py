@@ -62,7 +62,7 @@ def selection_damage(
     nodes = [node for node in whole.affected(sources) if node in drawn.observed and table[node].kind != "categorical"]
     if not nodes:
         raise GraphError("The protected node affects no numeric or two-valued node, so there is nothing to compare.")
-    frame = data[[name for name in data if name in drawn and name not in drawn.selection]]
+    frame = select_columns(data, [name for name in data if name in drawn and name not in drawn.selection])
     cell = int(np.argmax(groups.codes == groups.reference))
     base = {name: kept[name].label(kept[name].values[cell]) for name in sources}
     fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]

@@ -91,7 +91,7 @@ def counterfactual_fairness(
     groups = find_groups(table, sources, focal, reference)
     structure = declared or FittedModel(table, described, **fit_options(noise, learner, seed, reading))
     relevant = {*sources, *read, *structure.graph.ancestors(read)}
-    frame = data[[name for name in data if name in relevant]]
+    frame = select_columns(data, [name for name in data if name in relevant])
     reached = structure.affected(sources, held)
     cut = structure.graph.without_edges(edge for edge in structure.graph.edges if edge[1] in held)
     moved = [node for node in reached if node in {*read, *cut.ancestors(read)}]

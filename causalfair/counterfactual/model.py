@@ -140,7 +140,7 @@ class StructuralModel:
         """Refuse nodes whose mechanisms are not the true ones. A declared model's always are."""
 
     def _luck(self, frame: pd.DataFrame, seed: int) -> Luck:
-        draws = RowLuck(frame[[node for node in self.graph.observed if node in frame]], seed)
+        draws = RowLuck(select_columns(frame, [node for node in self.graph.observed if node in frame]), seed)
         return lambda node: draws(self.graph.nodes.index(node))
 
 

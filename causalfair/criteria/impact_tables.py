@@ -41,11 +41,10 @@ def impact_tables(
     if not names or not known.any():
         raise DataError(f"Impact tables need protected columns, and some filled rows in column {prediction!r}.")
     if not is_binary:
-        signed = values if favourable else -values
-        median = float(np.mean([sign * table.quantiles(sign * signed, 0.5) for sign in (1, -1)]))
-        values = np.where(known, (signed > median) == favourable, np.nan)
-        side, at = ("above", median) if favourable else ("below", -median)
-        notes.append(f"The rate is the share whose {prediction} is {side} the overall median, {at:.10g}.")
+        median = float(table.quantiles(values, [0.5 - 1e-13, 0.5 + 1e-13]).mean())
+        values = np.where(known, values > median if favourable else values >= median, np.nan)
+        side = "above" if favourable else "below"
+        notes.append(f"The rate is the share whose {prediction} is {side} the overall median, {median:.10g}.")
     parts, details, remarks = [], {}, []
     for columns in [*([name] for name in names), *([names] if len(names) > 1 else [])]:
         groups, title = find_groups(table, columns), " and ".join(map(str, columns))

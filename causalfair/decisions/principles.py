@@ -1,9 +1,8 @@
 """Principles of distributive justice, and ways to combine them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from numbers import Real
 
 import numpy as np
@@ -190,12 +189,14 @@ class _ByRank(Ranking):
         _parts(type(self).__name__, principles, Ranking)
         self.principles = principles
 
-    def priorities(self, pool: Pool) -> Iterator[FloatArray]:
+    def priorities(self, pool: Pool) -> FloatArray:
         """Minus each candidate's rank under each principle. Tied candidates share their mean rank."""
-        for principle in self.principles:
+        rows = np.empty((len(self.principles), len(pool)))
+        for row, principle in zip(rows, self.principles, strict=True):
             rank = rank_rows([principle.priority(pool)], len(pool))[0]
             sizes = np.bincount(rank)
-            yield (np.cumsum(sizes) - (sizes - 1) / 2 - len(pool) - 1)[rank]
+            row[:] = (np.cumsum(sizes) - (sizes - 1) / 2 - len(pool) - 1)[rank]
+        return rows
 
     def reaches(self, pool: Pool, threshold: float) -> BoolArray:
         return super().reaches(pool, -threshold)
@@ -205,7 +206,7 @@ class Conjunctive(_ByRank):
     """Each candidate stands at their worst rank, so one must do well on every principle. A threshold is a rank."""
 
     def priority(self, pool: Pool) -> FloatArray:
-        return reduce(np.minimum, self.priorities(pool))
+        return np.asarray(self.priorities(pool).min(axis=0))
 
     def __str__(self) -> str:
         return f"the worst rank on {joined(self.principles)}"
@@ -215,7 +216,7 @@ class Disjunctive(_ByRank):
     """Each candidate stands at their best rank, so doing well on one principle is enough. A threshold is a rank."""
 
     def priority(self, pool: Pool) -> FloatArray:
-        return reduce(np.maximum, self.priorities(pool))
+        return np.asarray(self.priorities(pool).max(axis=0))
 
     def __str__(self) -> str:
         return f"the best rank on {joined(self.principles)}"

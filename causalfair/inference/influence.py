@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks
 from causalfair.inference.estimates import Estimate
@@ -81,7 +82,7 @@ class Sample:
     def mean(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> Linearised:
         """The weighted mean over the chosen cells; NaN if there are none."""
         chosen = np.ones(len(self), dtype=bool) if where is None else where
-        total = float(sum(self.mass[part] @ chosen[part] for part in chunks(len(self))))
+        total = self.total(chosen)
         influence = np.where(chosen, values, 0.0)
         if total == 0:
             return Linearised(math.nan, influence)
@@ -90,15 +91,19 @@ class Sample:
         influence /= total
         return Linearised(value, influence)
 
-    def average(self, values: FloatArray | BoolArray) -> float:
+    def total(self, values: NDArray[Any]) -> float:
+        """The weighted sum. Values that are not doubles are widened a part at a time."""
+        return float(sum(self.mass[part] @ values[part] for part in chunks(len(self))))
+
+    def average(self, values: NDArray[Any]) -> float:
         """The weighted mean over all cells, without its error."""
-        return float(self.mass @ values / self.mass.sum())
+        return self.total(values) / float(self.mass.sum())
 
     def spread(self, values: FloatArray | BoolArray, where: BoolArray | None = None) -> float:
         """The weighted standard deviation of the known values in the chosen cells."""
         known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
         # The influence values of a mean are the deviations from it, over the total mass.
-        mean, total = self.mean(values, known), float(self.mass @ known)
+        mean, total = self.mean(values, known), self.total(known)
         return math.sqrt(total * (self.mass @ np.square(mean.influence, out=mean.influence))) if total else math.nan
 
     def quantiles(self, values: FloatArray, shares: Any) -> FloatArray:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalfair.arrays import FloatArray, IntArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.errors import DataError
 from causalfair.matching import assignment
 from causalfair.matching.comparison import FEWEST_TO_LEARN, Comparison
@@ -29,7 +29,7 @@ class Links:
     distance: str
     points: IntArray
     site: IntArray
-    kept: FloatArray
+    kept: FloatArray | BoolArray
     query: IntArray
     donor: IntArray
     share: FloatArray
@@ -104,7 +104,7 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         distance,
         points,
         number[site[points]],
-        (matched / np.maximum(wanted, 1))[site[points]] * supported[points],
+        (matched > 0 if rules.replace else matched / np.maximum(wanted, 1))[site[points]] * supported[points],
         number[query],
         number[donor],
         share,

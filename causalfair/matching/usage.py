@@ -27,7 +27,7 @@ class Usage:
         self.sample: Sample = comparison.table.with_only([]).take(listed >= 0)
         self.site: IntArray = links.site[listed[self.cells]]
         self.is_donor: BoolArray = comparison.focal[self.cells] != links.focal_queries
-        self.kept: FloatArray = links.kept[listed[self.cells]] * ~self.is_donor
+        self.kept: FloatArray = np.where(self.is_donor, 0.0, links.kept[listed[self.cells]])
 
     def by_cell(self, values: np.ndarray) -> np.ndarray:
         """Values over all the comparison's cells, with 0 for the others."""

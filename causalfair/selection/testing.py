@@ -1,13 +1,15 @@
 """Two tests of ignorability that population data allow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, IntArray, Label, chunks, places
+from causalfair.arrays import BoolArray, IntArray, chunks, places
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, as_graph
@@ -15,7 +17,7 @@ from causalfair.inference import Estimate, Linearised, Verdict, check_flag, judg
 from causalfair.learning import Folds, cross_fit, deal_folds, find_rule
 from causalfair.results import Result, tabulate
 from causalfair.selection.population import FROM_SAMPLE, WEIGHT, Population, stack
-from causalfair.tables import Names, Positive, Reading, as_names, binary, find_groups, load_table
+from causalfair.tables import Groups, Names, Positive, Reading, as_names, binary, find_groups, load_table
 from causalfair.wording import joined, label_text
 
 if TYPE_CHECKING:
@@ -84,17 +86,13 @@ def selection_test(
     folds = deal_folds(table.take(usable), seed=seed, size=_PARTS, strata=groups.codes[usable])
     code = groups.codes[places(usable)][folds.source]
     people = Population(folds.table, (flags == 1)[usable][folds.source], None if survey is None else sampling_fraction)
-    members = {label: code == group for group, label in enumerate(groups.labels)}
-    everyone = np.ones(len(code), dtype=bool)
-    rates = {label: people.rate(rows, everyone) for label, rows in members.items()}
-    if not any(rate.value > 0 for rate in rates.values()):
+    compared, everyone = replace(groups, codes=code), np.ones(len(code), dtype=bool)
+    rates = np.nan_to_num([people.rate(code == group, everyone).value for group in range(len(groups.labels))])
+    if not rates.max() > 0:
         raise DataError(f"Column {mark!r} marks nobody in any group as selected.")
-
-    estimates = _bound_test(people, folds.fold % 2 == 0, members, rates, names, findings)
-    squares = {
-        label: _selectivity(people, folds, rows, rates[label], names, learner) for label, rows in members.items()
-    }
-    estimates += _selectivity_test(people, squares, groups.reference_label, findings, pick_tolerance(tolerance))
+    estimates = _bound_test(people, folds.fold % 2 == 0, compared, int(rates.argmax()), names, findings)
+    selectivity = partial(_selectivity, people, folds, names=names, learner=learner)
+    estimates += _selectivity_test(people, selectivity, compared, findings, pick_tolerance(tolerance))
     complete = all_common_causes or (
         graph is not None and _holds_common_causes(as_graph(graph), protected, names, selected)
     )
@@ -117,27 +115,29 @@ def selection_test(
 def _bound_test(
     people: Population,
     search: BoolArray,
-    members: dict[Label, BoolArray],
-    rates: dict[Label, Linearised],
+    groups: Groups,
+    likeliest: int,
     names: list[str],
     findings: Findings,
 ) -> list[Estimate]:
     table, rows, excesses = people.table, [], []
-    best = max((rate for rate in rates.values() if rate.value > 0), key=float)
-    for label, own in members.items():
-        bound = rates[label] / best
+    everyone = np.ones(len(table), dtype=bool)
+    best = people.rate(groups.codes == likeliest, everyone)
+    for group, label in enumerate(groups.labels):
+        own = groups.codes == group
+        bound = people.rate(own, everyone) / best
         rule = find_rule(table, names, people.excess(np.nan_to_num(bound.value)), search & own, baseline=0.0)
         region = own & rule.mask(table)
         chance, floor = people.rate(region, ~search), np.sqrt(2) / max(table.effective_size(region & ~search), 1)
         note = "too few rows lie in the group" if np.isnan(chance.value) else ""
-        own_floor = np.sqrt(2) / max(table.effective_size(own), 1) / best.value * (rates[label] is not best)
+        own_floor = np.sqrt(2) / max(table.effective_size(own), 1) / best.value * (group != likeliest)
         rows.append(
             table.estimate("bound", label, bound, own_floor, bounds=(0, 1), note=note * bool(np.isnan(bound.value)))
         )
         rows.append(table.estimate("selection_probability", label, chance, floor, note=note, extra={"rule": str(rule)}))
         excesses.append(table.estimate("excess", label, chance - bound, np.hypot(floor, own_floor), note=note))
     # Picking the best represented group is one more choice for the level to allow for.
-    level = findings.alpha / (len(members) * (len(members) - 1))
+    level = findings.alpha / (len(groups.labels) * (len(groups.labels) - 1))
     at = int(np.argmax(np.nan_to_num([excess.interval(level)[0] for excess in excesses], nan=-np.inf)))
     limit, found = rows[2 * at : 2 * at + 2]
     comparison = (
@@ -154,10 +154,11 @@ def _bound_test(
 
 
 def _selectivity(
-    people: Population, folds: Folds, own: BoolArray, rate: Linearised, names: list[str], learner: Any
+    people: Population, folds: Folds, own: BoolArray, names: list[str], learner: Any
 ) -> tuple[Linearised, float] | None:
     """E[u²] in one group, and a bound on its bias. Two independent fits keep their noise from being squared."""
-    table = people.table
+    table, everyone = people.table, np.ones(len(own), dtype=bool)
+    rate = people.rate(own, everyone)
     if table.people(own & people.selected) < _FEWEST_SELECTED or not rate.value > 0:
         return None
     third: IntArray = folds.fold[own] // 2 // 3
@@ -173,7 +174,6 @@ def _selectivity(
             for rows in (scored[some] for some in chunks(len(scored), 50_000)):
                 pair[slot, cells[rows]] = people.chance(fit.predict([column.values[rows] for column in columns]))
     del part, inner, columns
-    everyone = np.ones(len(table), dtype=bool)
     scale = people.mean(own, everyone) * rate * rate
     square = (people.selected_mean(pair.sum(axis=0), everyone) - people.mean(pair.prod(axis=0), everyone)) / scale
     # A learner's squared bias is taken to be at most its variance.
@@ -181,22 +181,22 @@ def _selectivity(
 
 
 def _selectivity_test(
-    people: Population, squares: dict[Label, Any], reference: Label, findings: Findings, tolerance: float
+    people: Population, selectivity: Callable[[BoolArray], Any], groups: Groups, findings: Findings, tolerance: float
 ) -> list[Estimate]:
     rows, gaps, lack = [], [], "a group has too few selected rows"
-    for label, own in squares.items():
+    table, reference, base = people.table, groups.reference_label, selectivity(groups.codes == groups.reference)
+    for group, label in enumerate(groups.labels):
+        own = base if group == groups.reference else selectivity(groups.codes == group)
         defined = own is not None and not np.isnan(own[0].value)
         rows.append(
-            people.table.estimate("selectivity", label, own[0], bias=own[1])
+            table.estimate("selectivity", label, own[0], bias=own[1])
             if defined
             else Estimate.undefined("selectivity", label, lack)
         )
-    for row in rows:
-        if row.group != reference and row.defined and squares[reference] is not None:
-            (own, bias), (base, base_bias) = squares[row.group], squares[reference]
-            gaps.append(people.table.estimate("selectivity_gap", row.group, own - base, bias=max(bias, base_bias)))
-        elif row.group != reference:
-            gaps.append(Estimate.undefined("selectivity_gap", row.group, lack))
+        if group != groups.reference and defined and base is not None:
+            gaps.append(table.estimate("selectivity_gap", label, own[0] - base[0], bias=max(own[1], base[1])))
+        elif group != groups.reference:
+            gaps.append(Estimate.undefined("selectivity_gap", label, lack))
     judgement = judge(gaps, tolerance=tolerance, alpha=findings.alpha)
     gap, names = judgement.estimate, f"{label_text(judgement.estimate.group)} than for {label_text(reference)}"
     figures = f"a gap in selectivity of {gap.value:+.3f}, plausible range {judgement.low:+.3f} to {judgement.high:+.3f}"

@@ -52,10 +52,20 @@ class Column:
             series = pd.Series(pd.Series(self.levels).array.take(codes, allow_fill=True), name=self.name)
         else:
             series = pd.Series(self.values, name=self.name)
+        if pd.api.types.is_datetime64_any_dtype(self.dtype) or pd.api.types.is_timedelta64_dtype(self.dtype):
+            return _from_days(series, self.dtype)
         whole = pd.api.types.is_integer_dtype(self.dtype) or pd.api.types.is_bool_dtype(self.dtype)
         if whole and not np.array_equal(self.values, np.round(self.values)):
             return series
         return series if self.dtype is None else series.astype(self.dtype)
+
+
+def _from_days(days: pd.Series, dtype: Any) -> pd.Series:
+    """Durations, or dates counted from 1970, to the millisecond."""
+    milliseconds = (days.astype(float) * 86_400_000).round()
+    if dtype.kind == "m":
+        return pd.to_timedelta(milliseconds, unit="ms").astype(dtype)
+    return pd.to_datetime(milliseconds, unit="ms", utc=True).dt.tz_convert(getattr(dtype, "tz", None)).astype(dtype)
 
 
 def plain_number(value: float) -> int | float:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from causalfair.arrays import FloatArray, Label
+from causalfair.arrays import FloatArray, IntArray, Label, chunks
 from causalfair.errors import DataError, listing, suggestion
 from causalfair.tables.columns import Column, Kind, find_label, plain_number, spelling
 from causalfair.tables.roles import numbers
@@ -30,11 +30,7 @@ def encode(
 
     `counts` gives the people behind each row, so that a table of counts is read like its expansion.
     """
-    name, dtype = series.name, series.dtype
-    if types.is_datetime64_any_dtype(dtype):
-        series, dtype = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC"), None
-    if types.is_timedelta64_dtype(series.dtype):
-        series, dtype = series / pd.Timedelta(days=1), None
+    name, dtype, series = series.name, series.dtype, _in_days(series)
     if types.is_complex_dtype(dtype):
         raise DataError(f"Column {name!r} holds complex numbers. Use real numbers or text.")
     if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
@@ -53,7 +49,7 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
     """Other values of a column that is already encoded. A label that it does not have is refused."""
     if not column.levels:
         return as_numbers(series, missing)
-    codes, distinct = pd.factorize(series)
+    codes, distinct = pd.factorize(_in_days(series))
     blank, positions = {"", *map(spelling, missing)}, []
     for label in distinct.tolist():
         position = find_label(label, column.levels)
@@ -63,6 +59,13 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
             )
         positions.append(np.nan if position is None else position)
     return np.asarray(np.array([*positions, np.nan], dtype=float)[codes])
+
+
+def _in_days(series: pd.Series) -> pd.Series:
+    """Durations, and dates counted from 1970, as numbers. Other series stay as they are."""
+    if types.is_datetime64_any_dtype(series.dtype):
+        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
+    return series / pd.Timedelta(days=1) if types.is_timedelta64_dtype(series.dtype) else series
 
 
 def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, list[str]]:
@@ -105,14 +108,10 @@ def _encode_labels(
     missing: Sequence[Label],
 ) -> tuple[Column, list[str]]:
     name = series.name
-    try:
-        codes, distinct = pd.factorize(series)
-    except (TypeError, NotImplementedError) as error:
-        raise DataError(f"Column {name!r} holds lists or other objects. Use numbers or text.") from error
-    codes += 1  # position 0 of each look-up below is for the blanks
+    codes, distinct = _factorize(series)
     sizes = np.bincount(codes, counts, len(distinct) + 1)[1:].astype(float)
     blank = {"", *map(spelling, missing)}
-    labels = [None if spelling(label) in blank else _plain(label) for label in distinct.tolist()]
+    labels = [None if spelling(label) in blank else _plain(label) for label in distinct]
     if not categorical and order is None:
         declared = isinstance(series.dtype, pd.CategoricalDtype)
         values = None if declared else read_as_numbers(name, labels, sizes)
@@ -124,8 +123,20 @@ def _encode_labels(
     position = {label: index for index, label in enumerate(levels)}
     kind: Kind = "binary" if len(levels) == 2 else "categorical" if order is None else "ordered"
     lookup = np.array([np.nan, *(position.get(label, np.nan) for label in labels)], dtype=float)
-    dtype = series.dtype if present <= set(distinct.tolist()) else None
+    dtype = series.dtype if present <= set(distinct) else None
     return Column(name, lookup[codes], kind, tuple(levels), dtype), notes
+
+
+def _factorize(series: pd.Series) -> tuple[IntArray, list[Any]]:
+    """The distinct values, and each row's place among them counted from 1; a blank has 0."""
+    codes, places = np.empty(len(series), dtype=np.int32), dict[Any, int]()
+    for part in chunks(len(series)):
+        try:
+            own, distinct = pd.factorize(series.iloc[part])
+        except (TypeError, NotImplementedError) as error:
+            raise DataError(f"Column {series.name!r} holds lists or other objects. Use numbers or text.") from error
+        codes[part] = np.array([*(places.setdefault(label, len(places) + 1) for label in distinct.tolist()), 0])[own]
+    return codes, list(places)
 
 
 def _plain(label: Any) -> Label:

@@ -30,10 +30,13 @@ def is_lazy(data: Any) -> bool:
 
 
 def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
-    """Some columns, row for row, in pandas. A pandas table keeps its index."""
+    """Some columns, row for row, in pandas. A pandas table keeps its index, and shares its memory."""
     wanted = list(dict.fromkeys(names))
     require_names(column_names(data), wanted)
-    return data[wanted] if isinstance(data, pd.DataFrame) else collect(wrap(data).select(wanted))
+    if not isinstance(data, pd.DataFrame):
+        return collect(wrap(data).select(wanted))
+    # Indexing by a list would copy the columns.
+    return pd.DataFrame({name: data[name] for name in wanted}, index=None if wanted else data.index, copy=False)
 
 
 def first_rows(data: Any, rows: int) -> Any:

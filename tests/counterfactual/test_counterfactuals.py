@@ -188,3 +188,20 @@ def test_law_school():
     assert result.audits["adapted"].verdicts["counterfactual_fairness"] == "inconclusive"
     assert covers(result, "adapted model: mean gap", 0) and value(result, "unaware model: mean gap") < -0.4
     assert "only demographic parity" in result.remarks[1]
+
+
+@pytest.mark.parametrize("kind", ["naive", "zoned", "arrow", "duration"])
+def test_dates_move_and_stay_dates(kind):
+    group, days = np.repeat([0, 1], 300), np.tile(np.arange(300), 2)
+    waits = pd.Series(pd.to_timedelta(days + 10 * group, unit="D")).mask(np.arange(600) % 300 == 5)
+    dates = waits + pd.Timestamp("2024-03-01", tz="Europe/Paris" if kind == "zoned" else None)
+    column = {"duration": waits, "arrow": dates.astype("timestamp[us][pyarrow]") if kind == "arrow" else None}.get(
+        kind, dates
+    )
+    table = pd.DataFrame({"a": group, "hired": column})
+    model = cf.fit_structural_model(table, "a -> hired")
+    moved = model.counterfactual(table, {"a": 0})["hired"]
+    pd.testing.assert_series_equal(moved, pd.concat([table["hired"][:300]] * 2, ignore_index=True))
+    assert model.sample(5)["hired"].dtype == column.dtype
+    as_labels = cf.fit_structural_model(table, "a -> hired", categorical="hired").counterfactual(table, {"a": 0})
+    assert as_labels["hired"].isin(table["hired"][:300]).all()

@@ -101,6 +101,11 @@ def odd_table(rng):
     return table.assign(**design), [{}, {}, {}, {"counts": "n"}, {"weights": "n"}, {"cluster": "n"}][rng.integers(6)]
 
 
+def survey_clusters(data):
+    survey = pd.DataFrame({"person": data.index, "other": data.index[::-1], "similarity": data["score"]})
+    return cf.SurveyClusters(data[["m", "z"]], survey)
+
+
 SELECTED = "a -> m -> s; s [selected]"
 OTHERS = {
     "compare_models": lambda data, **more: cf.compare_models(
@@ -131,6 +136,18 @@ OTHERS = {
     ),
     "phelps": lambda data, **more: cf.Phelps.from_data(data, protected="a", signal="z", outcome="y", **more).evaluate(
         [[0, 1], [0, 1]]
+    ),
+    "survey": lambda data, **_: cf.subjective_fairness(data["p"], survey_clusters(data), delta=0.5, epsilon=0.5),
+    "objections": lambda data, **_: cf.explanation_fairness(
+        data.assign(person=range(len(data)), objection=data["m"], answer=data["z"], accepted=data["p"])
+    ),
+    "adapter": lambda data, **_: cf.score_metrics(
+        cf.CounterfactualAdapter("a -> {m z}", "a").fit_transform(data[["a", "m", "z"]]).assign(a=data["a"]),
+        protected="a",
+        prediction="m",
+    ),
+    "fitted_model": lambda data, **more: cf.group_metrics(
+        cf.fit_structural_model(data, "a -> m -> p <- z", **more).sample(50), protected="a", prediction="p"
     ),
     "audit": lambda data, **more: cf.audit(
         {"protected": "a", "prediction": "p", "outcome": "y", "graph": "a -> m -> {p y}", **more}, data
