@@ -56,17 +56,19 @@ def selection_damage(
     def selected(part: Table) -> Table:
         return part.exclude(~np.all([binary(part, mark) == 1 for mark in drawn.selection], axis=0), "not selected")
 
-    kept = selected(table)
-    groups = find_groups(kept, sources, focal, reference)
     whole = FittedModel(table, described, **fit_options(noise, None, seed, reading))
     nodes = [node for node in whole.affected(sources) if node in drawn.observed and table[node].kind != "categorical"]
     if not nodes:
         raise GraphError("The protected node affects no numeric or two-valued node, so there is nothing to compare.")
+    # Each model is fitted at once, and so lets go of its table before the next is made.
+    whole.fit_only(() if declared else whole.affected(sources))
+    fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]
+    table = selected(table)
+    groups, naive = find_groups(table, sources, focal, reference), whole.refitted(table)
+    naive.fit_only(naive.affected(sources))
     frame = select_columns(data, [name for name in data if name in drawn and name not in drawn.selection])
     cell = int(np.argmax(groups.codes == groups.reference))
-    base = {name: kept[name].label(kept[name].values[cell]) for name in sources}
-    fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]
-    fits.insert(0, (declared or whole, whole.refitted(kept)))
+    base = {name: table[name].label(table[name].values[cell]) for name in sources}
 
     def totals(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
         """For each node, the sums and the masses behind three effects and the two groups' adapted means."""
@@ -86,15 +88,12 @@ def selection_damage(
         true, fitted, left, focal_mean, reference_mean = (sums / np.where(masses > 0, masses, np.nan)).reshape(-1, 5).T
         return np.column_stack([true, fitted, focal_mean - reference_mean, left]).ravel()
 
-    for model in (fit for fit in fits[0] if isinstance(fit, FittedModel)):
-        # Fitted now, while little else takes memory; it then lets go of its table.
-        model.fit_only(model.affected(sources))
     estimates, remarks = list[Estimate](), []
     for group in groups.focal:
-        swaps, label = Swaps.of(frame, kept, groups, group, "all", seed), groups.labels[group]
+        swaps, label = Swaps.of(frame, table, groups, group, "all", seed), groups.labels[group]
         some = swaps.some(np.arange(0, len(swaps.row), len(swaps.row) // _MOST_PEOPLE + 1))
-        values, on_some = figures(swaps, *fits[0]), figures(some, *fits[0])
-        errors = np.sqrt(np.mean([(figures(some, *fit) - on_some) ** 2 for fit in fits[1:]], axis=0))
+        values, on_some = (figures(each, declared or whole, naive) for each in (swaps, some))
+        errors = np.sqrt(np.mean([(figures(some, *fit) - on_some) ** 2 for fit in fits], axis=0))
         names = [f"{term} {node}" for node in nodes for term in _TERMS]
         estimates += [
             Estimate(name, label, value, error, HALVES)
@@ -115,6 +114,6 @@ def selection_damage(
         assumptions=(
             "The declared model is the truth." if declared else "A model fitted to the population is the truth.",
         ),
-        **kept.provenance(groups.unused()),
+        **table.provenance(groups.unused()),
         settings={"protected": sources, "reference": groups.reference_label, "noise": noise, "alpha": alpha},
     )

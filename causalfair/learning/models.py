@@ -56,8 +56,10 @@ class Candidates:
         self._curved = [row for row in strongest if row < len(features.numerics)][:_MOST_CURVED]
         blocks = self._blocks(training.values, main, CURVED)
         solve, penalties = logistic if training.is_binary else least_squares, self._penalties(blocks)
-        matrix = np.concatenate(blocks)
-        del blocks
+        matrix = np.empty((len(penalties[-1]), main.shape[1]), dtype=np.float32)
+        for penalty in reversed(penalties):
+            matrix[len(penalty) - len(blocks[-1]) : len(penalty)] = blocks[-1]
+            blocks.pop()
         self._fits = solve(matrix, training.target, training.mass, penalties)
         self._trees: Any = None
 

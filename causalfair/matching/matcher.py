@@ -1,7 +1,7 @@
 """`match`, and the gap in any column among the matched."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -69,6 +69,8 @@ class Matching(MatchedResult):
         if len(table) == len(source.table) and self._reading.get("sample") is None:
             # The column split no cell, so the two tables can share their covariates.
             table = table.with_only(source.table.columns.get(name, own) for name, own in table.columns.items())
+            if table.weights is None and table.clusters is None:
+                table = replace(table, counts=source.table.counts, cell_of_row=source.table.cell_of_row)
         groups = find_groups(table, **self._groups)
         values, is_rate = measure(table, column, positive if threshold is None else None)
         known = ~np.isnan(values)
@@ -88,7 +90,7 @@ class Matching(MatchedResult):
             else:
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
             found.add(sample, terms, [exposed(sample, terms[0], means, values, everyone)])
-            del sample, means
+            del sample, means, own
         what = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
         what += quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(

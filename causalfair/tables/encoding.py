@@ -37,7 +37,8 @@ def encode(
         order = [level for level in dtype.categories if find_label(level, missing) is None]
     if types.is_numeric_dtype(series.dtype) and not categorical and order is None:
         return _encode_numbers(Column(name, series.to_numpy(float, na_value=np.nan), dtype=dtype), missing)
-    return _encode_labels(series, counts, categorical, order, missing)
+    column, notes = _encode_labels(series, counts, categorical, order, missing)
+    return replace(column, dtype=dtype) if dtype.kind in "mM" else column, notes
 
 
 def as_numbers(series: pd.Series, missing: Sequence[Label] = ()) -> FloatArray:
