@@ -84,7 +84,8 @@ def selection_damage(
         return np.array(found)
 
     def figures(swaps: Swaps, truth: StructuralModel, naive: StructuralModel) -> FloatArray:
-        sums, masses = np.sum([totals(part, truth, naive) for _, part in swaps.split()], axis=0).T
+        batches = swaps.in_batches(lambda batch: totals(batch, truth, naive))
+        sums, masses = np.sum([found for _, found in batches], axis=0).T
         true, fitted, left, focal_mean, reference_mean = (sums / np.where(masses > 0, masses, np.nan)).reshape(-1, 5).T
         return np.column_stack([true, fitted, focal_mean - reference_mean, left]).ravel()
 

@@ -1,5 +1,8 @@
 """Random numbers for the rows of a table that do not depend on the rows' order."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +13,21 @@ from causalfair.arrays import FloatArray, chunks
 from causalfair.randomness import generator
 from causalfair.tables import rank_rows
 
+_BATCH: ContextVar[tuple[int, ...]] = ContextVar("batch", default=())
+
+
+@contextmanager
+def own_luck(batch: tuple[int, ...]) -> Iterator[None]:
+    """Give one batch of a table draws of its own, even those made by an adapter inside a user's model.
+
+    Copies of a row would otherwise repeat their draws in every batch, and count as more people than they are worth.
+    """
+    token = _BATCH.set(batch)
+    try:
+        yield
+    finally:
+        _BATCH.reset(token)
+
 
 class RowLuck:
     """Draws that follow from a row's values and from how many copies of it came before."""
@@ -19,7 +37,10 @@ class RowLuck:
 
     def __call__(self, stream: int) -> FloatArray:
         """One uniform number a row. Different streams are independent."""
-        salt, luck = generator(self._seed, 7, stream).integers(2**63, dtype=np.uint64), np.empty(len(self._frame))
+        salt, luck = (
+            generator(self._seed, 7, stream, *_BATCH.get()).integers(2**63, dtype=np.uint64),
+            np.empty(len(self._frame)),
+        )
         for part in chunks(len(luck)):
             luck[part] = pd.util.hash_array(self._keys[part] ^ salt) / 2.0**64
         return luck

@@ -1,14 +1,14 @@
 """The people of a table, each as they are and as they would be in another group."""
 
-import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
+from causalfair.counterfactual.luck import own_luck
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.errors import DataError
 from causalfair.inference import Sample
@@ -18,8 +18,8 @@ from causalfair.randomness import generator
 from causalfair.tables import Groups, Table
 
 _MOST_PEOPLE = 2_000_000
-# An adapter repeats its draws for copies of a row in each batch, so copies go in few, large batches.
-_MOST_AT_ONCE = 350_000
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +37,7 @@ class Swaps:
     focal: BoolArray
     sample: Sample
     seed: int
-    parts: int = 1
-    stream: tuple[int, ...] = ()
+    batch: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame, table: Table, groups: Groups, focal: int, target: str, seed: int) -> "Swaps":
@@ -62,18 +61,20 @@ class Swaps:
                 row_of_cell[ends.searchsorted(np.sort(rng.random(own.sum())) * ends[-1], "right")]
             )
         sample = table.with_only([]).take(cell, np.broadcast_to(1.0, len(cell)))
-        parts = max(len(list(chunks(int(np.count_nonzero(chosen))))), math.ceil(len(cell) / _MOST_AT_ONCE))
-        return cls(frame, groups.columns, row, stand_in, is_focal[cell], sample, seed, parts)
+        return cls(frame, groups.columns, row, stand_in, is_focal[cell], sample, seed)
 
     def some(self, entries: IntArray | slice) -> "Swaps":
         own = {name: getattr(self, name)[entries] for name in ("row", "stand_in", "focal")}
-        return replace(self, **own, sample=Sample(counts=self.sample.mass[entries]), parts=1)
+        return replace(self, **own, sample=Sample(counts=self.sample.mass[entries]))
 
-    def split(self) -> Iterator[tuple[slice, "Swaps"]]:
-        """The entries in parts that take little memory. Each is spread over the table, and has luck of its own."""
-        for part in range(self.parts):
-            entries = slice(part, None, self.parts)
-            yield entries, replace(self.some(entries), stream=(part,) * (self.parts > 1))
+    def in_batches(self, work: Callable[["Swaps"], Value]) -> Iterator[tuple[slice, Value]]:
+        """Work on few entries at a time, to spare memory. Each batch is spread evenly over the table."""
+        count = len(list(chunks(len(self.row))))
+        for index in range(count):
+            entries, batch = slice(index, None, count), (index,) * (count > 1)
+            with own_luck(batch):
+                value = work(replace(self.some(entries), batch=batch))
+            yield entries, value
 
     def answers(
         self, predictor: Predictor, model: StructuralModel | None = None, resolving: Collection[str] = ()
@@ -81,8 +82,11 @@ class Swaps:
         """For the people as they are or, given a `model`, as they would be."""
         scores, decisions = np.empty(len(self.row)), np.empty(len(self.row), dtype=bool)
         decides = True
-        for entries, part in self.split():
-            own = predictor.predict(part.factual() if model is None else part.swapped(model, resolving))
+
+        def predict(batch: Swaps) -> Predictions:
+            return predictor.predict(batch.factual() if model is None else batch.swapped(model, resolving))
+
+        for entries, own in self.in_batches(predict):
             scores[entries], decides = own.scores, decides and own.decisions is not None
             if decides:
                 decisions[entries] = own.decisions
@@ -95,7 +99,7 @@ class Swaps:
         changes: dict[str, Any] = {name: self.frame[name].array.take(self.stand_in) for name in self.protected}
 
         def luck(node: str) -> FloatArray:
-            return generator(self.seed, 9, model.graph.nodes.index(node), *self.stream).random(len(self.row))
+            return generator(self.seed, 9, model.graph.nodes.index(node), *self.batch).random(len(self.row))
 
         return model.propagate(self.factual(), changes, luck, resolving)
 

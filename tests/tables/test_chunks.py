@@ -103,6 +103,24 @@ def test_counterfactual_rows_and_audits_are_the_same_in_parts(monkeypatch):
         assert_same_estimates(first, second)
 
 
+def test_copies_of_a_row_get_other_draws_in_each_batch(monkeypatch):
+    table = pd.DataFrame(
+        {"a": np.repeat([0, 0, 1, 1], [900, 100, 500, 500]), "m": np.repeat([0, 1, 0, 1], [900, 100, 500, 500])}
+    )
+    adapter, batches = cf.CounterfactualAdapter("a -> m", "a", reference=0).fit(table), []
+    before = adapter.transform(table)
+
+    def model(rows):
+        batches.append(adapter.transform(rows)["m"])
+        return batches[-1]
+
+    monkeypatch.setattr(arrays, "CHUNK", 200)
+    cf.counterfactual_fairness(model, table, graph="a -> m", protected="a", inputs=["a", "m"])
+    # The first ten batches hold the same rows.
+    assert len({tuple(batch) for batch in batches[:10]}) == 10
+    pd.testing.assert_frame_equal(adapter.transform(table), before)
+
+
 def test_allocation_and_similarity_are_the_same_in_parts(monkeypatch):
     table, rng = people(300).assign(m=lambda rows: rows["m"].abs().round(1)), np.random.default_rng(0)
     similarity = np.triu(rng.random((300, 300)) * (rng.random((300, 300)) < 0.1))
