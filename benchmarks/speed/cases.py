@@ -69,9 +69,9 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
         ),
         "match, with an effect": ([*every, "pay"], lambda data: cf.match(data, **by, covariates=names).effect("pay")),
         "matched_metrics": ([*every, "decision", "outcome"], partial(cf.matched_metrics, **decided, covariates=names)),
-        "matched_thresholds": (
+        "matched_thresholds, at one": (
             [*every, "score"],
-            partial(cf.matched_thresholds, **by, prediction="score", covariates=names, thresholds=[0.3, 0.6]),
+            partial(cf.matched_thresholds, **by, prediction="score", covariates=names, thresholds=[0.5]),
         ),
         "path_effects": ([*every, "pay"], partial(cf.path_effects, **by, graph=graph(table, "pay"), outcome="pay")),
         "Phelps": (rated, lambda data: phelps(data).fairness_costs("any")),

@@ -82,10 +82,8 @@ def baseline_models(
         del read
         gaps = score_metrics(frame.assign(**{outcome: scores}), prediction=outcome, **shared).tidy()
         del scores
-        gaps, models[name] = (
-            gaps.query("term == 'mean_gap'"),
-            make_pipeline(adapter, linear) if name == "adapted" else linear,
-        )
+        gaps = gaps.query("term == 'mean_gap'")
+        models[name] = make_pipeline(adapter, linear) if name == "adapted" else linear
         audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
         rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
         parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))

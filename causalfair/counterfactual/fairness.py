@@ -201,6 +201,7 @@ def _terms(
         terms["flip_rate"] = before.decisions != after.decisions, 0.0, 1.0
     rows = []
     for (term, (values, *bounds)), fit_error in zip(terms.items(), fit_errors, strict=False):
+        # The signed shifts come first, so their sizes can overwrite them.
         mean = sample.mean(np.abs(values, out=values) if term == "mean_abs_shift" else values)
         value, (error, df) = mean.value, sample.error(mean.influence)
         del mean
