@@ -1,59 +1,20 @@
 """The matched gap in one column."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray, Label
-from causalfair.findings import Findings
-from causalfair.inference import Estimate, Linearised, Verdict
-from causalfair.matching.balance import balance_table
+from causalfair.arrays import BoolArray, FloatArray
+from causalfair.inference import Estimate, Linearised
 from causalfair.matching.estimation import MatchedSample, Means
-from causalfair.matching.usage import Match
 from causalfair.sensitivity import Exposed, benchmark_cells
-from causalfair.wording import label_text
 
-LITTLE_OVERLAP = 0.5
-NO_OVERLAP = 0.1
+_NO_OVERLAP = 0.1
 _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
 
 
-@dataclass(eq=False)
-class Gathered:
-    """What the focal groups' matched samples leave behind, since each is as large as its two groups."""
-
-    estimates: list[Estimate] = field(default_factory=list)
-    exposures: list[Exposed] = field(default_factory=list)
-    matches: list[Match] = field(default_factory=list)
-    _balances: list[pd.DataFrame] = field(default_factory=list)
-    _thin: dict[Label, str] = field(default_factory=dict)
-
-    def add(self, sample: MatchedSample, estimates: Sequence[Estimate], exposures: Sequence[Exposed]) -> None:
-        self.estimates += estimates
-        self.exposures += exposures
-        self.matches.append(Match.of(sample.usages))
-        self._balances.append(balance_table(sample.usages))
-        if sample.overlap < LITTLE_OVERLAP:
-            self._thin[sample.comparison.label] = _no_overlap(sample)
-
-    def fields(self) -> dict[str, Any]:
-        """Its part of a `MatchedGaps`."""
-        details = {"Balance": pd.concat(self._balances, ignore_index=True)}
-        return {"details": details, "_matches": self.matches, "_exposed": self.exposures}
-
-    def withhold_without_overlap(self, findings: Findings, deciding: Mapping[str, Label]) -> None:
-        """A group with little overlap leaves a criterion not estimable, unless another group violates it."""
-        thin = self._thin
-        for criterion, group in deciding.items():
-            if thin and (findings.verdicts[criterion] != Verdict.VIOLATED or group in thin):
-                label = group if group in thin else next(iter(thin))
-                findings.withhold(criterion, Verdict.NOT_ESTIMABLE, f"For {label_text(label)}, {thin[label]}.")
-
-
-def _no_overlap(sample: MatchedSample) -> str:
+def no_overlap(sample: MatchedSample) -> str:
     return (
         f"the groups barely overlap: only {sample.overlap:.0%} of those to be described have a comparable person in "
         "the other group. Match on fewer or coarser covariates, or try another target"
@@ -65,8 +26,8 @@ def matched_estimate(
 ) -> Estimate:
     """A row for a matched statistic. `other` is its value with the correction switched; `lack` explains a NaN."""
     label = sample.comparison.label
-    if sample.overlap < NO_OVERLAP:
-        return Estimate.undefined(term, label, _no_overlap(sample))
+    if sample.overlap < _NO_OVERLAP:
+        return Estimate.undefined(term, label, no_overlap(sample))
     if np.isnan(statistic.value):
         return Estimate.undefined(term, label, lack)
     bias = sample.leftover_bias(statistic.value, other) + (1e-12 if sample.exact else _ROUNDING) * spread

@@ -15,7 +15,8 @@ from causalfair.inference.confusion import Confusion
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import Gathered, as_raw, exposed, mean_terms, percent_term
+from causalfair.matching.gaps import as_raw, exposed, mean_terms, percent_term
+from causalfair.matching.gathering import Gathered
 from causalfair.matching.options import Rules
 from causalfair.matching.pairs import Source
 from causalfair.matching.results import MatchedGaps, MatchedResult, account

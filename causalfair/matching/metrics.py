@@ -15,7 +15,8 @@ from causalfair.matching.comparison import Comparison
 from causalfair.matching.covariates import Audited
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import Gathered, as_raw, exposed, matched_estimate, mean_terms
+from causalfair.matching.gaps import as_raw, exposed, matched_estimate, mean_terms
+from causalfair.matching.gathering import Gathered
 from causalfair.matching.matcher import check_roles, sizes, snapshot
 from causalfair.matching.options import MatchOptions, Rules
 from causalfair.matching.pairs import Source
