@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from causalfair.arrays import FloatArray, IntArray
 from causalfair.errors import DataError
@@ -61,4 +62,7 @@ def _sortable(series: pd.Series) -> Any:
         return series.to_numpy(float, na_value=np.nan)
     if series.dtype.kind in "iu" and not series.hasnans:
         return series.to_numpy()
-    return pd.factorize(series.astype(str) if series.dtype == object else series, sort=True)[0]
+    codes = pd.factorize(series.astype(str) if series.dtype == object else series, sort=True)[0]
+    # Arrow numbers the text, and would keep its working memory, where numpy cannot reuse it.
+    pyarrow.default_memory_pool().release_unused()
+    return codes

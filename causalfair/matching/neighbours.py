@@ -1,6 +1,7 @@
 """Nearest neighbours on a tree, with every tie kept."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.errors import DataError
 from causalfair.limits import MAX_PAIRS
+from causalfair.matching.blocks import Blocks
 
 ROUNDING = 1e-9
 _CANDIDATES_AT_ONCE = 1 << 19
 _BRUTE_FORCE_DIMENSIONS = 24
+_BLOCK_DIMENSIONS = 7
+_FEWEST_FOR_BLOCKS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +63,26 @@ class Search:
         """Distances and donors, one row a query, nearest first."""
         points = self.space.points(queries)
         if hasattr(self._tree, "query"):
-            distance, found = self._tree.query(points, k=count)
+            distance, found = self._by_blocks(points, count) or self._tree.query(points, k=count)
             return distance.reshape(-1, count), self.donors[found].reshape(-1, count)
         found = self.donors[self._tree.kneighbors(points, count, return_distance=False)]
         # The library's distances come from products, whose rounding would break ties.
         distance = np.linalg.norm(self.space.coordinates[found] - points[:, None], axis=2)
         order = distance.argsort(axis=1, kind="stable")
         return np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
+
+    def _by_blocks(self, points: FloatArray, count: int) -> tuple[FloatArray, IntArray] | None:
+        """The tree's answer, where there is enough work for `Blocks` to give it sooner; else None."""
+        large = min(len(points), len(self.donors)) >= _FEWEST_FOR_BLOCKS
+        if not large or points.shape[1] < _BLOCK_DIMENSIONS or count > 8 or self.space.stratum.any():
+            return None
+        # A rough search is quick, and what it finds bounds the true distances.
+        reach = self._tree.query(points, k=count, eps=1.5)[0].reshape(-1, count)[:, -1]
+        return self._blocks.nearest(points, reach, count)
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self.space.points(self.donors))
 
 
 def in_space_order(space: Space, sites: IntArray) -> IntArray:

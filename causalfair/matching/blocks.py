@@ -1,0 +1,104 @@
+"""Exact nearest neighbours by matrix products, for many points in too many dimensions for a tree alone."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import FloatArray, IntArray, chunks
+from causalfair.learning.crossfit import one_thread
+
+_LEAF = 512
+_MOST_CANDIDATES = 8  # for each neighbour sought, on average
+_QUERIES_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True, eq=False)
+class _Box:
+    """A run of the points, with the least box that holds them."""
+
+    rows: slice
+    low: Any
+    high: Any
+    children: tuple["_Box", ...]
+
+
+class Blocks:
+    """Points in boxes. A query is compared with every box within a distance that is known to hold its neighbours.
+
+    Single precision finds a few candidates too many, and double precision chooses among them.
+    """
+
+    def __init__(self, points: FloatArray) -> None:
+        from scipy.spatial import cKDTree
+
+        tree = cKDTree(points, _LEAF, compact_nodes=False)
+        self._points, self._order = points, tree.indices
+        own = points.astype(np.float32)[self._order]
+        # A row of these, times a query's column in `nearest`, is their squared distance less the query's limit.
+        self._terms = np.column_stack([-2 * own, np.ones(len(own), np.float32), np.einsum("ij,ij->i", own, own)])
+        self._root = self._box(tree.tree, np.ascontiguousarray(own.T))
+
+    def _box(self, node: Any, columns: Any) -> _Box:
+        rows = slice(node.start_idx, node.end_idx)
+        if node.split_dim < 0:
+            return _Box(rows, columns[:, rows].min(axis=1)[:, None], columns[:, rows].max(axis=1)[:, None], ())
+        first, second = children = self._box(node.lesser, columns), self._box(node.greater, columns)
+        return _Box(rows, np.minimum(first.low, second.low), np.maximum(first.high, second.high), children)
+
+    def nearest(self, queries: FloatArray, reach: FloatArray, count: int) -> tuple[FloatArray, IntArray] | None:
+        """Distances and points, nearest first. Each query must have `count` points within its `reach`.
+
+        Gives None where the candidates are too many, as in a cluster too tight for single precision.
+        """
+        limit = reach**2 + _rounding(queries, reach)
+        columns = np.vstack(
+            [queries.T, np.einsum("ij,ij->i", queries, queries) - limit, np.ones(len(queries)), limit], dtype=np.float32
+        )
+
+        def search(box: _Box) -> list[tuple[IntArray, IntArray]] | None:
+            found, room = [], _MOST_CANDIDATES * count * len(queries)
+            for pairs in self._candidates(box, columns, np.arange(len(queries), dtype=np.int32)):
+                found.append(pairs)
+                if (room := room - len(pairs[0])) < 0:
+                    return None
+            return found
+
+        with one_thread(), ThreadPoolExecutor(2) as pool:
+            halves = list(pool.map(search, self._root.children or [self._root]))
+        if None in halves:
+            return None
+        query, point = map(np.concatenate, zip(*(pairs for half in halves for pairs in half or ()), strict=True))
+        point, squares = self._order[point], np.empty(len(query))
+        for part in chunks(len(query)):
+            gaps = queries.take(query[part], axis=0) - self._points.take(point[part], axis=0)
+            squares[part] = np.einsum("ij,ij->i", gaps, gaps)
+        least, winner = np.full((count, len(queries)), np.inf), np.empty((count, len(queries)), dtype=np.intp)
+        for rank in range(count):
+            np.minimum.at(least[rank], query, squares)
+            best = np.flatnonzero(squares == least[rank][query])
+            winner[rank][query[best]] = best
+            squares[winner[rank]] = np.inf
+        return np.sqrt(least.T), point[winner.T]
+
+    def _candidates(self, box: _Box, columns: Any, who: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
+        gaps = np.maximum(columns[:-3], box.low)
+        np.minimum(gaps, box.high, out=gaps)
+        gaps -= columns[:-3]
+        near = np.flatnonzero(np.einsum("ij,ij->j", gaps, gaps) <= columns[-1])
+        del gaps
+        columns, who = columns.take(near, axis=1), who.take(near)
+        for child in box.children if len(who) else ():
+            yield from self._candidates(child, columns, who)
+        for part in () if box.children else chunks(len(who), _QUERIES_AT_ONCE):
+            beyond = self._terms[box.rows] @ columns[:-1, part]
+            hits = np.flatnonzero(beyond.min(axis=0) <= 0)
+            point, column = np.divmod(np.flatnonzero(beyond.take(hits, axis=1) <= 0), len(hits) or 1)
+            yield who[part][hits[column]], box.rows.start + point
+
+
+def _rounding(queries: FloatArray, reach: FloatArray) -> FloatArray:
+    """A bound on the error of a squared distance within reach, in single precision."""
+    return np.asarray((queries.shape[1] + 8) * 2.0**-22 * (np.linalg.norm(queries, axis=1) + reach) ** 2)
