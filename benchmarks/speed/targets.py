@@ -81,7 +81,13 @@ def matching() -> Iterator[Row]:
             return cf.match(data, distance=distance, **options).pairs
 
         theirs = peer("causalml", "causalml", plain).seconds
-        yield f"Neighbour pairs, {rows:,} rows, against causalml", ours(pairs, plain), theirs, target
+        cost = measure(partial(pairs, plain), partial(pairs, plain.head(3_000)))
+        yield (
+            f"Neighbour pairs, {rows:,} rows ({cost.megabytes:.0f} MB), against causalml",
+            cost.seconds,
+            theirs,
+            target,
+        )
     whole = partial(cf.matched_metrics, prediction="decision", outcome="outcome", **options)
     yield "matched_metrics, 1,000,000 rows, against causalml's pairs", ours(whole, table), theirs, 3
     seconds = ours(partial(pairs, distance="propensity"), plain)

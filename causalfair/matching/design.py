@@ -81,9 +81,9 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
 
     site, space = _sites(comparison, distance, coordinates)
     del coordinates
-    wanted, available = (
-        np.bincount(site, people).astype(float, copy=False) for people in (queries * supported, donors)
-    )
+    wanted, available = (np.bincount(site, side).astype(float, copy=False) for side in (queries * supported, donors))
+    people, outside = round(float(queries.sum())), round(float(queries @ ~supported))
+    del queries, donors
     query, donor, flow = _flows(comparison, space, wanted, available, distance)
     del space
     found = np.bincount(query, flow, len(wanted)).astype(float, copy=False)
@@ -91,7 +91,7 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
     enough = rules.neighbours * (1 if rules.replace else matched)
     lost_for = "no exact match" if distance == "exact" else "no match within the caliper or the exact columns"
     dropped = {
-        "outside the other group's range": round(float(queries @ ~supported)),
+        "outside the other group's range": outside,
         lost_for if rules.replace else "no unused match left": round(float((wanted - matched).sum())),
     }
     share = flow / found[query]
@@ -108,7 +108,7 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         number[query],
         number[donor],
         share,
-        round(float(queries.sum())),
+        people,
         dropped,
         short,
         expected,
@@ -167,5 +167,5 @@ def _flows(
     if not rules.replace:
         assign = assignment.optimal if rules.optimal else assignment.greedy
         return assign(space, wanted * rules.neighbours, available)
-    query, donor = nearest_with_ties(space, np.flatnonzero(wanted), available, rules.neighbours)
+    query, donor = nearest_with_ties(space, np.flatnonzero(wanted).astype(np.int32), available, rules.neighbours)
     return query, donor, available[donor]

@@ -12,7 +12,7 @@ from causalfair.limits import MAX_PAIRS
 from causalfair.matching.blocks import Blocks
 
 ROUNDING = 1e-9
-_CANDIDATES_AT_ONCE = 1 << 19
+_CANDIDATES_AT_ONCE = 1 << 18
 _BRUTE_FORCE_DIMENSIONS = 24
 _BLOCK_DIMENSIONS = 7
 _FEWEST_FOR_BLOCKS = 10_000
@@ -47,42 +47,41 @@ class Search:
     """The nearest of some donor sites. Neighbours in space are kept together in memory, which is much faster."""
 
     def __init__(self, space: Space, donors: IntArray) -> None:
-        self.space, self.donors = space, in_space_order(space, donors)
-        points = space.points(self.donors)
-        self._tree: Any
-        if points.shape[1] > _BRUTE_FORCE_DIMENSIONS and not space.stratum.any():
+        self.space, self._given = space, donors
+
+    @cached_property
+    def donors(self) -> IntArray:
+        return in_space_order(self.space, self._given)
+
+    @cached_property
+    def _tree(self) -> Any:
+        points = self.space.points(self.donors)
+        if points.shape[1] > _BRUTE_FORCE_DIMENSIONS and not self.space.stratum.any():
             from sklearn.neighbors import NearestNeighbors
 
-            self._tree = NearestNeighbors(algorithm="brute").fit(points)
-        else:
-            from pykdtree.kdtree import KDTree
+            return NearestNeighbors(algorithm="brute").fit(points)
+        from pykdtree.kdtree import KDTree
 
-            self._tree = KDTree(points, leafsize=28)
+        return KDTree(points, leafsize=28)
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self.space.coordinates, self._given)
 
     def nearest(self, queries: IntArray, count: int) -> tuple[FloatArray, IntArray]:
         """Distances and donors, one row a query, nearest first."""
-        points = self.space.points(queries)
+        points, large = self.space.points(queries), min(len(queries), len(self._given)) >= _FEWEST_FOR_BLOCKS
+        suits = _BLOCK_DIMENSIONS <= points.shape[1] <= _BRUTE_FORCE_DIMENSIONS and not self.space.stratum.any()
+        if large and suits and count <= 8 and (answer := self._blocks.nearest(points, count)):
+            return answer
         if hasattr(self._tree, "query"):
-            distance, found = self._by_blocks(points, count) or self._tree.query(points, k=count)
+            distance, found = self._tree.query(points, k=count)
             return distance.reshape(-1, count), self.donors[found].reshape(-1, count)
         found = self.donors[self._tree.kneighbors(points, count, return_distance=False)]
         # The library's distances come from products, whose rounding would break ties.
         distance = np.linalg.norm(self.space.coordinates[found] - points[:, None], axis=2)
         order = distance.argsort(axis=1, kind="stable")
         return np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
-
-    def _by_blocks(self, points: FloatArray, count: int) -> tuple[FloatArray, IntArray] | None:
-        """The tree's answer, where there is enough work for `Blocks` to give it sooner; else None."""
-        large = min(len(points), len(self.donors)) >= _FEWEST_FOR_BLOCKS
-        if not large or points.shape[1] < _BLOCK_DIMENSIONS or count > 8 or self.space.stratum.any():
-            return None
-        # A rough search is quick, and what it finds bounds the true distances.
-        reach = self._tree.query(points, k=count, eps=1.5)[0].reshape(-1, count)[:, -1]
-        return self._blocks.nearest(points, reach, count)
-
-    @cached_property
-    def _blocks(self) -> Blocks:
-        return Blocks(self.space.points(self.donors))
 
 
 def in_space_order(space: Space, sites: IntArray) -> IntArray:
@@ -114,8 +113,8 @@ def nearest_with_ties(
 
     `people` counts the donors at each site. Queries whose ties may run past what was fetched are asked again.
     """
-    donors = np.flatnonzero(people)
-    needed = np.zeros(len(people))
+    donors = np.flatnonzero(people).astype(np.int32)
+    needed = np.zeros(len(people), dtype=np.int32)
     needed[queries] = within_reach(space, queries, donors, people, neighbours)
     search, pending = Search(space, donors), in_space_order(space, queries[needed[queries] > 0])
     links: list[tuple[IntArray, IntArray]] = [(queries[:0], queries[:0])]

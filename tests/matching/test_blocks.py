@@ -21,8 +21,7 @@ def test_blocks_find_what_all_distances_show(shape, count):
     points, queries = (SHAPES[shape](np.random.default_rng(rows), (rows, 8)) for rows in (3_000, 1_500))
     distances = cdist(queries, points)
     expected = np.sort(distances, axis=1)[:, :count]
-    # The tightest reach puts a neighbour right on the edge, where rounding could lose it.
-    found, which = Blocks(points).nearest(queries, expected[:, -1], count)
+    found, which = Blocks(points, np.arange(3_000)).nearest(queries, count)
     np.testing.assert_allclose(found, expected, atol=1e-12)
     np.testing.assert_allclose(np.take_along_axis(distances, which, 1), expected, atol=1e-12)
     assert all(len(set(row)) == count for row in which)
@@ -30,7 +29,7 @@ def test_blocks_find_what_all_distances_show(shape, count):
 
 def test_blocks_give_up_on_a_cluster_too_tight_for_single_precision():
     points = 1 + 1e-6 * np.random.default_rng(0).random((2_000, 8))
-    assert Blocks(points).nearest(points[:500], np.full(500, 1e-6), 2) is None
+    assert Blocks(points, np.arange(2_000)).nearest(points[:500], 2) is None
 
 
 @pytest.mark.parametrize("shape", SHAPES)
