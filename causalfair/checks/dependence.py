@@ -14,8 +14,8 @@ from causalfair.checks.residuals import Residualiser
 from causalfair.graph import Independence
 from causalfair.inference import Estimate, Linearised
 from causalfair.learning import Folds, deal_folds, out_of_fold
-from causalfair.learning.crossfit import one_thread
 from causalfair.learning.features import Features, Matrix
+from causalfair.learning.threads import one_thread
 from causalfair.progress import track
 from causalfair.tables import Column, Table
 

@@ -37,10 +37,8 @@ class RowLuck:
 
     def __call__(self, stream: int) -> FloatArray:
         """One uniform number a row. Different streams are independent."""
-        salt, luck = (
-            generator(self._seed, 7, stream, *_BATCH.get()).integers(2**63, dtype=np.uint64),
-            np.empty(len(self._frame)),
-        )
+        salt = generator(self._seed, 7, stream, *_BATCH.get()).integers(2**63, dtype=np.uint64)
+        luck = np.empty(len(self._frame))
         for part in chunks(len(luck)):
             luck[part] = pd.util.hash_array(self._keys[part] ^ salt) / 2.0**64
         return luck

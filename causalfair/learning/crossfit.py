@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from causalfair.learning.models import (
     Training,
     UserModel,
 )
+from causalfair.learning.threads import one_thread
 from causalfair.progress import track
 from causalfair.randomness import generator
 from causalfair.tables import Column
@@ -103,18 +104,6 @@ def _learnt_from(folds: Folds, usable: BoolArray, most_cells: int | None) -> tup
     most_people = _MOST_USER_PEOPLE if most_cells is None else int(counts.sum() * most_cells / len(counts))
     counts = draw_people(counts, most_people, generator(folds.seed, 1))
     return np.flatnonzero(usable)[counts > 0], counts[counts > 0]
-
-
-def one_thread() -> Any:
-    """Small matrices are slower on several threads, and one thread gives the same digits on every machine."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _usable(learner: Any, is_binary: bool) -> Any:

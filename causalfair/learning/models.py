@@ -56,6 +56,7 @@ class Candidates:
         self._curved = [row for row in strongest if row < len(features.numerics)][:_MOST_CURVED]
         blocks = self._blocks(training.values, main, CURVED)
         solve, penalties = logistic if training.is_binary else least_squares, self._penalties(blocks)
+        # Each block is let go once it is stored, so that there are never two copies of them all.
         matrix = np.empty((len(penalties[-1]), main.shape[1]), dtype=np.float32)
         for penalty in reversed(penalties):
             matrix[len(penalty) - len(blocks[-1]) : len(penalty)] = blocks[-1]

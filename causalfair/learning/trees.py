@@ -1,7 +1,6 @@
 """Boosted trees: scikit-learn grows them, and whole columns are passed through them at once."""
 
 from contextlib import nullcontext
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import special
 
 from causalfair.arrays import FloatArray
 from causalfair.learning.features import Matrix
+from causalfair.learning.threads import one_thread
 
 MOST_LEAVES = 16  # one bit each
 _FEWEST_FOR_THREADS = 100_000  # values; below this, starting threads costs more than they save
@@ -19,17 +19,9 @@ def grow(inputs: Matrix, target: FloatArray, mass: FloatArray, *, is_binary: boo
     from sklearn import config_context, ensemble
 
     kind = ensemble.HistGradientBoostingClassifier if is_binary else ensemble.HistGradientBoostingRegressor
-    threads = _thread_pools().limit(limits=1, user_api="openmp") if inputs.size < _FEWEST_FOR_THREADS else nullcontext()
+    threads = one_thread("openmp") if inputs.size < _FEWEST_FOR_THREADS else nullcontext()
     with threads, config_context(assume_finite=True, skip_parameter_validation=True):
         return kind(early_stopping=False, **options).fit(inputs.T, target, None if np.all(mass == 1) else mass)
-
-
-@cache
-def _thread_pools() -> Any:
-    """Looked up after scikit-learn is imported, since that is what loads OpenMP."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 class Trees:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalfair.arrays import FloatArray, IntArray, chunks
-from causalfair.learning.crossfit import one_thread
+from causalfair.learning.threads import one_thread
 
 _LEAF = 512
 _MOST_CANDIDATES = 8  # for each neighbour sought, on average

@@ -10,9 +10,9 @@ from scipy import special
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
 from causalfair.learning import Folds, deal_units, out_of_fold, outside_support
-from causalfair.learning.crossfit import one_thread
 from causalfair.learning.features import Features
 from causalfair.learning.regression import logistic
+from causalfair.learning.threads import one_thread
 from causalfair.matching.options import Rules
 from causalfair.tables import Column, Groups, Table
 
