@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
+from causalfair.arrays import Label
 from causalfair.escaping import printable
 from causalfair.inference import Estimate, Verdict
 from causalfair.wording import label_text, number
@@ -21,10 +22,11 @@ if TYPE_CHECKING:
 TIDY_COLUMNS = ["term", "group", "estimate", "std_error", "ci_low", "ci_high", "p_value"]
 SHOWN_ROWS = 24
 
+Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class FrozenDict(dict[str, Value]):
+class FrozenDict(dict[Key, Value]):
     """A dict that cannot be changed."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -83,10 +85,11 @@ def tabulate(estimates: Iterable[Estimate], alpha: float) -> pd.DataFrame:
 class Result:
     """The immutable outcome of one analysis.
 
-    `verdicts` maps each criterion to its `Verdict`, and `reasons` to the sentences that explain it. `remarks`
-    are further findings. `assumptions` says what must hold for the causal reading and whom the estimates
-    describe. `rows` accounts for the input, `columns` gives the kind taken for each column, `notes` flags what
-    looked odd in them, and `details` holds supporting tables by title.
+    `verdicts` maps each criterion to its `Verdict`, and `reasons` to the sentences that explain it. A verdict is
+    the worst of `group_verdicts[criterion]`, where groups are compared. `remarks` are further findings.
+    `assumptions` says what must hold for the causal reading and whom the estimates describe. `rows` accounts for
+    the input, `columns` gives the kind taken for each column, `blanks` counts the blanks in each, `notes` flags
+    what looked odd in them, and `details` holds supporting tables by title.
     """
 
     analysis: str
@@ -94,17 +97,21 @@ class Result:
     _table: pd.DataFrame
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict)
+    group_verdicts: Mapping[str, Mapping[Label, Verdict]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     rows: Rows = field(default_factory=Rows)
     columns: Mapping[str, str] = field(default_factory=dict)
+    blanks: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("verdicts", "reasons", "columns", "details", "settings"):
+        for name in ("verdicts", "reasons", "columns", "blanks", "details", "settings"):
             object.__setattr__(self, name, FrozenDict(getattr(self, name)))
+        by_group = {criterion: FrozenDict(self.group_verdicts.get(criterion, {})) for criterion in self.verdicts}
+        object.__setattr__(self, "group_verdicts", FrozenDict(by_group))
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -137,11 +144,13 @@ class Result:
                 "settings": self.settings,
                 "verdicts": self.verdicts,
                 "reasons": self.reasons,
+                "group_verdicts": self.group_verdicts,
                 "remarks": self.remarks,
                 "estimates": self._table,
                 "assumptions": self.assumptions,
                 "rows": vars(self.rows),
                 "columns": self.columns,
+                "blanks": self.blanks,
                 "notes": self.notes,
                 "details": self.details,
             }.items()

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable
 
 from causalfair.arrays import Label
-from causalfair.inference import Judgement, Verdict
+from causalfair.inference import Estimate, Judgement, Verdict
 
+_RARE = 0.1
 _PLAIN_WORDS = {
     "tpr": "true positive rate",
     "fpr": "false positive rate",
@@ -53,13 +54,21 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
 
 
+def _decimals(rate: float) -> int:
+    """Enough of them, in percentage points, that a rare event's gap does not read as zero."""
+    return 1 if rate == 0 or abs(rate) >= 0.005 else 2 if abs(rate) >= 0.0005 else 3
+
+
 def amount(value: float, *, rate: bool) -> str:
     """The size of a gap: percentage points for a rate, else the column's own units."""
-    return f"{100 * abs(value):.1f} percentage points" if rate else number(abs(value))
+    return f"{100 * abs(value):.{_decimals(value)}f} percentage points" if rate else number(abs(value))
 
 
 def span(low: float, high: float, *, rate: bool) -> str:
-    return f"{100 * low:+.1f} to {100 * high:+.1f} points" if rate else f"{number(low)} to {number(high)}"
+    if not rate:
+        return f"{number(low)} to {number(high)}"
+    decimals = _decimals(max(abs(low), abs(high)))
+    return f"{100 * low:+.{decimals}f} to {100 * high:+.{decimals}f} points"
 
 
 def count_of(count: float, one: str, several: str = "") -> str:
@@ -76,21 +85,52 @@ def describe_gap(
     estimate, low, high = judgement.estimate, judgement.low, judgement.high
     focal, other = label_text(estimate.group), label_text(reference)
     if judgement.verdict == Verdict.NOT_ESTIMABLE:
-        return sentence(f"{what} cannot be compared between {focal} and {other}: {estimate.note}")
+        cause = estimate.objection or estimate.note
+        return sentence(f"{what} cannot be compared between {focal} and {other}: {cause}")
     plausible = f"plausible range {span(low, high, rate=rate)}"
     if judgement.verdict == Verdict.SATISFIED:
         limit = amount(judgement.tolerance, rate=rate)
-        return sentence(f"{what} differs between {focal} and {other} by no more than {limit} ({plausible})")
+        passed = sentence(f"{what} differs between {focal} and {other} by no more than {limit} ({plausible})")
+        return f"{passed} The gap is real but small." if low > 0 or high < 0 else passed
     direction = "higher" if estimate.value > 0 else "lower"
     gap = f"{what} is {amount(estimate.value, rate=rate)} {direction} for {focal} than for {other} ({plausible})"
+    if rate and _is_rare(estimate):
+        gap += f", which is {estimate.extra['ratio']:.2g} times the rate"
     if judgement.verdict == Verdict.INCONCLUSIVE:
-        largest = max(abs(low), abs(high))
-        possible = f"as large as {amount(largest, rate=rate)}" if math.isfinite(largest) else "of any size"
-        return f"{sentence(gap)} That neither shows unfairness nor rules it out: a gap {possible} is still possible."
+        return f"{sentence(gap)} {_what_is_open(judgement, rate)}"
     if higher_is_better is None:
         return sentence(gap)
     loser = other if (estimate.value > 0) == higher_is_better else focal
     return f"{sentence(gap)} On this measure the {loser} group is worse off."
+
+
+def _is_rare(gap: Estimate) -> bool:
+    """Whether the reference group's rate, which follows from the gap and the ratio, is under a tenth."""
+    return "ratio" in gap.extra and abs(gap.value) < _RARE * abs(gap.extra["ratio"] - 1)
+
+
+def _what_is_open(judgement: Judgement, rate: bool) -> str:
+    estimate, largest = judgement.estimate, max(abs(judgement.low), abs(judgement.high))
+    if largest <= judgement.tolerance:
+        return (
+            f"That is within the tolerance, but {joined(estimate.left_out)} were left out and could move it by "
+            f"{amount(estimate.leeway, rate=rate)}."
+        )
+    possible = f"as large as {amount(largest, rate=rate)}" if math.isfinite(largest) else "of any size"
+    still_open = f"That neither shows unfairness nor rules it out: a gap {possible} is still possible."
+    return still_open + rows_needed(judgement)
+
+
+def rows_needed(judgement: Judgement) -> str:
+    """A further sentence on how many rows would settle an inconclusive verdict; empty if that is not known."""
+    needed = judgement.people_to_settle
+    if not math.isfinite(needed):
+        return ""
+    rounded = round(needed, 1 - int(math.log10(needed)))
+    return (
+        f" If the gap is as estimated, about {rounded:,.0f} rows like these {judgement.estimate.people:,} would "
+        "settle it."
+    )
 
 
 def quantity_of(column: str, *, rate: bool, threshold: float | None = None) -> str:

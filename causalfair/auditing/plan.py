@@ -1,16 +1,17 @@
 """Which analyses a spec allows, with what keywords, and what each of the others would need."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from causalfair.auditing.analyses import keywords, required
+from causalfair.auditing.analyses import ANALYSES, keywords, required
 from causalfair.auditing.spec import Spec
 from causalfair.errors import DataError
 from causalfair.graph import CausalGraph
-from causalfair.tables import as_names, column_names, load_table, measure, select_columns
+from causalfair.tables import Table, as_names, column_names, load_table, measure, select_columns
 from causalfair.tables.frames import first_rows
+from causalfair.tables.roles import positive_for
 from causalfair.wording import joined
 
 _ON_REQUEST = (
@@ -24,6 +25,16 @@ _ON_REQUEST = (
 )
 _IN_AUDITED_UNITS = ("group_metrics", "compare_models", "score_metrics", "matched_metrics", "match", "path_effects")
 _CHANGE_THE_TABLE = ("counts", "weights", "cluster", "missing")
+_NEVER_IDLE = ("given", "anti_classification", "exact", "distance", "neighbours", "caliper", "resolving", "unfair")
+# The one column to which each of these applies `positive`.
+_POSITIVE_ROLES = {
+    "match": "column",
+    "path_effects": "outcome",
+    "score_metrics": "outcome",
+    "baseline_models": "outcome",
+    "impact_tables": "prediction",
+}
+_MOST_CODES = 20
 _NEEDS = {
     "graph": "a causal graph (graph)",
     "population_shares": "each group's share of the population (population_shares)",
@@ -61,14 +72,44 @@ class Plan:
         return self._binary[name]
 
     def _read_as_binary(self, name: str) -> bool:
-        shared, positive = self.spec.shared, self.spec.shared.get("positive")
-        # Many numbers among the first rows settle it, which spares an engine from listing them all.
-        first = select_columns(first_rows(self.data, 1_000), [name])[name]
-        if first.dtype.kind in "iuf" and first.nunique() > 20 and not isinstance(positive, Mapping):
+        positive = self.spec.shared.get("positive")
+        if self._has_many_numbers(name) and not isinstance(positive, Mapping):
             return False
+        table = self._roles_table(name)
+        return measure(table, name, positive_for(table, name, list(table.columns), positive))[1]
+
+    def _has_many_numbers(self, name: str) -> bool:
+        """The first rows settle it, which spares an engine from listing them all."""
+        first = select_columns(first_rows(self.data, 1_000), [name])[name]
+        return bool(first.dtype.kind in "iuf" and first.nunique() > _MOST_CODES)
+
+    def _roles_table(self, name: str) -> Table:
+        """A column, with those others for which the shared `positive` could be meant."""
+        shared = self.spec.shared
         reading = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
         others = [shared[key] for key in ("prediction", "outcome") if key in shared and "positive" in shared]
-        return measure(load_table(self.data, [name, others], **reading), name, positive)[1]
+        return load_table(self.data, [name, [own for own in others if not self._has_many_numbers(own)]], **reading)
+
+    def _positive_of(self, column: Any) -> Any:
+        """The shared `positive`, unless it is meant for another column than the one that an analysis reads."""
+        shared, positive = self.spec.shared, self.spec.shared.get("positive")
+        others = {shared.get("prediction"), shared.get("outcome")} - {None, column}
+        if positive is None or isinstance(positive, Mapping) or not others or column not in self._columns:
+            return positive
+        if self._has_many_numbers(column) or ("threshold" in shared and column == self.audited):
+            return None
+        table = self._roles_table(column)
+        return positive_for(table, column, list(table.columns), positive)
+
+    def refuse_unused_keys(self, considered: Iterable[str]) -> None:
+        """Refuse a shared key that none of the analyses which ran, or which say what they lack, can take."""
+        shared, taken = self.spec.shared, {key for name in ANALYSES if name in considered for key in keywords(name)}
+        if "only" in shared:
+            return
+        for key in _NEVER_IDLE:
+            if key in shared and key not in taken:
+                owners = joined((name for name in ANALYSES if key in keywords(name)), "or", most=3)
+                raise DataError(f"{key}= is for {owners}, which cannot run on this column. Leave it out.")
 
     def options(self, name: str) -> dict[str, Any] | str | None:
         """An analysis's keywords; or what it needs, in words; or None if it does not apply to this audit."""
@@ -128,6 +169,10 @@ class Plan:
         in_units = name in _IN_AUDITED_UNITS or name == "counterfactual_fairness"
         if not in_units or (name == "score_metrics" and "threshold" in given):
             given["tolerance"] = None
+        if name in _POSITIVE_ROLES and isinstance(column := (given | dict(table)).get(_POSITIVE_ROLES[name]), str):
+            given["positive"] = self._positive_of(column)
+        if name == "score_metrics" and "threshold" in self.spec.shared:
+            given["given"] = None  # it is the decisions that must be equal
         if "protected" in table:
             given |= {"focal": None, "reference": None}
         return {key: value for key, value in given.items() if value is not None and key in keywords(name)}

@@ -57,6 +57,7 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
             _run(name, options, plan, results, skipped)
         elif options:
             skipped[name] = options
+    plan.refuse_unused_keys([*results, *skipped])
     if not results and "only" in given.shared:
         needs = "; ".join(f"{name} {need}" for name, need in skipped.items())
         raise DataError(f"Nothing can be run: {needs or 'each analysis named needs its table in the spec'}.")
@@ -134,7 +135,10 @@ def _not_estimable(name: str, options: dict[str, Any], reason: str) -> Result:
     criteria = {
         "matched_metrics": matched,
         "match": matched,
-        "path_effects": ["direct_effect", *["path_specific_fairness"] * bool(options.keys() & {"unfair", "resolving"})],
+        "path_effects": [
+            "direct_effect",
+            "path_specific_fairness" if options.keys() & {"unfair", "resolving"} else "indirect_effect",
+        ],
     }.get(name, [name])
     return Result(
         analysis=name,

@@ -72,10 +72,11 @@ class Shared(TypedDict, total=False):
     covariates: Columns
     exact: Columns
     distance: str
-    neighbours: int
+    neighbours: int | str
     caliper: Any
     effect: str
     given: Columns
+    anti_classification: bool
     features: Columns
     resolving: Columns
     unfair: Any

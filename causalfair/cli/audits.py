@@ -35,9 +35,12 @@ def audit(
     favourable: Annotated[str | None, f.text("Is a yes, or a higher value, good? Default true.", "true|false")] = None,
     no_favourable: Annotated[bool, Option("--no-favourable", help="The same as --favourable false.")] = False,
     given: Annotated[f.Words, f.columns("Permissible traits, for conditional parity.")] = None,
+    anti_classification: Annotated[
+        bool | None, Option("--anti-classification", help="Demand equal decisions wherever the given traits are equal.")
+    ] = None,
     exact: Annotated[f.Words, f.columns("Columns to match exactly.")] = None,
     distance: Annotated[str | None, f.text("auto, exact, mahalanobis, standardized or propensity.")] = None,
-    neighbours: Annotated[int | None, f.number("Matches for each person. Default 1.")] = None,
+    neighbours: Annotated[int | None, f.number("Matches for each person. Default: more in larger tables.")] = None,
     caliper: Annotated[str | None, f.text("The greatest distance, or COLUMN=WIDTH,...")] = None,
     effect: Annotated[str | None, f.text("What a match from the graph isolates: direct or total.")] = None,
     target: Annotated[str | None, f.text("Whom estimates describe: focal, reference or all.")] = None,
@@ -58,7 +61,7 @@ def audit(
     sample: Annotated[int | None, f.number("Work on a stratified sample of this many rows.")] = None,
     alpha: f.Alpha = None,
     tolerance: Annotated[
-        float | None, f.number("The largest gap that does not matter. Default 0.02 for rates.")
+        float | None, f.number("The largest gap that does not matter. Default for rates: at most 0.02.")
     ] = None,
     seed: f.Seed = None,
     only: Annotated[f.Words, f.columns("Run these analyses alone.")] = None,

@@ -87,7 +87,7 @@ def baseline_models(
         audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
         rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
         parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))
-        widest = gaps.loc[gaps["estimate"].abs().idxmax()]
+        widest = gaps.loc[gaps["estimate"].abs().fillna(-1).idxmax()]
         how = f"reads {joined(names, most=4)}" + (
             ", adapted to the reference group" if name == "adapted" else " but not the group"
         )

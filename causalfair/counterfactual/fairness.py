@@ -121,7 +121,7 @@ def counterfactual_fairness(
     decides = before.decisions is not None
     del swaps, before, after
     term = "flip_rate" if decides else "mean_abs_shift"
-    limit = pick_tolerance(tolerance, spread=None if decides else spread)
+    limit = pick_tolerance(tolerance, default=0.02 if decides else 0.05 * spread)
     judgement = judge((each for each in estimates if each.term == term), tolerance=limit, alpha=alpha, nonnegative=True)
     verdict, reason = judgement.verdict, _reason(judgement, estimates, groups.reference_label, favourable, alpha)
     covariates = [name for name in read if name not in sources]

@@ -1,123 +1,178 @@
 """Parity among people who share some permissible traits."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, Verdict, judge
+from causalfair.inference import Estimate, PooledNoise, Verdict, judge, worst
+from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.confusion import Confusion
+from causalfair.inference.means import FEWEST_FOR_MEAN
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
+from causalfair.matching.gaps import mean_terms
 from causalfair.matching.options import Rules
 from causalfair.results import tabulate
 from causalfair.tables import Groups, Table
 from causalfair.wording import count_of, describe_gap, joined
 
-_TERM = "conditional_selection_rate_gap"
-_FEWEST = 5
-_MOST_STRATA = 200
+_MOST_STRATA = 200  # listed and judged one by one; with more, no group passes
 _MOST_EXAMPLES = 1_000
 
 
-def conditional_parity(
-    table: Table,
-    groups: Groups,
-    decision: FloatArray,
-    given: Sequence[str],
-    findings: Findings,
-    tolerance: float,
-    favourable: bool,
-) -> tuple[list[Estimate], pd.DataFrame, pd.DataFrame]:
-    """Judge conditional demographic parity and anti-classification.
+@dataclass(eq=False)
+class ConditionalGaps:
+    """Each focal group's gap averaged over its strata, and the gaps `within` the larger strata.
 
-    Returns the gaps averaged over the focal group's strata, the gaps of the larger strata, and counter-examples.
-    Opposite gaps can cancel in the average, so the strata are judged too, and all must pass for `satisfied`.
+    `unchecked` holds the groups that share further strata with the reference group.
     """
-    pooled, within, examples = [], list[Estimate](), []
-    shared = conflicts = 0
-    for focal in groups.focal:
-        comparison = Comparison(table, groups, focal, Rules(exact=tuple(given)), ~np.isnan(decision))
-        values, label, part = decision[comparison.source], comparison.label, comparison.table
-        sides = (comparison.focal, ~comparison.focal)
-        people, positives = (
-            np.array([comparison.total(n, side) for side in sides]) for n in (part.counts, part.counts * values)
-        )
-        fewest = people.min(axis=0)
-        if not fewest.any():
-            pooled.append(Estimate.undefined(_TERM, label, f"no people of the two groups share their {joined(given)}"))
-            continue
-        sample = MatchedSample(comparison, design(comparison), values, binary=True, corrected=False)
-        means = sample.means(np.ones(len(part), dtype=bool))
-        note = (
-            f"describes the {sample.overlap:.0%} of the group whose stratum holds both groups"
-            if sample.overlap < 1
-            else ""
-        )
-        pooled.append(sample.sample.estimate(_TERM, label, means.focal - means.reference, bounds=(-1, 1), note=note))
 
-        largest = np.sort(np.argsort(-fewest, kind="stable")[: min(np.count_nonzero(fewest >= _FEWEST), _MOST_STRATA)])
-        place = np.full(len(fewest), -1)
-        place[largest] = np.arange(len(largest))
+    groups: Groups
+    given: Sequence[str]
+    is_rate: bool
+    pooled: list[Estimate] = field(default_factory=list)
+    within: list[Estimate] = field(default_factory=list)
+    unchecked: set[Label] = field(default_factory=set)
+
+    @classmethod
+    def of(
+        cls, table: Table, groups: Groups, values: FloatArray, given: Sequence[str], *, is_rate: bool
+    ) -> "ConditionalGaps":
+        found = cls(groups, given, is_rate)
+        term = "conditional_selection_rate_gap" if is_rate else "conditional_mean_gap"
+        lack = f"no people of the two groups share their {joined(given)}"
+        for focal in groups.focal:
+            comparison = _exactly(table, groups, focal, values, given)
+            own = values[comparison.source]
+            fewest = _people(comparison, comparison.table.counts).min(axis=0)
+            if not fewest.any():
+                found.pooled.append(Estimate.undefined(term, comparison.label, lack))
+                continue
+            sample = MatchedSample(comparison, design(comparison), own, binary=is_rate, corrected=False)
+            gap = mean_terms(sample, sample.means(np.ones(len(own), dtype=bool)), (term, "", ""), lack)[0]
+            if gap.defined and sample.overlap < 1:
+                gap = replace(gap, note=f"describes the {sample.overlap:.0%} of the group whose stratum holds both")
+            sides = groups.codes == focal, groups.codes == groups.reference
+            found.pooled.append(allow_for_blanks(gap, table, values, *sides, is_rate=is_rate))
+
+            listed = min(int(np.sum(fewest >= FEWEST_FOR_MEAN)), _MOST_STRATA)
+            largest = np.sort(np.argsort(-fewest, kind="stable")[:listed])
+            found.within += found._stratum_gaps(comparison, own, largest)
+            if listed < np.count_nonzero(fewest):
+                found.unchecked.add(comparison.label)
+        return found
+
+    def _stratum_gaps(self, comparison: Comparison, values: FloatArray, strata: IntArray) -> list[Estimate]:
+        table = comparison.table
+        place = np.full(len(comparison.examples), -1)
+        place[strata] = np.arange(len(strata))
         stratum = place[comparison.point]
-        confusion = Confusion(
-            part, np.where(stratum < 0, -1, 2 * stratum + comparison.focal), [label] * 2 * len(largest), values
+        if self.is_rate:
+            sides = np.where(stratum < 0, -1, 2 * stratum + comparison.focal)
+            confusion = Confusion(table, sides, [comparison.label] * 2 * len(strata), values)
+            gaps = [confusion.gap("selection_rate", 2 * index + 1, 2 * index) for index in range(len(strata))]
+        else:
+            gaps = _mean_gaps_within(comparison, values, stratum)
+        traits = (
+            joined(f"{name} is {_shown(table, name, cell)}" for name in self.given)
+            for cell in comparison.examples[strata]
         )
-        for index, cell in enumerate(comparison.examples[largest]):
-            traits = joined(f"{name} is {_shown(part, name, cell)}" for name in given)
-            within.append(replace(confusion.gap("selection_rate", 2 * index + 1, 2 * index), extra={"where": traits}))
+        return [replace(gap, extra={"where": where}) for gap, where in zip(gaps, traits, strict=True)]
 
-        mixed = np.flatnonzero((fewest > 0) & (positives.sum(axis=0) % np.maximum(people.sum(axis=0), 1) > 0))
-        shared, conflicts, mixed = (
-            shared + int(np.count_nonzero(fewest)),
-            conflicts + len(mixed),
-            mixed[:_MOST_EXAMPLES],
+    def judge(self, findings: Findings, criterion: str, *, tolerance: float, quantity: str, favourable: bool) -> None:
+        """Opposite gaps can cancel in the average, so the strata are judged too, and all must pass."""
+        judgements = [
+            judge(gaps, tolerance=tolerance, alpha=findings.alpha / 2) for gaps in (self.pooled, self.within) if gaps
+        ]
+        by_group = {
+            group: worst(each.by_group[group] for each in judgements if group in each.by_group)
+            for group in judgements[0].by_group
+        }
+        for group in self.unchecked:
+            by_group[group] = worst([by_group[group], Verdict.INCONCLUSIVE])
+        deciding = min(judgements, key=lambda each: each.verdict.rank)
+        where = deciding.estimate.extra.get("where")
+        among = f"where {where}" if where else f"among people with equal {joined(self.given)}"
+        reason = describe_gap(
+            deciding,
+            what=f"{among}, {quantity}",
+            reference=self.groups.reference_label,
+            rate=self.is_rate,
+            higher_is_better=favourable,
         )
-        tallies = dict(
-            zip(
-                ("focal_people", "reference_people", "focal_positive", "reference_positive"),
-                (*people[:, mixed], *positives[:, mixed]),
-                strict=True,
-            )
-        )
-        traits_table = part.take(comparison.examples[mixed]).frame(given)
-        examples.append(pd.concat([pd.DataFrame({"group": [label] * len(mixed), **tallies}), traits_table], axis=1))
+        if deciding.verdict == Verdict.SATISFIED and self.unchecked:
+            reason += " Some strata are too small to check."
+        findings.state(criterion, worst(by_group.values()), reason, by_group)
 
-    judgements = [judge(gaps, tolerance=tolerance, alpha=findings.alpha / 2) for gaps in (pooled, within) if gaps]
-    judgement = min(judgements, key=lambda judgement: judgement.verdict.rank)
-    where = judgement.estimate.extra.get("where")
-    what = (
-        f"{f'where {where}' if where else f'among people with equal {joined(given)}'}, the rate of positive decisions"
-    )
-    reason = describe_gap(
-        judgement, what=what, reference=groups.reference_label, rate=True, higher_is_better=favourable
-    )
-    if judgement.verdict == Verdict.SATISFIED and len(within) < shared:
-        findings.state(
-            "conditional_demographic_parity", Verdict.INCONCLUSIVE, f"{reason} Some strata are too small to check."
-        )
-    else:
-        findings.state("conditional_demographic_parity", judgement.verdict, reason)
-    findings.state("anti_classification", *_anti_classification(joined(given), shared, conflicts, pooled))
-    strata = tabulate(within, findings.alpha).drop(columns=["term", "note"])
-    return pooled, strata, pd.concat(examples, ignore_index=True) if examples else pd.DataFrame()
+    def table(self, alpha: float) -> pd.DataFrame:
+        return tabulate(self.within, alpha).drop(columns=["term", "note"])
+
+
+def _mean_gaps_within(comparison: Comparison, values: FloatArray, stratum: IntArray) -> list[Estimate]:
+    """A stratum may be too small to show its own spread, so the residuals of all strata set a floor."""
+    table, gaps = comparison.table.with_only([]), []
+    masses = comparison.total(table.mass, np.ones(len(table), dtype=bool))
+    means = np.bincount(comparison.point, table.mass * values) / masses
+    noise = PooledNoise.of(table, values - means[comparison.point])
+    for index in range(stratum.max() + 1):
+        cells = np.flatnonzero(stratum == index)
+        part, is_focal = table.take(cells), comparison.focal[cells]
+        sides = [(part.mean(values[cells], side), side / part.total(side)) for side in (is_focal, ~is_focal)]
+        floor = math.hypot(*(noise.shortfall(part, shares, mean.influence) for mean, shares in sides))
+        gaps.append(part.estimate("mean_gap", comparison.label, sides[0][0] - sides[1][0], floor))
+    return gaps
+
+
+def counter_examples(
+    table: Table, groups: Groups, decision: FloatArray, given: Sequence[str], findings: Findings | None
+) -> pd.DataFrame:
+    """The strata in which people of two groups got different decisions. `findings` gets `anti_classification`."""
+    examples, by_group, shared, conflicts = [], {}, 0, 0
+    for focal in groups.focal:
+        comparison = _exactly(table, groups, focal, decision, given)
+        part, label = comparison.table, comparison.label
+        people = _people(comparison, part.counts)
+        positives = _people(comparison, part.counts * decision[comparison.source])
+        has_both = people.min(axis=0) > 0
+        mixed = np.flatnonzero(has_both & (positives.sum(axis=0) > 0) & (positives.sum(axis=0) < people.sum(axis=0)))
+        shared, conflicts = shared + int(has_both.sum()), conflicts + len(mixed)
+        if len(mixed):
+            by_group[label] = Verdict.VIOLATED
+        else:
+            by_group[label] = Verdict.SATISFIED if has_both.any() else Verdict.NOT_ESTIMABLE
+        mixed = mixed[:_MOST_EXAMPLES]
+        tallies = {"group": [label] * len(mixed)}
+        tallies |= {"focal_people": people[0, mixed], "reference_people": people[1, mixed]}
+        tallies |= {"focal_positive": positives[0, mixed], "reference_positive": positives[1, mixed]}
+        examples.append(pd.concat([pd.DataFrame(tallies), part.take(comparison.examples[mixed]).frame(given)], axis=1))
+    traits, verdict = joined(given), worst(by_group.values())
+    reasons = {
+        Verdict.VIOLATED: f"In {conflicts:,} of {count_of(shared, 'stratum', 'strata')}, people of different groups "
+        f"with equal {traits} got different decisions, so the decisions rest on more than that.",
+        Verdict.NOT_ESTIMABLE: f"A group has nobody whose {traits} someone in the reference group shares.",
+        Verdict.SATISFIED: f"People of different groups with equal {traits} always got the same decision.",
+    }
+    if findings is not None:
+        findings.state("anti_classification", verdict, reasons[verdict], by_group)
+    return pd.concat(examples, ignore_index=True)
+
+
+def _exactly(table: Table, groups: Groups, focal: int, values: FloatArray, given: Sequence[str]) -> Comparison:
+    known: BoolArray = ~np.isnan(values)
+    return Comparison(table, groups, focal, Rules(exact=tuple(given)), known)
+
+
+def _people(comparison: Comparison, counts: FloatArray) -> FloatArray:
+    """The counts in each stratum: one row for the focal group, and one for the reference group."""
+    return np.array([comparison.total(counts, side) for side in (comparison.focal, ~comparison.focal)])
 
 
 def _shown(table: Table, name: str, cell: int) -> str:
     label = table[name].label(table[name].values[cell])
     return "blank" if label is None else str(label)
-
-
-def _anti_classification(traits: str, shared: int, conflicts: int, pooled: Sequence[Estimate]) -> tuple[Verdict, str]:
-    if conflicts:
-        return Verdict.VIOLATED, (
-            f"In {conflicts:,} of {count_of(shared, 'stratum', 'strata')}, people of different groups with equal "
-            f"{traits} got different decisions, so the decisions rest on more than that."
-        )
-    if not all(gap.defined for gap in pooled):
-        return Verdict.NOT_ESTIMABLE, f"A group has nobody whose {traits} someone in the reference group shares."
-    return Verdict.SATISFIED, f"People of different groups with equal {traits} always got the same decision."

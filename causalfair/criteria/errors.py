@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import FloatArray
-from causalfair.criteria.missing import SELECTIVE, missing_selectively
+from causalfair.arrays import BoolArray, FloatArray
 from causalfair.criteria.predictability import Predictability, predictability
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.inference import Verdict, judge, pick_tolerance
+from causalfair.inference.blanks import bands, selective_outcomes
 from causalfair.results import Result, tabulate
-from causalfair.tables import Names, Positive, Reading, Table, as_names, load_table, measure, numbers
+from causalfair.tables import Names, Positive, Reading, Table, as_names, load_table, measure
+from causalfair.tables.roles import positive_for
 from causalfair.wording import joined, number, sentence
 
 if TYPE_CHECKING:
@@ -70,8 +71,10 @@ def error_fairness(
     findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
     names = _feature_names(features, [outcome])
     table = load_table(data, [names, prediction, outcome], seed=seed, **reading)
-    truth, is_binary = measure(table, outcome, positive)
-    score = measure(table, prediction, positive)[0] if table[prediction].levels else numbers(table[prediction])
+    truth, is_binary = measure(table, outcome, positive_for(table, outcome, [prediction], positive))
+    score = table[prediction].values
+    if table[prediction].levels:
+        score = measure(table, prediction, positive_for(table, prediction, [outcome], positive))[0]
     if is_binary and ((score < 0) | (score > 1)).any():
         raise DataError(
             f"Column {prediction!r} runs from {np.nanmin(score):g} to {np.nanmax(score):g}, but errors need a "
@@ -132,7 +135,10 @@ def stage_bias(
     findings.alpha /= len(given) - 1
     names = _feature_names(features, list(given.values())[:-1])
     table = load_table(data, [names, *given.values()], seed=seed, **reading)
-    values = {stage: measure(table, name, positive)[0] for stage, name in given.items()}
+    versions = list(given.values())
+    values = {
+        stage: measure(table, name, positive_for(table, name, versions, positive))[0] for stage, name in given.items()
+    }
     estimates, details, order = [], {}, list(stages)
     for earlier, later in pairwise(given):
         criterion = "_or_".join(_BIAS_INTO[stage] for stage in order[order.index(earlier) + 1 : order.index(later) + 1])
@@ -170,6 +176,17 @@ def _on_scale_of(table: Table, values: FloatArray, other: FloatArray) -> FloatAr
     return centred * float(np.nan_to_num(slope.value)) + table.mean(other, known).value
 
 
+def _why_selective(table: Table, score: FloatArray, known: BoolArray, features: list[str]) -> str:
+    """Outcomes that are recorded by the score or by a feature can make errors follow it, or hide that they do."""
+    scored = ~np.isnan(score)
+    if not (scored & ~known).any():
+        return ""
+    strata = {"the prediction": bands(table, score)}
+    for name in features:
+        strata[name] = table[name].codes()[0] if table[name].levels else bands(table, table[name].values)
+    return selective_outcomes(table, known, scored, strata)
+
+
 def _judge_stage(
     findings: Findings,
     criterion: str,
@@ -196,12 +213,11 @@ def _judge_stage(
     )
     if verdict == Verdict.NOT_ESTIMABLE:
         reason = sentence(f"the errors cannot be examined: {r2.note}")
+    elif selective := _why_selective(table, versions[0], known, names):
+        verdict, reason = Verdict.NOT_ESTIMABLE, sentence(f"the errors cannot be judged: {selective}")
     elif verdict == Verdict.VIOLATED:
         drivers = found.drivers[found.drivers["importance"] >= found.drivers["importance"].max() / 4]
         reason += f" They depend most on {joined(drivers['feature'].head(3))}."
-    elif missing_selectively(table, versions[0], known):
-        verdict = Verdict.NOT_ESTIMABLE
-        reason = sentence(SELECTIVE)
     findings.state(criterion, verdict, reason)
     gap = found.estimates["segment_gap"]
     low, high = gap.interval(findings.alpha)

@@ -9,11 +9,12 @@ import pandas as pd
 
 from causalfair import plotting
 from causalfair.criteria import plots
-from causalfair.criteria.conditional import conditional_parity
-from causalfair.criteria.impact import impact_ratios, judge_four_fifths
-from causalfair.errors import DataError
+from causalfair.criteria.conditional import ConditionalGaps, counter_examples
+from causalfair.criteria.impact import impact_ratios, judge_impact
+from causalfair.errors import DataError, check_choice
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, check_flag, pick_tolerance, worst
+from causalfair.inference import Estimate, check_flag, worst
+from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.matching.matcher import check_roles
 from causalfair.results import Result, tabulate
@@ -52,6 +53,7 @@ def group_metrics(
     prediction: str,
     outcome: str | None = None,
     given: Names = None,
+    anti_classification: bool = False,
     focal: Any = None,
     reference: Any = None,
     positive: Positive = None,
@@ -65,9 +67,13 @@ def group_metrics(
     """Selection and error rates for each group, their gaps from the reference group, and impact ratios.
 
     These describe the decisions and say nothing of their causes. Intervals hold in small groups and at rates of
-    0 or 1. `given` names permissible traits: people who share them should get equal decisions.
+    0 or 1. `given` names permissible traits: among people who share them, the groups should get positive decisions
+    equally often. `anti_classification=True` also demands that all such people get the very same decision.
     """
-    findings, limit = Findings(alpha), pick_tolerance(tolerance)
+    findings = Findings(alpha)
+    check_flag("anti_classification", anti_classification)
+    if anti_classification and not as_names(given):
+        raise DataError("anti_classification=True needs the permissible traits. Name them in given=.")
     check_flag("favourable", favourable)
     check_roles(protected, given, [prediction])
     table, decision, truth = load_decisions(
@@ -78,29 +84,47 @@ def group_metrics(
     terms = ["selection_rate"] if truth is None else list(TERMS)
     rates = [confusion.estimate(term, group) for term in terms for group in range(len(groups.labels))]
     gaps = {term: [confusion.gap(term, group, groups.reference) for group in groups.focal] for term in terms}
-    ratios = impact_ratios(confusion, favourable)
+    compared = sorted({groups.reference, *groups.focal})
+    ratios, limits = impact_ratios(confusion, favourable), confusion.tolerances(tolerance, compared)
+    limit = limits["selection_rate_gap"]
+    blank, blank_shares = np.isnan(decision), dict.fromkeys(groups.labels, 0.0)
+    if blank.any():
+        blank_shares = {groups.labels[group]: table.mean(blank, groups.codes == group).value for group in compared}
+        for term in gaps:
+            gaps[term] = [
+                allow_for_blanks(
+                    gap, table, decision, groups.codes == group, groups.codes == groups.reference, is_rate=True
+                )
+                for gap, group in zip(gaps[term], groups.focal, strict=True)
+            ]
+    judged: list[str] = []
     for criterion, needed in CRITERIA.items():
         if gaps.keys() >= set(needed):
+            judged += [f"{term}_gap" for term in needed]
             findings.judge_gaps(
                 criterion,
                 [gap for term in needed for gap in gaps[term]],
-                tolerance=limit,
+                tolerance=limits,
                 reference=groups.reference_label,
                 rate=True,
                 describe=lambda gap: (TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
             )
-    judge_four_fifths(findings, [ratios[group] for group in sorted({groups.reference, *groups.focal})])
+    judge_impact(findings, [ratios[group] for group in compared], blank_shares)
     estimates, details = [*rates, *(gap for term in terms for gap in gaps[term]), *ratios], {}
-    counter_examples, remarks = pd.DataFrame(), list[str]()
+    examples, remarks = pd.DataFrame(), list[str]()
     if as_names(given):
-        pooled, details["Gaps within strata"], counter_examples = conditional_parity(
-            table, groups, decision, as_names(given), findings, limit, favourable
+        conditional = ConditionalGaps.of(table, groups, decision, as_names(given), is_rate=True)
+        quantity = TERMS["selection_rate"].words
+        conditional.judge(
+            findings, "conditional_demographic_parity", tolerance=limit, quantity=quantity, favourable=favourable
         )
-        estimates += pooled
+        estimates += conditional.pooled
+        details["Gaps within strata"] = conditional.table(alpha)
+        examples = counter_examples(table, groups, decision, as_names(given), findings if anti_classification else None)
     if truth is not None:
         details["What unequal base rates force"], remarks = _impossibility(confusion, groups, gaps["base_rate"], alpha)
     partly = {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
-    unused = {**groups.unused(others=False), f"blank {prediction}": np.isnan(decision)}
+    unused = {**groups.unused(others=False), f"blank {prediction}": blank}
     provenance = table.provenance(unused, partly, decision_rule(prediction, threshold))
     settings: dict[str, Any] = {
         "protected": groups.columns,
@@ -124,8 +148,13 @@ def group_metrics(
         assumptions=tuple(assumptions),
         **provenance,
         details=details,
-        settings={**settings, "alpha": alpha, "tolerance": limit},
-        counter_examples=counter_examples,
+        settings={
+            **settings,
+            "alpha": alpha,
+            "tolerance": limit,
+            "tolerances": {term: limits[term] for term in judged},
+        },
+        counter_examples=examples,
     )
 
 
@@ -167,6 +196,8 @@ def compare_models(data: Any, *, predictions: Sequence[str], threshold: Any = No
     `details` holds every model's own.
     """
     cuts = threshold if isinstance(threshold, dict) else dict.fromkeys(as_names(predictions), threshold)
+    for name in cuts:
+        check_choice("threshold", name, as_names(predictions))
     results = {
         name: group_metrics(data, prediction=name, threshold=cuts.get(name), **options)
         for name in as_names(predictions)
@@ -182,7 +213,11 @@ def compare_models(data: Any, *, predictions: Sequence[str], threshold: Any = No
     for criterion in first.verdicts:
         verdict = worst(result.verdicts[criterion] for result in results.values())
         name = next(name for name, result in results.items() if result.verdicts[criterion] == verdict)
-        findings.state(criterion, verdict, f"For {name}: {results[name].reasons[criterion]}")
+        by_group = {
+            group: worst(result.group_verdicts[criterion][group] for result in results.values())
+            for group in first.group_verdicts[criterion]
+        }
+        findings.state(criterion, verdict, f"For {name}: {results[name].reasons[criterion]}", by_group)
     by_model = pd.DataFrame([{"model": name, **result.verdicts} for name, result in results.items()])
     return ModelComparison(
         analysis="compare_models",
@@ -192,6 +227,7 @@ def compare_models(data: Any, *, predictions: Sequence[str], threshold: Any = No
         assumptions=(*first.assumptions, "Intervals hold jointly within a model, not across models."),
         rows=first.rows,
         columns={name: kind for result in results.values() for name, kind in result.columns.items()},
+        blanks={name: count for result in results.values() for name, count in result.blanks.items()},
         notes=tuple(dict.fromkeys(note for result in results.values() for note in result.notes)),
         details={"Verdicts by model": by_model},
         settings={**first.settings, "prediction": list(results), "threshold": cuts},

@@ -1,13 +1,14 @@
 """Impact ratios and the four-fifths rule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
 
 import numpy as np
 
-from causalfair.arrays import FloatArray
+from causalfair.arrays import FloatArray, Label
 from causalfair.findings import Findings
 from causalfair.inference import Estimate, Rate, Verdict, ratio_limits
 from causalfair.inference.confusion import TERMS, Confusion
@@ -54,6 +55,7 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
             "below_four_fifths": ratio < FOUR_FIFTHS,
             "shortfall": max(math.ceil((FOUR_FIFTHS * exact[best] - exact[group]) * int(people[group])), 0),
             "compared_with": confusion.labels[best],
+            "highest_rate": rates[best].value,
         }
         error = math.hypot(rates[group].std_error, float(ratio) * rates[best].std_error) / rates[best].value
         note = "" if group in large else "under 2% of the rows, so never the denominator"
@@ -72,29 +74,67 @@ def _fraction(part: float, whole: float) -> Fraction:
     return ratio if float(whole).is_integer() and float(part).is_integer() else ratio.limit_denominator(10**7)
 
 
-def judge_four_fifths(findings: Findings, ratios: Sequence[Estimate]) -> None:
-    """Violated if an interval lies below 0.8, and satisfied if all lie at or above it."""
-    judged = []
+def judge_impact(findings: Findings, ratios: Sequence[Estimate], blank_shares: Mapping[Label, float]) -> None:
+    """`four_fifths` is a claim about the true ratio. `adverse_impact` is the rule as practice applies it.
+
+    `blank_shares` gives the share of each group whose decision is blank.
+    """
+    strict, applied = [], []
     for ratio in ratios:
         low, high = ratio.interval(findings.alpha / len(ratios))
-        if not ratio.defined:
-            verdict = Verdict.NOT_ESTIMABLE
+        verdict, caveat = _four_fifths(ratio, low, high, blank_shares)
+        strict.append(_Judged(verdict, ratio, low, high, caveat))
+        # Only the upper limits can accuse, so each may take twice its share of alpha.
+        low, high = ratio.interval(2 * findings.alpha / len(ratios))
+        if verdict != Verdict.VIOLATED and ratio.defined and ratio.extra["below_four_fifths"] and high < 1:
+            applied.append(_Judged(Verdict.VIOLATED, ratio, low, high, " The two rates differ beyond chance."))
         else:
-            verdict = Verdict.VIOLATED if high < 0.8 else Verdict.SATISFIED if low >= 0.8 else Verdict.INCONCLUSIVE
-        judged.append((verdict, np.nan_to_num(high if verdict == Verdict.VIOLATED else ratio.value), low, high, ratio))
-    verdict, _, low, high, ratio = min(judged, key=lambda row: (row[0].rank, row[1]))
-    name = label_text(ratio.group)
+            applied.append(strict[-1])
+    for criterion, judged in (("four_fifths", strict), ("adverse_impact", applied)):
+        deciding = min(judged, key=lambda each: each.order)
+        by_group = {each.ratio.group: each.verdict for each in judged}
+        findings.state(criterion, deciding.verdict, deciding.reason, by_group)
+
+
+def _four_fifths(ratio: Estimate, low: float, high: float, blank_shares: Mapping[Label, float]) -> tuple[Verdict, str]:
+    """Violated if the interval lies below 0.8, and satisfied if it lies at or above it however the blanks fall."""
     if not ratio.defined:
-        findings.state("four_fifths", verdict, f"The impact ratio of {name} cannot be had: {ratio.note}.")
-        return
-    reason = (
-        f"{name} gets the favourable decision at {ratio.value:.2f} times the rate of "
-        f"{label_text(ratio.extra['compared_with'])} (plausible range {low:.2f} to {high:.2f}), which is "
-    )
-    if ratio.extra["below_four_fifths"]:
-        reason += f"below four fifths, by {count_of(ratio.extra['shortfall'], 'favourable decision')}."
-    else:
-        reason += "not below four fifths."
-    if verdict == Verdict.INCONCLUSIVE:
-        reason += " The range includes 0.8, so the data do not settle it."
-    findings.state("four_fifths", verdict, reason)
+        return Verdict.NOT_ESTIMABLE, ""
+    if high < 0.8:
+        return Verdict.VIOLATED, ""
+    if low < 0.8:
+        return Verdict.INCONCLUSIVE, " The range includes 0.8, so the data do not settle it."
+    # At worst, this group's blanks are all refusals and another's all favourable.
+    others = max((share for group, share in blank_shares.items() if group != ratio.group), default=0.0)
+    highest = ratio.extra["highest_rate"]
+    if low * (1 - blank_shares[ratio.group]) * highest < 0.8 * (highest + others * (1 - highest)):
+        return Verdict.INCONCLUSIVE, " The blank decisions were left out, and could bring it below."
+    return Verdict.SATISFIED, ""
+
+
+@dataclass(frozen=True)
+class _Judged:
+    verdict: Verdict
+    ratio: Estimate
+    low: float
+    high: float
+    caveat: str
+
+    @property
+    def order(self) -> tuple[int, float]:
+        """The worst verdict comes first, and within it the lowest ratio."""
+        return self.verdict.rank, np.nan_to_num(self.high if self.verdict == Verdict.VIOLATED else self.ratio.value)
+
+    @property
+    def reason(self) -> str:
+        ratio, name = self.ratio, label_text(self.ratio.group)
+        if not ratio.defined:
+            return f"The impact ratio of {name} cannot be had: {ratio.note}."
+        side = "not below four fifths"
+        if ratio.extra["below_four_fifths"]:
+            side = f"below four fifths, by {count_of(ratio.extra['shortfall'], 'favourable decision')}"
+        return (
+            f"{name} gets the favourable decision at {ratio.value:.2f} times the rate of "
+            f"{label_text(ratio.extra['compared_with'])} (plausible range {self.low:.2f} to {self.high:.2f}), which "
+            f"is {side}.{self.caveat}"
+        )

@@ -10,8 +10,9 @@ from causalfair.errors import DataError
 from causalfair.inference import check_alpha, check_flag
 from causalfair.inference.confusion import Confusion
 from causalfair.results import Result, tabulate
-from causalfair.tables import Names, Positive, Reading, as_names, find_groups, load_table, measure
+from causalfair.tables import Names, Positive, Reading, as_names, find_groups, load_table
 from causalfair.tables.decisions import decision_rule
+from causalfair.tables.roles import audited_values
 from causalfair.wording import count_of
 
 
@@ -36,7 +37,7 @@ def impact_tables(
     check_flag("favourable", favourable)
     names, cuts = as_names(protected), None if threshold is None else {prediction: threshold}
     table = load_table(data, [names, prediction], thresholds=cuts, seed=seed, **reading)
-    values, is_binary = measure(table, prediction, positive if threshold is None else None)
+    values, is_binary = audited_values(table, prediction, positive, threshold)
     known, notes = ~np.isnan(values), list(decision_rule(prediction, threshold))
     if not names or not known.any():
         raise DataError(f"Impact tables need protected columns, and some filled rows in column {prediction!r}.")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalfair.arrays import FloatArray
 from causalfair.criteria.information import binned, mutual_information
-from causalfair.inference import Estimate
+from causalfair.inference import Estimate, mean_gaps
 from causalfair.learning import CrossFit, Folds, cross_fit, deal_folds, draw_people, find_rule, out_of_fold
 from causalfair.learning.models import QUADRATIC
 from causalfair.randomness import generator
@@ -119,5 +119,5 @@ def _worst_segment(table: Table, error: FloatArray, features: Sequence[str], see
     if not found:
         return Estimate.undefined("segment_gap", None, "no segment stands out")
     _, text, inside = max(found, key=lambda candidate: candidate[0])
-    gap = part.mean_gaps("segment_gap", None, target, inside & held_out, ~inside & held_out)[0]
+    gap = mean_gaps(part, "segment_gap", None, target, inside & held_out, ~inside & held_out)[0]
     return replace(gap, extra={"segment": text, "segment_share": part.mean(inside).value})

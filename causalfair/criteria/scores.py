@@ -1,6 +1,6 @@
 """Scores and numeric predictions by group: means, errors, ranking and calibration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,14 +10,18 @@ import pandas as pd
 from causalfair import plotting
 from causalfair.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.criteria import plots
-from causalfair.criteria.missing import SELECTIVE, missing_selectively
+from causalfair.criteria.conditional import ConditionalGaps
+from causalfair.errors import DataError
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, Linearised, Verdict, check_flag, pick_tolerance
+from causalfair.inference import Estimate, Linearised, Verdict, check_flag, column_tolerance, mean_gaps, rate_tolerance
+from causalfair.inference.blanks import NEGLIGIBLE_BLANKS, allow_for_blanks, bands, selective_outcomes
 from causalfair.inference.confusion import Confusion
+from causalfair.inference.means import group_means, why_no_mean
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import matched_estimate
+from causalfair.matching.gaps import mean_terms
+from causalfair.matching.matcher import check_roles
 from causalfair.matching.options import Rules
 from causalfair.results import Result, tabulate
 from causalfair.tables import (
@@ -27,6 +31,7 @@ from causalfair.tables import (
     Positive,
     Reading,
     Table,
+    as_names,
     find_groups,
     load_table,
     measure,
@@ -76,6 +81,7 @@ def score_metrics(
     protected: Names,
     prediction: str,
     outcome: str | None = None,
+    given: Names = None,
     focal: Any = None,
     reference: Any = None,
     positive: Positive = None,
@@ -89,50 +95,74 @@ def score_metrics(
 
     A binary outcome adds each group's AUC and calibration: `calibration_gap` is how much more often the outcome
     occurs in the focal group than in the reference group at the same score. A numeric outcome adds the mean error
-    and the mean absolute error. `details` holds the rates over all thresholds. None of it says why groups differ.
+    and the mean absolute error. `given` names permissible traits: among people who share them, the groups' means
+    should be equal. `details` holds the rates over all thresholds. None of it says why groups differ.
     """
     findings = Findings(alpha)
     check_flag("favourable", favourable)
-    table = load_table(data, [protected, prediction, outcome], seed=seed, **reading)
+    check_roles(protected, given, [prediction])
+    table = load_table(data, [protected, prediction, outcome, given], seed=seed, **reading)
     groups = find_groups(table, protected, focal, reference)
     score = numbers(table[prediction])
+    if outcome is None and positive is not None and not isinstance(positive, Mapping):
+        raise DataError("positive= names a label of the outcome, and there is none. For decisions, use group_metrics.")
     truth, is_binary = (None, False) if outcome is None else measure(table, outcome, positive)
     known = ~np.isnan(score) & (groups.codes >= 0)
-    spread = table.spread(score, known)
+    compared = known & np.isin(groups.codes, [groups.reference, *groups.focal])
+    is_rate = bool(np.all((score[compared] == 0) | (score[compared] == 1)))
+    limit = column_tolerance(tolerance, table, score, compared, is_rate=is_rate, name=prediction)
     estimates = _by_group(table, groups, "mean", score, known, percent=True)
 
-    def conclude(criterion: str, term: str, what: str, better: bool | None, rate: bool = False) -> None:
+    def conclude(criterion: str, term: str, what: str, better: bool | None, limit: float, rate: bool = False) -> None:
+        gaps = [estimate for estimate in estimates if estimate.term == term]
+        if np.isnan(score).any():
+            sides = [(groups.codes == group, groups.codes == groups.reference) for group in groups.focal]
+            audited = np.where(np.isnan(score), np.nan, 0.5) if rate else score
+            gaps = [
+                allow_for_blanks(gap, table, audited, *pair, is_rate=rate or is_rate)
+                for gap, pair in zip(gaps, sides, strict=True)
+            ]
         findings.judge_gaps(
             criterion,
-            [estimate for estimate in estimates if estimate.term == term],
-            tolerance=pick_tolerance(None) if rate else pick_tolerance(tolerance, spread=np.nan_to_num(spread)),
+            gaps,
+            tolerance=limit,
             reference=groups.reference_label,
             rate=rate,
             describe=lambda _: (what, better),
         )
 
-    conclude("mean_parity", "mean_gap", f"mean {prediction}", favourable)
+    conclude("mean_parity", "mean_gap", f"mean {prediction}", favourable, limit)
     edges = _edges(table, score, known, [_MOST_THRESHOLDS])[0]
     details = {_CURVES: _curves(table, groups, score, truth if is_binary else None, known, edges)}
+    if as_names(given):
+        conditional = ConditionalGaps.of(table, groups, score, as_names(given), is_rate=False)
+        conditional.judge(
+            findings, "conditional_mean_parity", tolerance=limit, quantity=f"mean {prediction}", favourable=favourable
+        )
+        estimates += conditional.pooled
+        details["Gaps within strata"] = conditional.table(alpha)
     labelled = known if truth is None else known & ~np.isnan(truth)
+    selective = ""
+    if (known & ~labelled).any():
+        strata = {prediction: bands(table, score), "the group": groups.codes}
+        selective = selective_outcomes(table, labelled, known, strata)
     if truth is not None and is_binary:
-        estimates += _auc_terms(table, groups, score, truth, labelled)
         gaps, details[_CALIBRATION] = _calibration(table, groups, score, truth, labelled, alpha)
-        estimates += gaps
-        conclude("equal_calibration", "calibration_gap", f"at the same score, the rate of {outcome}", None, True)
+        if selective and _are_cut_off(table, score, known, labelled):
+            # A gap at the scores that have outcomes still stands, but nothing is known of the other scores.
+            gaps = [gap.with_leeway(1.0, "the scores without outcomes") for gap in gaps]
+        else:
+            gaps = _unless(selective, gaps)
+        estimates += [*_unless(selective, _auc_terms(table, groups, score, truth, labelled)), *gaps]
+        rate_limit = rate_tolerance(None, table.mean(truth, labelled & compared).value)
+        what = f"at the same score, the rate of {outcome}"
+        conclude("equal_calibration", "calibration_gap", what, None, rate_limit, rate=True)
+        if selective and Verdict.VIOLATED not in findings.group_verdicts["equal_calibration"].values():
+            findings.withhold("equal_calibration", Verdict.NOT_ESTIMABLE, sentence(selective))
     elif truth is not None:
-        estimates += _by_group(table, groups, "mean_error", score - truth, labelled)
-        estimates += _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled)
-        conclude("error_parity", "mean_error_gap", f"the mean of {prediction} minus {outcome}", favourable)
-    if missing_selectively(table, np.where(known, score, np.nan), labelled):
-        # A gap at the scores that have outcomes still stands, but nothing is known of the other scores.
-        estimates = [
-            Estimate.undefined(row.term, row.group, SELECTIVE) if "auc" in row.term or "error" in row.term else row
-            for row in estimates
-        ]
-        for criterion, verdict in list(findings.verdicts.items())[1:]:
-            if criterion == "error_parity" or verdict != Verdict.VIOLATED:
-                findings.withhold(criterion, Verdict.NOT_ESTIMABLE, sentence(SELECTIVE))
+        estimates += _unless(selective, _by_group(table, groups, "mean_error", score - truth, labelled))
+        estimates += _unless(selective, _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled))
+        conclude("error_parity", "mean_error_gap", f"the mean of {prediction} minus {outcome}", favourable, limit)
     assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
     if (known & ~labelled).any():
         assumptions.append(f"Terms that need {outcome} describe only the rows in which it is known.")
@@ -146,8 +176,18 @@ def score_metrics(
         **table.provenance(unused, {f"blank {outcome}": ~labelled}),
         details=details,
         settings={"protected": groups.columns, "prediction": prediction, "outcome": outcome, "alpha": alpha}
-        | {"reference": groups.reference_label},
+        | {"reference": groups.reference_label, "given": as_names(given), "tolerance": limit},
     )
+
+
+def _unless(selective: str, rows: list[Estimate]) -> list[Estimate]:
+    return [Estimate.undefined(row.term, row.group, selective) for row in rows] if selective else rows
+
+
+def _are_cut_off(table: Table, score: FloatArray, known: BoolArray, labelled: BoolArray) -> bool:
+    """Whether the score alone decides who has an outcome, so that outcomes are complete over a range of scores."""
+    within = known & (score >= score[labelled].min()) & (score <= score[labelled].max())
+    return table.mean(~labelled, within).value <= NEGLIGIBLE_BLANKS
 
 
 def _pair(table: Table, groups: Groups, focal: int, known: BoolArray) -> tuple[Table, IntArray | slice, BoolArray]:
@@ -162,10 +202,12 @@ def _by_group(
     means, gaps = [], []
     for group, label in enumerate(groups.labels):
         part, cells, own = _pair(table, groups, group, known)
-        floor, note = (0.0 if part.people(own) > 1 else np.nan), ("" if own.any() else "the group has no known values")
-        means.append(part.estimate(term, label, part.mean(values[cells], own), floor, note=note))
+        if reason := why_no_mean(part.people(own)):
+            means.append(Estimate.undefined(term, label, reason))
+        else:
+            means.append(part.estimate(term, label, *group_means(part, values[cells], own, ~own)[0]))
         if group in groups.focal:
-            gaps += part.mean_gaps(f"{term}_gap", label, values[cells], own, ~own)[: 1 + percent]
+            gaps += mean_gaps(part, f"{term}_gap", label, values[cells], own, ~own)[: 2 if percent else 1]
     return means + gaps
 
 
@@ -249,11 +291,7 @@ def _calibration(
         comparison = Comparison(banded, groups, focal, Rules(exact=("band",)))
         sample = MatchedSample(comparison, design(comparison), truth[comparison.source], binary=True, corrected=False)
         means = sample.means(np.ones(len(comparison.table), dtype=bool))
-        gaps.append(
-            matched_estimate(
-                sample, "calibration_gap", means.focal - means.reference, np.nan, "the groups share no scores"
-            )
-        )
+        gaps.append(mean_terms(sample, means, ("calibration_gap", "", ""), "the groups share no scores")[0])
     return gaps, rows.filter(["group", "score", "outcome_rate", "ci_low", "ci_high", "count"])
 
 

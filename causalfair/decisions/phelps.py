@@ -12,7 +12,7 @@ from causalfair.decisions.employer import by_group, check_rows, group_labels, hi
 from causalfair.decisions.fair_rules import LINEAR_CRITERIA, VALUE_CRITERIA, Problem
 from causalfair.errors import DataError, check_choice, listing
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, Sample, Verdict, pick_tolerance
+from causalfair.inference import Estimate, Sample, Verdict
 from causalfair.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.limits import MAX_GROUPS
 from causalfair.randomness import generator
@@ -136,7 +136,7 @@ class Phelps:
             findings.judge_gaps(
                 criterion,
                 [gap for term in terms for gap in gaps[term]],
-                tolerance=pick_tolerance(tolerance),
+                tolerance=confusion.tolerances(tolerance, everyone),
                 reference=self.groups[reference],
                 rate=True,
                 describe=lambda gap: (TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, True)),

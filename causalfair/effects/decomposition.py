@@ -20,7 +20,7 @@ from causalfair.errors import GraphError, NotIdentifiedError, check_choice
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, Independence, as_graph
 from causalfair.graph.tables import load_graph_table, require_observed
-from causalfair.inference import Estimate, Verdict, check_flag, pick_tolerance
+from causalfair.inference import Estimate, Verdict, check_flag, column_tolerance
 from causalfair.predictors import Predictor
 from causalfair.results import tabulate
 from causalfair.tables import (
@@ -32,10 +32,10 @@ from causalfair.tables import (
     column_names,
     design_columns,
     find_groups,
-    measure,
     select_columns,
 )
 from causalfair.tables.decisions import decision_rule
+from causalfair.tables.roles import audited_values
 from causalfair.wording import quantity_of
 
 _CRITERIA = {"direct_effect": "direct", "path_specific_fairness": "unfair"}
@@ -97,7 +97,7 @@ def path_effects(
     )
 
     groups = find_groups(table, sources, focal, reference)
-    values, is_rate = measure(table, outcome, positive if threshold is None else None)
+    values, is_rate = audited_values(table, outcome, positive, threshold)
     known = ~np.isnan(values)
     selective = _missing_selectively(table, ~known, found, sources, seed)
     design = Design(table, groups, values, found, is_rate, target, learner, seed)
@@ -120,7 +120,7 @@ def path_effects(
             decomposed.append(group)
             estimates += bounds.terms(part, is_focal, own, label, target=target, seed=seed) if bounds else []
 
-    limit = pick_tolerance(tolerance, spread=None if is_rate else table.spread(values, groups.codes >= 0))
+    limit = column_tolerance(tolerance, table, values, groups.codes >= 0, is_rate=is_rate, name=outcome)
     quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
     for criterion, term in list(_CRITERIA.items())[: 1 + bool(labels)]:
         route = "by the direct path alone" if term == "direct" else "along the unfair paths"

@@ -2,22 +2,29 @@
 
 from causalfair.inference.estimates import Estimate
 from causalfair.inference.influence import Linearised, Sample
+from causalfair.inference.means import PooledNoise, mean_gaps
 from causalfair.inference.rates import Rate, rate_estimate, rate_gap, ratio_limits
-from causalfair.inference.verdicts import Judgement, Verdict, check_alpha, check_flag, judge, pick_tolerance, worst
+from causalfair.inference.tolerances import column_tolerance, number_tolerance, pick_tolerance, rate_tolerance
+from causalfair.inference.verdicts import Judgement, Verdict, check_alpha, check_flag, judge, worst
 
 __all__ = [
     "Estimate",
     "Judgement",
     "Linearised",
+    "PooledNoise",
     "Rate",
     "Sample",
     "Verdict",
     "check_alpha",
     "check_flag",
+    "column_tolerance",
     "judge",
+    "mean_gaps",
+    "number_tolerance",
     "pick_tolerance",
     "rate_estimate",
     "rate_gap",
+    "rate_tolerance",
     "ratio_limits",
     "worst",
 ]

@@ -1,16 +1,19 @@
 """The rates of a confusion table, for each group, with their intervals."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from causalfair.arrays import FloatArray, IntArray, Label
+from causalfair.inference.blanks import NEGLIGIBLE_BLANKS, selective_outcomes
 from causalfair.inference.estimates import Estimate
 from causalfair.inference.influence import Linearised, Sample
+from causalfair.inference.means import with_ratio
 from causalfair.inference.rates import Rate, rate_estimate, rate_gap
+from causalfair.inference.tolerances import rate_tolerance
 
 TN, FP, FN, TP, UNKNOWN_NEGATIVE, UNKNOWN_POSITIVE = range(6)
 
@@ -71,18 +74,31 @@ class Confusion:
 
         self.people, self.mass = totals(sample.counts), totals(sample.mass)
         self._squares = self.mass if sample.weights is None else totals(sample.mass * sample.weights)
-        overall = None if outcome is None else _hidden_side(self.people.sum(axis=0), certain=True)
-        self.hidden = [
-            _hidden_side(people, certain=False) if overall is None and outcome is not None else overall
-            for people in self.people
-        ]
-        """For each group, the decision (0 or 1) after which outcomes go unrecorded, if there is one."""
+        self._selective = "" if outcome is None else self._why_selective()
+
+    def _why_selective(self) -> str:
+        group, kind = np.indices(self.people.shape).reshape(2, -1)
+        known, decision, people = kind < UNKNOWN_NEGATIVE, kind % 2, self.people.ravel()
+        for side, words in enumerate(("negative", "positive")):
+            # However few they are, a side without any outcome cannot be filled in from the other.
+            decided = people * (decision == side)
+            if decided.any() and not decided @ known and people @ known:
+                return f"outcomes are missing selectively, for those with a {words} decision"
+        strata = {"the decision": decision, "the group": group, "the group and the decision": 2 * group + decision}
+        return selective_outcomes(Sample(counts=people), known, people > 0, strata)
+
+    def why_selective(self, term: str, group: int) -> str:
+        """Why the known outcomes cannot give a rate: they are selective, and those that it needs are incomplete."""
+        for side in {"selection_rate": (), "ppv": (1,), "npv": (0,)}.get(term, (0, 1)):
+            by_outcome = self.people[group, side::2]
+            if by_outcome[-1] > NEGLIGIBLE_BLANKS * by_outcome.sum():
+                return self._selective
+        return ""
 
     def why_undefined(self, term: str, group: int) -> str:
         """The reason why a rate cannot be had; empty if it can."""
-        hidden = self.hidden[group]
-        if hidden is not None and term not in ("selection_rate", ("ppv", "npv")[hidden]):
-            return f"outcomes are missing selectively, for those with a {('negative', 'positive')[hidden]} decision"
+        if reason := self.why_selective(term, group):
+            return reason
         if self.mass[group, TERMS[term].base].sum() == 0:
             return f"group {self.labels[group]!r} has no {TERMS[term].lack}"
         return ""
@@ -113,27 +129,22 @@ class Confusion:
         if reason := self.why_undefined(term, focal) or self.why_undefined(term, reference):
             return Estimate.undefined(name, label, reason)
         rates = self.rate(term, focal), self.rate(term, reference)
-        if (
-            self.sample.clusters is None
-            or min(rate.size for rate in rates) <= 1
-            or any(r.value % 1 == 0 for r in rates)
-        ):
-            return rate_gap(name, label, *rates)
-        difference = self._linearised(term, focal) - self._linearised(term, reference)
-        return self.sample.estimate(name, label, difference, 1 / min(rate.size for rate in rates), bounds=(-1, 1))
+        is_degenerate = any(rate.size <= 1 or rate.value % 1 == 0 for rate in rates)
+        if self.sample.clusters is None or is_degenerate:
+            gap = rate_gap(name, label, *rates)
+        else:
+            difference = self._linearised(term, focal) - self._linearised(term, reference)
+            gap = self.sample.estimate(name, label, difference, 1 / min(rate.size for rate in rates), bounds=(-1, 1))
+        gap = replace(gap, people=round(self.people[[focal, reference]].sum()))
+        return with_ratio(gap, rates[0].value, rates[1].value)
+
+    def tolerances(self, tolerance: float | None, groups: Sequence[int]) -> dict[str, float]:
+        """The tolerance of each rate's gap, from that rate in these groups together."""
+        mass = self.mass[list(groups)].sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            rates = {name: mass.take(term.hits).sum() / mass.take(term.base).sum() for name, term in TERMS.items()}
+        return {f"{name}_gap": rate_tolerance(tolerance, float(rate)) for name, rate in rates.items()}
 
     def _linearised(self, term: str, group: int) -> Linearised:
         hits, base = TERMS[term][:2]
         return self.sample.mean(np.isin(self._kind, hits), (self._group == group) & np.isin(self._kind, base))
-
-
-def _hidden_side(people: FloatArray, *, certain: bool) -> int | None:
-    """The decision after which outcomes are recorded clearly less often than after the other."""
-    known = people[[TN, FP]] + people[[FN, TP]]
-    sizes = known + people[[UNKNOWN_NEGATIVE, UNKNOWN_POSITIVE]]
-    if sizes.min() == 0 or known.sum() in (0, sizes.sum()):
-        return None
-    shares, pooled = known / sizes, known.sum() / sizes.sum()
-    beyond_chance = np.ptp(shares) > 3.3 * math.sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
-    clear = (certain and known.min() == 0) or (beyond_chance and shares.min() < 0.95 * shares.max())
-    return int(shares.argmin()) if clear else None

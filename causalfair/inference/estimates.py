@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from scipy import special
@@ -17,6 +17,10 @@ class Estimate:
     The interval is Student's on `df` degrees of freedom, widened on both sides by `bias` (a bound on what the
     estimator may have left uncorrected) and cut to `bounds`. Pass `limits`, a function from alpha to an
     interval, for any other construction; the p-value is then `test`, or missing.
+
+    Two things bear on the verdict alone. `leeway` is how far the people who were `left_out` could move the value,
+    which can stand in the way of a pass. An `objection` says why the value supports no verdict at all.
+    `people` is the number that it rests on, from which follows how many would settle an open question.
     """
 
     term: str
@@ -30,6 +34,10 @@ class Estimate:
     test: float | None = None
     note: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    leeway: float = 0.0
+    left_out: tuple[str, ...] = ()
+    objection: str = ""
+    people: int = 0
 
     @classmethod
     def undefined(cls, term: str, group: Label, reason: str, **extra: Any) -> Self:
@@ -40,6 +48,12 @@ class Estimate:
     def exact(cls, term: str, group: Label, value: float, **extra: Any) -> Self:
         """A term that has no sampling error."""
         return cls(term, group, value, 0.0, extra=extra)
+
+    def with_leeway(self, leeway: float, left_out: str) -> Self:
+        """The same estimate, which further people who were left out could move by this much."""
+        if not leeway > 0:
+            return self
+        return replace(self, leeway=self.leeway + leeway, left_out=(*self.left_out, left_out))
 
     @property
     def defined(self) -> bool:

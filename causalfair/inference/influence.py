@@ -154,16 +154,3 @@ class Sample:
         error, df = self.error(statistic.influence)
         total = math.hypot(error, floor)
         return Estimate(term, group, statistic.value, total, df * (total / error) ** 4 if error > 0 else df, **fields)
-
-    def mean_gaps(
-        self, term: str, group: Label, values: FloatArray, focal: BoolArray, reference: BoolArray
-    ) -> list[Estimate]:
-        """The gap between two sets of cells' means, and `<term>_percent`, the same over the reference mean."""
-        first, second = self.mean(values, focal), self.mean(values, reference)
-        fewest = min(self.people(focal), self.people(reference))
-        # One person shows nothing of a group's spread.
-        floor, note = (math.nan if fewest < 2 else 0.0), ("" if fewest else "a group has no known values")
-        gap = self.estimate(term, group, first - second, floor, note=note)
-        if not second.value > 0:
-            return [gap, Estimate.undefined(f"{term}_percent", group, note or "the reference mean is not positive")]
-        return [gap, self.estimate(f"{term}_percent", group, (first / second - 1) * 100, floor, note=note)]

@@ -1,16 +1,16 @@
 """Verdicts from intervals that hold jointly over terms and groups."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from numbers import Real
 
+from causalfair.arrays import Label
 from causalfair.errors import DataError
 from causalfair.inference.estimates import Estimate
 
-RATE_TOLERANCE = 0.02
-NUMERIC_TOLERANCE = 0.05  # in standard deviations
+_REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than the room it has
 _ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
 
 
@@ -38,34 +38,61 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A verdict, the estimate that decides it, and that estimate's share of the joint intervals."""
+    """A verdict, the estimate that decides it, that estimate's share of the joint intervals, and each group's own."""
 
     verdict: Verdict
     estimate: Estimate
     low: float
     high: float
     tolerance: float
+    by_group: Mapping[Label, Verdict] = field(default_factory=dict)
+
+    @property
+    def people_to_settle(self) -> float:
+        """About how many people like these would give a verdict four times in five, if the estimate is the truth.
+
+        Infinite where more of them would not help, or where it is not known how many there are.
+        """
+        estimate, reach = self.estimate, (self.high - self.low) / 2
+        size = abs(estimate.value)
+        # A violation needs the interval clear of zero and the estimate past the tolerance.
+        room = size if size > self.tolerance else self.tolerance - size - estimate.leeway
+        if not (estimate.people and room > 0 and math.isfinite(reach)):
+            return math.inf
+        return estimate.people * max(_REACH_FOR_POWER * reach / room, _REACH_FOR_POWER) ** 2
 
 
-def judge(estimates: Iterable[Estimate], *, tolerance: float, alpha: float, nonnegative: bool = False) -> Judgement:
+def judge(
+    estimates: Iterable[Estimate], *, tolerance: float | Mapping[str, float], alpha: float, nonnegative: bool = False
+) -> Judgement:
     """Judge one or more estimates that should all be zero, on Bonferroni's joint intervals.
 
-    `nonnegative` is for terms that noise alone makes positive: their lower limit must pass the tolerance.
+    `tolerance` is one for all, or one for each term. `nonnegative` is for terms that noise alone makes positive:
+    their lower limit must pass the tolerance.
     """
     terms = list(estimates)
     level = alpha / max(sum(estimate.defined for estimate in terms), 1)
-    judgements = [_judge_one(estimate, tolerance, level, nonnegative) for estimate in terms]
-    return min(judgements, key=lambda judgement: (judgement.verdict.rank, -_urgency(judgement)))
+    judgements = [
+        _judge_one(each, tolerance[each.term] if isinstance(tolerance, Mapping) else tolerance, level, nonnegative)
+        for each in terms
+    ]
+    by_group: dict[Label, Verdict] = {}
+    for judgement in judgements:
+        if (group := judgement.estimate.group) is not None:
+            by_group[group] = worst([judgement.verdict, by_group.get(group, Verdict.SATISFIED)])
+    deciding = min(judgements, key=lambda judgement: (judgement.verdict.rank, -_urgency(judgement)))
+    return replace(deciding, by_group=by_group)
 
 
 def _judge_one(estimate: Estimate, tolerance: float, alpha: float, nonnegative: bool) -> Judgement:
     low, high = estimate.interval(alpha)
     allowed = tolerance * _ROUNDING
-    if not estimate.defined:
+    is_shown = low > allowed if nonnegative else (low > 0 or high < 0) and abs(estimate.value) > allowed
+    if not estimate.defined or estimate.objection:
         verdict = Verdict.NOT_ESTIMABLE
-    elif low > allowed if nonnegative else (low > 0 or high < 0) and abs(estimate.value) > allowed:
+    elif is_shown:
         verdict = Verdict.VIOLATED
-    elif high <= allowed and (nonnegative or low >= -allowed):
+    elif high + estimate.leeway <= allowed and (nonnegative or low - estimate.leeway >= -allowed):
         verdict = Verdict.SATISFIED
     else:
         verdict = Verdict.INCONCLUSIVE
@@ -76,8 +103,9 @@ def _urgency(judgement: Judgement) -> float:
     """Among violations, the gap that is surely there; otherwise the gap that is still possible."""
     if not judgement.estimate.defined:
         return 0.0
-    pick = min if judgement.verdict == Verdict.VIOLATED else max
-    return pick(abs(judgement.low), abs(judgement.high))
+    if judgement.verdict == Verdict.VIOLATED:
+        return min(abs(judgement.low), abs(judgement.high))
+    return max(abs(judgement.low), abs(judgement.high)) + judgement.estimate.leeway
 
 
 def check_flag(option: str, value: object) -> None:
@@ -88,12 +116,3 @@ def check_flag(option: str, value: object) -> None:
 def check_alpha(alpha: float) -> None:
     if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
         raise DataError(f"alpha={alpha!r} must be above 0 and at most 0.5. For 95% intervals pass 0.05.")
-
-
-def pick_tolerance(tolerance: float | None, *, spread: float | None = None, default: float = RATE_TOLERANCE) -> float:
-    """The user's tolerance, or else the default for a rate or for a numeric column with this `spread`."""
-    if tolerance is None:
-        return default if spread is None else NUMERIC_TOLERANCE * spread
-    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < math.inf:
-        raise DataError(f"tolerance={tolerance!r} must be a number, 0 or more, in the column's own units.")
-    return float(tolerance)

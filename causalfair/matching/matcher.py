@@ -10,7 +10,7 @@ import pandas as pd
 from causalfair.arrays import FloatArray
 from causalfair.errors import DataError
 from causalfair.findings import Findings
-from causalfair.inference import Estimate, check_alpha, check_flag, pick_tolerance
+from causalfair.inference import Estimate, check_alpha, check_flag, column_tolerance, mean_gaps
 from causalfair.inference.confusion import Confusion
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
@@ -22,8 +22,9 @@ from causalfair.matching.pairs import Source
 from causalfair.matching.results import MatchedGaps, MatchedResult, account
 from causalfair.matching.usage import Match, Usage, match_weights
 from causalfair.results import tabulate
-from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table, measure
+from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table
 from causalfair.tables.frames import require_names
+from causalfair.tables.roles import audited_values
 from causalfair.wording import joined, label_text, quantity_of
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Matching(MatchedResult):
             if table.weights is None and table.clusters is None:
                 table = replace(table, counts=source.table.counts, cell_of_row=source.table.cell_of_row)
         groups = find_groups(table, **self._groups)
-        values, is_rate = measure(table, column, positive if threshold is None else None)
+        values, is_rate = audited_values(table, column, positive, threshold)
         known = ~np.isnan(values)
         spread = 0.0 if is_rate else table.spread(values, known & (groups.codes >= 0))
         reusable = known.all() and self._reading.get("sample") is None
@@ -97,7 +98,7 @@ class Matching(MatchedResult):
         judgement = findings.judge_gaps(
             "matched_parity",
             [exposure.gap for exposure in found.exposures],
-            tolerance=pick_tolerance(tolerance, spread=None if is_rate else spread),
+            tolerance=column_tolerance(tolerance, table, values, groups.codes >= 0, is_rate=is_rate, name=column),
             reference=groups.reference_label,
             rate=is_rate,
             describe=lambda _: (what, favourable),
@@ -218,7 +219,7 @@ def sizes(usages: list[Usage]) -> list[Estimate]:
 
 def _raw_terms(comparison: Comparison, values: FloatArray) -> list[Estimate]:
     table = comparison.table
-    return table.mean_gaps("raw_gap", comparison.label, values, comparison.focal, ~comparison.focal)
+    return mean_gaps(table, "raw_gap", comparison.label, values, comparison.focal, ~comparison.focal)
 
 
 def _in_percent(estimates: list[Estimate], column: str) -> list[str]:

@@ -60,7 +60,7 @@ def matched_metrics(
     such covariates or checks the user's: `effect="direct"` may hold mediators equal, and `"total"` may not.
     The other options are those of `match`; here `distance="auto"` also matches on the expected prediction.
     """
-    findings, limit = Findings(alpha), pick_tolerance(tolerance)
+    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=0.02)
     check_choice("effect", effect, ("direct", "total"))
     check_flag("favourable", favourable)
     require_names(column_names(data), as_names(id))
@@ -78,7 +78,7 @@ def matched_metrics(
     table, decision, truth = load_decisions(data, protected, prediction, outcome, early, **roles)
     groups = find_groups(table, protected, focal, reference)
     raw = Confusion(table, groups.codes, groups.labels, decision, truth)
-    selective = any(raw.hidden[group] is not None for group in (groups.reference, *groups.focal))
+    selective = any(raw.why_selective("tpr", group) for group in (groups.reference, *groups.focal))
     held_outcome = None if selective else outcome
     warnings, fault = list[str](), ""
     if graph is not None:

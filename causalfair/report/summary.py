@@ -37,7 +37,10 @@ QUESTIONS = {
 _CRITERIA = {
     "four_fifths": "four-fifths rule",
     "anti_classification": "anti-classification",
+    "adverse_impact": "absence of adverse impact",
     "mean_parity": "equal means",
+    "conditional_mean_parity": "equal means given the permissible traits",
+    "indirect_effect": "absence of an indirect effect",
     "error_parity": "equal mean errors",
     "direct_effect": "absence of a direct effect",
     "path_specific_fairness": "absence of an effect along unfair paths",

@@ -92,7 +92,7 @@ def selection_test(
         raise DataError(f"Column {mark!r} marks nobody in any group as selected.")
     estimates = _bound_test(people, folds.fold % 2 == 0, compared, int(rates.argmax()), names, findings)
     selectivity = partial(_selectivity, people, folds, names=names, learner=learner)
-    estimates += _selectivity_test(people, selectivity, compared, findings, pick_tolerance(tolerance))
+    estimates += _selectivity_test(people, selectivity, compared, findings, pick_tolerance(tolerance, default=0.02))
     complete = all_common_causes or (
         graph is not None and _holds_common_causes(as_graph(graph), protected, names, selected)
     )

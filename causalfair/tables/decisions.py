@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from causalfair.arrays import FloatArray
 from causalfair.errors import DataError
 from causalfair.tables.loading import Names, Reading, as_names, load_table
-from causalfair.tables.roles import Positive, binary
+from causalfair.tables.roles import Positive, audited_values, binary, positive_for
 from causalfair.tables.table import Table
 
 
@@ -29,12 +29,14 @@ def load_decisions(
         raise DataError(f"Column {prediction!r} is given as the prediction and in another role. Name another column.")
     thresholds = None if threshold is None else {prediction: threshold}
     table = load_table(data, [protected, prediction, outcome, others], thresholds=thresholds, seed=seed, **reading)
-    decision = binary(table, prediction, positive if threshold is None else None)
+    if threshold is not None:
+        by_column = positive if isinstance(positive, Mapping) else {outcome or prediction: positive}
+        decision = audited_values(table, prediction, by_column, threshold)[0]
+        return table, decision, None if outcome is None else binary(table, outcome, by_column)
     if outcome is None:
-        return table, decision, None
-    if threshold is not None and not isinstance(positive, Mapping):
-        positive = {outcome: positive}
-    return table, decision, binary(table, outcome, positive)
+        return table, binary(table, prediction, positive), None
+    decision = binary(table, prediction, positive_for(table, prediction, [outcome], positive))
+    return table, decision, binary(table, outcome, positive_for(table, outcome, [prediction], positive))
 
 
 def decision_rule(prediction: str, threshold: float | None) -> tuple[str, ...]:

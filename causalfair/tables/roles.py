@@ -1,6 +1,6 @@
 """Reading a column as decisions, outcomes or numbers. Which label is positive is never guessed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from causalfair.arrays import FloatArray, Label
 from causalfair.errors import DataError, listing, suggestion
+from causalfair.limits import MAX_LEVELS
 from causalfair.tables.columns import Column, find_label, spelling
 from causalfair.tables.table import Table
 from causalfair.tables.text import YES_NO
@@ -56,8 +57,10 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
         if np.isnan(low):
             return column.values, True
         two_valued = low < high and not ((column.values > low) & (column.values < high)).any()
-        if not two_valued and not (pooled and isinstance(positive, Mapping)):
+        if not two_valued and wanted is None:
             return column.values, False
+        # Among numbers, a value that is named as positive marks them as codes.
+        pooled = pooled or not two_valued
         codes, labels = column.codes()
         levels = tuple(label for label in labels if label is not None)
         column = Column(name, np.where(column.blank, np.nan, codes), "categorical", levels)
@@ -89,6 +92,34 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
         f"List those that count as positive, as in positive={{{name!r}: [{column.levels[-1]!r}]}}, and name any that "
         "mean unknown in missing=."
     )
+
+
+def audited_values(table: Table, name: str, positive: Positive, threshold: float | None) -> tuple[FloatArray, bool]:
+    """`measure` for the one column under audit, which the table holds as decisions if there is a `threshold`."""
+    if threshold is None:
+        return measure(table, name, positive)
+    if (positive.get(name) if isinstance(positive, Mapping) else positive) is not None:
+        raise DataError(f"threshold= and positive= both say what is positive in column {name!r}. Give one of them.")
+    return measure(table, name)
+
+
+def positive_for(table: Table, name: str, others: Sequence[str], positive: Positive) -> Positive:
+    """The user's `positive` if it is meant for this column, and None if it is meant for one of the `others`."""
+    if positive is None or isinstance(positive, Mapping):
+        return positive
+    column, wanted = table[name], positive if isinstance(positive, list) else [positive]
+    if column.kind != "ordered" and not all(spelling(level) in YES_NO for level in column.levels):
+        return positive  # text has no other way to say what is positive
+    own = _claim(column, wanted)
+    return None if any(_claim(table[other], wanted) > own for other in others) else positive
+
+
+def _claim(column: Column, wanted: Sequence[Label]) -> int:
+    """0 if the column lacks a wanted label, 1 if it has them among many numbers, and 2 if it has them as labels."""
+    labels = column.levels or [column.label(value) for value in np.unique(column.values[~column.blank])[:MAX_LEVELS]]
+    if any(find_label(label, labels) is None for label in wanted):
+        return 0
+    return 2 if column.levels or len(labels) <= 2 else 1
 
 
 def _occurs(label: Label, table: Table) -> bool:

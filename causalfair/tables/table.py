@@ -12,6 +12,7 @@ from causalfair.inference import Sample
 from causalfair.results import Rows
 from causalfair.tables.cells import rank_rows
 from causalfair.tables.columns import Column
+from causalfair.wording import count_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,6 +98,9 @@ class Table(Sample):
         partly: Mapping[str, BoolArray] | None = None,
         notes: Iterable[str] = (),
     ) -> dict[str, Any]:
-        """The `rows`, `columns` and `notes` of a result computed from this table, with further `notes` first."""
+        """The `rows`, `columns`, `blanks` and `notes` of a result from this table, with further `notes` first."""
         kinds = {name: column.kind for name, column in self.columns.items()}
-        return {"rows": self.rows(unused, partly), "columns": kinds, "notes": (*notes, *self.notes)}
+        blanks = {name: self.people(column.blank) for name, column in self.columns.items()}
+        notes = [*notes, *self.notes]
+        notes += [f"Column {name!r} is blank in {count_of(count, 'row')}." for name, count in blanks.items() if count]
+        return {"rows": self.rows(unused, partly), "columns": kinds, "blanks": blanks, "notes": tuple(notes)}

@@ -40,9 +40,12 @@ def test_exactly_four_fifths_passes_and_a_shortfall_is_counted():
     assert short.verdicts["four_fifths"] == "violated"
 
 
+ANTI_CLASSIFICATION = {"protected": "a", "prediction": "p", "given": "z", "counts": "n", "anti_classification": True}
+
+
 def test_opposite_gaps_in_strata_do_not_cancel():
     cells = [(a, z, p, 7000 if (a == z) == p else 3000) for a in (0, 1) for z in (0, 1) for p in (0, 1)]
-    result = cf.group_metrics(counted(cells, "azpn"), protected="a", prediction="p", given="z", counts="n")
+    result = cf.group_metrics(counted(cells, "azpn"), **ANTI_CLASSIFICATION)
     assert result.verdicts["demographic_parity"] == "satisfied"
     assert result.verdicts["conditional_demographic_parity"] == result.verdicts["anti_classification"] == "violated"
     assert list(result.counter_examples["z"]) == [0, 1]
@@ -50,7 +53,7 @@ def test_opposite_gaps_in_strata_do_not_cancel():
 
 def test_a_rule_of_the_permissible_trait_satisfies_anti_classification():
     cells = [(a, z, z, 900 if a == z else 100) for a in (0, 1) for z in (0, 1)]
-    result = cf.group_metrics(counted(cells, "azpn"), protected="a", prediction="p", given="z", counts="n")
+    result = cf.group_metrics(counted(cells, "azpn"), **ANTI_CLASSIFICATION)
     assert (result.verdicts["demographic_parity"], result.verdicts["anti_classification"]) == ("violated", "satisfied")
 
 
