@@ -1,6 +1,6 @@
 """Gathering an analysis's verdicts, each with the sentences that explain it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,11 +60,12 @@ class Findings:
         else:
             self.state(criterion, verdict, reason, by_group)
 
-    def withhold_pass(self, criterion: str, reason: str) -> None:
-        """Turn each `satisfied` into `inconclusive`, and leave the other verdicts as they are."""
+    def withhold_pass(self, criterion: str, reason: str, groups: Collection[Label] | None = None) -> None:
+        """Turn `satisfied` into `inconclusive`, for some groups or for all. The other verdicts stay."""
         by_group = self.group_verdicts[criterion]
-        by_group |= {group: Verdict.INCONCLUSIVE for group, own in by_group.items() if own == Verdict.SATISFIED}
-        if self.verdicts[criterion] == Verdict.SATISFIED:
+        passed = [own for own in by_group if by_group[own] == Verdict.SATISFIED and (groups is None or own in groups)]
+        by_group |= dict.fromkeys(passed, Verdict.INCONCLUSIVE)
+        if self.verdicts[criterion] == Verdict.SATISFIED and (passed or groups is None):
             self.state(criterion, Verdict.INCONCLUSIVE, reason, by_group)
 
     def has_pass(self, criterion: str) -> bool:

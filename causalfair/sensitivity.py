@@ -10,12 +10,14 @@ import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.inference import Estimate
-from causalfair.learning.features import Features
+from causalfair.learning import learn
+from causalfair.learning.basis import CURVED
+from causalfair.learning.features import Summaries
 from causalfair.results import Result, Rows, tabulate
-from causalfair.tables import Table
+from causalfair.tables import Column, Table
 from causalfair.wording import label_text, plain_term
 
-_MOST_CELLS = 50_000
+_MOST_CELLS = 20_000  # enough for a share of variance, and each covariate takes two fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ def sensitivity(gaps: Iterable[Exposed], *, alpha: float, hidden: str, rows: Row
         remarks=tuple(remarks),
         assumptions=(
             "The hidden confounder acts in the worst direction.",
-            "The observed covariates' strengths are linear partial R² values.",
+            "An observed covariate's strength is what it adds to flexible fits of the audited column and the group.",
         ),
         rows=rows,
         details={"Observed covariates as benchmarks": pd.DataFrame(benchmarks, columns=columns)},
@@ -91,24 +93,32 @@ def _limits(gap: Estimate, scale: float, alpha: float) -> tuple[float, float]:
 
 
 def _strengths(exposed: Exposed) -> list[tuple[str, float, float, float]]:
-    """Each covariate's partial R² with the values and with the group, and the bias that its like could cause."""
-    cells, table = exposed.cells, exposed.table.take(exposed.cells)
-    blocks = [np.ones((1, len(cells)))]
+    """What each covariate adds to flexible fits of the values and the group, and the bias that its like could cause."""
+    table, values = exposed.table.take(exposed.cells), exposed.values[exposed.cells]
+    group, summaries = Column("the group", exposed.focal.astype(float), "binary", (0, 1)), Summaries()
+
+    def unexplained(names: Sequence[str]) -> FloatArray:
+        columns, errors = [table[name] for name in names], []
+        for target, inputs in ((values, [group, *columns]), (group.values, columns)):
+            expected = learn(table, inputs, target, only=CURVED, summaries=summaries).held_out()
+            errors.append(table.average(np.square(target - expected)) + 1e-12 * table.spread(target) ** 2 + 1e-300)
+        return np.array(errors)
+
+    rows, whole = [], unexplained(exposed.covariates)
     for name in exposed.covariates:
-        features, values = Features([table[name]], table.counts), [table[name].values]
-        blocks.append(np.concatenate([features.numbers(values), features.indicators(values)], dtype=float))
-    audited = exposed.values[cells] - exposed.values[cells].mean()
-    matrix = np.concatenate([*blocks, exposed.focal[None], audited[None]], dtype=float)
-    gram = (matrix * table.mass) @ matrix.T
-    owner = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-
-    def unexplained(without: int, target: int) -> float:
-        used = [*np.flatnonzero(owner != without).tolist(), *range(len(owner), target)]
-        fit = np.linalg.lstsq(gram[np.ix_(used, used)], gram[used, target], rcond=1e-10)[0]
-        return max(float(gram[target, target] - fit @ gram[used, target]), 1e-12 * gram[target, target], 1e-300)
-
-    rows = []
-    for block, name in enumerate(exposed.covariates, start=1):
-        group, value = (max(1 - unexplained(-1, at) / unexplained(block, at), 0) for at in (len(owner), len(owner) + 1))
-        rows.append((name, value, group, exposed.scale * math.sqrt(value * group / max(1 - group, 1e-12))))
+        without = unexplained([other for other in exposed.covariates if other != name])
+        with_values, with_group = np.maximum(1 - whole / without, 0).tolist()
+        rows.append((name, with_values, with_group, exposed.scale * _bias_factor(with_values, with_group)))
     return rows
+
+
+def _bias_factor(with_values: float, with_group: float) -> float:
+    """Cinelli and Hazlett's (2020) bound for a confounder as strong as a covariate with these partial R² values.
+
+    The confounder's own shares are larger than the covariate's, since they are shares of what the covariate leaves.
+    """
+    of_group = with_group / max(1 - with_group, 1e-12)
+    if of_group >= 1:
+        return math.inf
+    of_values = min((1 + of_group) / (1 - of_group) * with_values / max(1 - with_values, 1e-12), 1)
+    return math.sqrt(of_values * of_group / (1 - of_group))

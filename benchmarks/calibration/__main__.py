@@ -6,15 +6,13 @@ Finished runs are kept, so an interrupted study resumes. They are dropped when t
 import argparse
 import hashlib
 import json
-import pkgutil
 import sys
 import time
-from importlib import import_module
 from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from benchmarks.calibration.study import Cell
+from benchmarks.calibration.study import Cell, areas
 
 HERE = Path(__file__).parent
 STORE = HERE.parent / ".runs"
@@ -22,13 +20,13 @@ STORE = HERE.parent / ".runs"
 
 def all_cells(words: list[str]) -> dict[str, Cell]:
     """The cells of the areas among `words`, or of every area, whose name holds all the other words."""
-    areas = [module.name for module in pkgutil.iter_modules([str(HERE)]) if not module.name.startswith("_")]
-    others = [word for word in words if word not in areas]
-    areas = [area for area in areas if area in words] or areas
+    known = areas()
+    others = [word for word in words if word not in known]
+    chosen = [area for area in known if area in words] or known
     return {
         f"{area}: {cell.name}": cell
-        for area in areas
-        for cell in getattr(import_module(f"benchmarks.calibration.{area}"), "CELLS", [])
+        for area in chosen
+        for cell in known[area]
         if all(word in cell.name for word in others)
     }
 
@@ -38,12 +36,12 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-def outcomes(name: str, cell: Cell, runs: int, folder: Path, jobs: int) -> list[dict[str, bool]]:
+def outcomes(name: str, cell: Cell, runs: int, folder: Path, jobs: int) -> list[dict[str, float | None]]:
     store = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.jsonl"
     done = [json.loads(line) for line in store.read_text().splitlines()] if store.exists() else []
     with store.open("a", buffering=1) as log:
         for events in Parallel(jobs, return_as="generator")(map(delayed(cell.run), range(len(done), runs))):
-            done.append({event: bool(happened) for event, happened in events.items()})
+            done.append({event: None if value is None else float(value) for event, value in events.items()})
             log.write(json.dumps(done[-1]) + "\n")
     return done[:runs]
 
@@ -65,10 +63,12 @@ def main() -> int:
         start = time.monotonic()
         runs = outcomes(name, cell, min(cell.runs, options.runs or cell.runs), folder, options.jobs)
         for event, mark in cell.marks.items():
-            events = sum(run[event] for run in runs)
-            met = mark.is_met(events, len(runs))
-            passed, failed = passed + met, failed + (not met)
-            figures = [len(runs), f"{events / len(runs):.1%}", mark, "met" if met else "MISSED"]
+            values = [run[event] for run in runs if run[event] is not None]
+            # An event that never applied, such as the coverage of a term that is always refused, meets no mark.
+            met = mark.is_met(values) if values else None
+            passed, failed = passed + (met is True), failed + (met is False)
+            shown = mark.shown(sum(values) / len(values)) if values else "n/a"
+            figures = [len(values), shown, mark, {True: "met", False: "MISSED", None: "never given"}[met]]
             print(f"| {name}", event, *figures, f"{time.monotonic() - start:.0f} |", sep=" | ", flush=True)
     print(f"\n{passed} passed, {failed} failed")
     return 1 if failed or not passed else 0

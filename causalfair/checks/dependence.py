@@ -13,7 +13,7 @@ from causalfair.arrays import chunks
 from causalfair.checks.residuals import Residualiser
 from causalfair.graph import Independence
 from causalfair.inference import Estimate, Linearised
-from causalfair.learning import Folds, deal_folds, out_of_fold
+from causalfair.learning import Folds, deal_folds, learn
 from causalfair.learning.features import Features, Matrix
 from causalfair.learning.threads import one_thread
 from causalfair.progress import track
@@ -161,7 +161,7 @@ class _Conditioning:
             row, graded = _functions(self.table[name], self.table, slice(function, function + 1))
             target = (np.abs(self._refit(name, 0)) if graded and function else row[0][folds.source]).astype(float)
             columns = [folds.table[given] for given in self.given]
-            expected = out_of_fold(columns, target, folds, most_cells=_MOST_RETEST_CELLS)
+            expected = learn(folds.table, columns, target, seed=self.seed, most_cells=_MOST_RETEST_CELLS).held_out()
             self._refitted[name, function] = (target - expected).astype(np.float32)
         return self._refitted[name, function]
 

@@ -1,7 +1,6 @@
 """A fitted node's distribution given its parents, on encoded columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.counterfactual.mechanisms import CHANGES_SELDOM, KEEPS_RANK, couple, pick
-from causalfair.learning import Folds, cross_fit, deal_folds
-from causalfair.learning.models import QUADRATIC
+from causalfair.learning import learn
+from causalfair.learning.basis import QUADRATIC
 from causalfair.tables import Column, Table
 
 Parents = Sequence[FloatArray]
@@ -55,19 +54,14 @@ class Learner:
         sparse = people @ (people < _PEOPLE_A_CELL) > 0.01 * people.sum() and len(people) > 4
         self.cells = None if sparse else Cells(table, parents)
 
-    @cached_property
-    def _folds(self) -> Folds:
-        return deal_folds(self.table, seed=self._seed)
-
     def mean(self, target: FloatArray, only: int | None = None) -> Callable[[Parents, int], FloatArray]:
         table = self.table
         if self.cells is not None:
             means = np.bincount(self.cells.cell, table.mass * target) / np.bincount(self.cells.cell, table.mass)
             return _CellMeans(self.cells, np.append(means, table.mean(target).value))
-        folds = self._folds
-        columns = [folds.table[name] for name in self.parents]
+        columns = [table[name] for name in self.parents]
         options: dict[str, Any] = {"learner": self._learner, "most_cells": _MOST_CELLS, "only": only}
-        return _ModelMeans(cross_fit(columns, target[folds.source], folds, **options))
+        return _ModelMeans(learn(table, columns, target, seed=self._seed, **options).fitted)
 
 
 class _CellMeans:

@@ -11,8 +11,9 @@ import pandas as pd
 from causalfair.arrays import FloatArray
 from causalfair.criteria.information import binned, mutual_information
 from causalfair.inference import Estimate, mean_gaps
-from causalfair.learning import CrossFit, Folds, cross_fit, deal_folds, draw_people, find_rule, out_of_fold
-from causalfair.learning.models import QUADRATIC
+from causalfair.learning import Model, deal_folds, draw_people, find_rule, learn
+from causalfair.learning.basis import QUADRATIC
+from causalfair.learning.features import FEW_LABELS
 from causalfair.randomness import generator
 from causalfair.tables import Column, Table
 
@@ -38,21 +39,18 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
     """Every figure is measured on rows that its model or rule has not seen."""
     if table.people() < FEWEST_PEOPLE:
         return Predictability.undefined(f"fewer than {FEWEST_PEOPLE} rows have both values")
-    folds = deal_folds(table, seed=seed)
-    columns, target = [folds.table[name] for name in features], error[folds.source]
-    model = cross_fit(columns, target, folds, learner=learner)
-    flexible = model.predict([column.values for column in columns], folds.fold)
-    polynomial = out_of_fold(columns, target, folds, only=QUADRATIC)
+    columns = [table[name] for name in features]
+    model = learn(table, columns, error, learner=learner, seed=seed)
+    flexible, polynomial = model.held_out(), learn(table, columns, error, only=QUADRATIC, seed=seed).held_out()
+    labels = sum(len(column.levels) for column in columns if len(column.levels) > FEW_LABELS)
     # A model misses about this much of what is there, so finding nothing in few rows clears nobody.
-    unlearnt = (20 + 5 * len(features)) / table.effective_size()
+    unlearnt = (20 + 5 * len(features) + labels) / table.effective_size()
     estimates = [
-        _explained(term, folds.table, target, guess, unlearnt)
-        for term, guess in (("r2", flexible), ("r2_linear", polynomial))
+        _explained(term, table, error, guess, unlearnt) for term, guess in (("r2", flexible), ("r2_linear", polynomial))
     ]
-    error_bins = binned(folds.table, Column("", target))
+    error_bins = binned(table, Column("", error))
     information = [
-        mutual_information(folds.table, error_bins, binned(folds.table, column))
-        for column in (*columns, Column("", flexible))
+        mutual_information(table, error_bins, binned(table, column)) for column in (*columns, Column("", flexible))
     ]
     largest = max(information, key=lambda estimate: estimate.value)
     estimates.append(replace(largest, limits=partial(_joint_limits, largest, len(information))))
@@ -60,7 +58,7 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
     drivers = pd.DataFrame(
         {
             "feature": features,
-            "importance": _importance(model, folds, columns, target),
+            "importance": _importance(model, table, columns, error, seed),
             "mutual_information": [estimate.value for estimate in information[:-1]],
             "chance_level": [estimate.extra["chance_level"] for estimate in information[:-1]],
         }
@@ -85,9 +83,9 @@ def _explained(term: str, table: Table, error: FloatArray, guess: FloatArray, un
     return replace(estimate, value=max(estimate.value, 0.0), limits=limits)
 
 
-def _importance(model: CrossFit, folds: Folds, columns: Sequence[Column], error: FloatArray) -> list[float]:
+def _importance(model: Model, table: Table, columns: Sequence[Column], error: FloatArray, seed: int) -> list[float]:
     """The R² that is lost when one feature is shuffled."""
-    rng, table = generator(folds.seed, 3), folds.table
+    rng = generator(seed, 3)
     drawn = draw_people(table.counts, int(np.clip(200_000 // len(columns), 2_000, 20_000)), rng)
     cells = np.repeat(np.arange(len(table)), drawn.astype(np.intp))
     values, weights = [column.values[cells] for column in columns], (table.mass / table.counts)[cells]
@@ -95,9 +93,9 @@ def _importance(model: CrossFit, folds: Folds, columns: Sequence[Column], error:
     def loss(guess: FloatArray) -> float:
         return float(np.average(np.square(error[cells] - guess), weights=weights))
 
-    intact, variance = loss(model.predict(values, folds.fold[cells])), table.spread(error) ** 2
+    intact, variance = loss(model.held_out(values, cells)), table.spread(error) ** 2
     losses = [
-        loss(model.predict([*values[:place], rng.permutation(own), *values[place + 1 :]], folds.fold[cells]))
+        loss(model.held_out([*values[:place], rng.permutation(own), *values[place + 1 :]], cells))
         for place, own in enumerate(values)
     ]
     return [max(shuffled - intact, 0.0) / variance for shuffled in losses]

@@ -5,26 +5,25 @@ from typing import Any, Unpack
 import numpy as np
 
 from causalfair.arrays import BoolArray
-from causalfair.checks.dependence import measure_dependence
-from causalfair.checks.markov import forgotten_arrow
-from causalfair.checks.results import CORRELATION_TOLERANCE
 from causalfair.effects import remarks
-from causalfair.effects.bounds import WitnessBounds, as_one
-from causalfair.effects.design import Design
+from causalfair.effects.bounds import WitnessBounds
+from causalfair.effects.design import Design, undefined_terms
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels
-from causalfair.effects.linear import check_linear, linear_terms
+from causalfair.effects.linear import check_linear, judge_overlap, linear_terms
 from causalfair.effects.results import PathEffects
 from causalfair.effects.terms import contrasts
-from causalfair.errors import GraphError, NotIdentifiedError, check_choice
-from causalfair.findings import Findings
-from causalfair.graph import CausalGraph, Independence, as_graph
+from causalfair.effects.verdicts import PathVerdicts
+from causalfair.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.graph import CausalGraph, as_graph
 from causalfair.graph.tables import load_graph_table, require_observed
-from causalfair.inference import Estimate, Verdict, check_flag, column_tolerance
+from causalfair.inference import Estimate, check_alpha, check_flag, column_tolerance
+from causalfair.inference.blanks import bands, selective_outcomes
+from causalfair.learning import learn
 from causalfair.predictors import Predictor
 from causalfair.results import tabulate
 from causalfair.tables import (
-    Column,
+    Groups,
     Names,
     Positive,
     Reading,
@@ -37,8 +36,6 @@ from causalfair.tables import (
 from causalfair.tables.decisions import decision_rule
 from causalfair.tables.roles import audited_values
 from causalfair.wording import quantity_of
-
-_CRITERIA = {"direct_effect": "direct", "path_specific_fairness": "unfair"}
 
 
 def path_effects(
@@ -74,10 +71,12 @@ def path_effects(
     `method="linear"` gives each path's effect even past a recanting witness, with `interactions` between the group
     and the mediators in the outcome if asked, and the Oaxaca-Blinder split. `"bounds"` bounds a binary witness.
     """
-    findings = Findings(alpha)
+    check_alpha(alpha)
     check_choice("target", target, ("all", "focal", "reference"))
     check_choice("method", method, ("auto", "linear", "bounds"))
     check_flag("favourable", favourable)
+    if interactions and method != "linear":
+        raise DataError("interactions=True is for method='linear'. The default method allows for them anyway.")
     model, is_model = as_graph(graph), not isinstance(outcome, str)
     sources = require_observed(model, protected)
     if is_model:
@@ -99,46 +98,31 @@ def path_effects(
     groups = find_groups(table, sources, focal, reference)
     values, is_rate = audited_values(table, outcome, positive, threshold)
     known = ~np.isnan(values)
-    selective = _missing_selectively(table, ~known, found, sources, seed)
-    design = Design(table, groups, values, found, is_rate, target, learner, seed)
+    selective = _why_selective(table, known, found, groups, sources)
+    design = Design(table, groups, values, found, is_rate, target, learner, seed, selective)
     estimates, decomposed, kept = list[Estimate](), [], None
     for group in groups.focal:
-        label, (part, is_focal, own) = groups.labels[group], design.pair(group)
-        if selective or is_focal.all() or not is_focal.any():
-            names = ["observed_gap", "spurious", *terms, *(["unfair", "unfair_at_focal"] if labels else [])]
-            estimates += [
-                Estimate.undefined(name, label, selective or "a group has no known outcome")
-                for name in dict.fromkeys(names)
-            ]
+        label = groups.labels[group]
+        if reason := design.why_undefined(group):
+            estimates += undefined_terms([*terms, *(["unfair", "unfair_at_focal"] if labels else [])], label, reason)
         elif method == "linear":
-            estimates += linear_terms(
-                part, is_focal, own, found, labels, label, target=target, interactions=interactions
-            )
+            own = linear_terms(*design.pair(group), found, labels, label, target=target, interactions=interactions)
+            estimates += design.with_blanks(judge_overlap(own, design.decomposition(group), terms), group)
         else:
-            kept = design.decomposition(label, part, is_focal, own)
-            estimates += kept.estimates(terms)
+            own, kept = design.estimates(group, terms)
+            estimates += own
             decomposed.append(group)
-            estimates += bounds.terms(part, is_focal, own, label, target=target, seed=seed) if bounds else []
+            if bounds is not None:
+                estimates += design.with_blanks(
+                    bounds.terms(*design.pair(group), label, target=target, seed=seed), group
+                )
 
-    limit = column_tolerance(tolerance, table, values, groups.codes >= 0, is_rate=is_rate, name=outcome)
+    compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+    limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
     quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
-    for criterion, term in list(_CRITERIA.items())[: 1 + bool(labels)]:
-        route = "by the direct path alone" if term == "direct" else "along the unfair paths"
-        findings.judge_gaps(
-            criterion,
-            _versions(estimates, term),
-            tolerance=limit,
-            reference=groups.reference_label,
-            rate=is_rate,
-            describe=lambda _, route=route: (f"{route}, {quantity}", favourable),  # type: ignore[misc]
-        )
-        relied_on = [*([] if is_model else [outcome]), *(model.ancestors(outcome) if term == "unfair" else [])]
-        if findings.verdicts[criterion] == Verdict.SATISFIED and (
-            failure := forgotten_arrow(table, model, sources, relied_on, alpha=alpha, seed=seed)
-        ):
-            findings.state(
-                criterion, Verdict.INCONCLUSIVE, f"The graph would clear this, but the data contradict it. {failure}"
-            )
+    findings = PathVerdicts(design, labels, model, sources, is_model, limit, quantity, favourable).judge(
+        estimates, alpha
+    )
     settings: dict[str, Any] = {"protected": sources, "outcome": outcome, "reference": groups.reference_label}
     settings |= {"target": target, "method": method, "quantity": quantity, "is_rate": is_rate, "favourable": favourable}
     return PathEffects(
@@ -189,29 +173,19 @@ def _with_predictions(
     return frame, graph.with_edges([(node, name) for node in inputs], [name]), name
 
 
-def _missing_selectively(
-    table: Table, blank: BoolArray, found: Identification, sources: tuple[str, ...], seed: int
+def _why_selective(
+    table: Table, known: BoolArray, found: Identification, groups: Groups, sources: tuple[str, ...]
 ) -> str:
-    """Why the known outcomes cannot stand for the rest, if their being known follows from the group's effects."""
-    if not blank.any() or blank.all():
+    """Outcomes may be recorded by the baseline, which is adjusted for, but not by the group or its effects."""
+    compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+    if known[compared].all() or not known[compared].any():
         return ""
-    mark = Column(found.outcome, blank.astype(float), "binary", (0, 1))
-    given = (*sources, *(name for name in found.baseline if not table[name].blank.any()))
-    others = [node for node in found.graph.observed if node not in (*given, *found.baseline, found.outcome)]
-    statements = [Independence(node, found.outcome, given) for node in others]
-    for each in measure_dependence(table.with_only([*table.columns.values(), mark]), statements, seed=seed):
-        if each.is_shown(0.001 / len(others), 2 * CORRELATION_TOLERANCE):
-            return f"outcomes are missing selectively, depending on {each.statement.x}"
-    return ""
-
-
-def _versions(estimates: list[Estimate], term: str) -> list[Estimate]:
-    """Both versions of a term for every group; where it has only bounds, their value nearest to zero."""
-    names, found = (term, f"{term}_at_focal"), {(each.term, each.group): each for each in estimates}
-    bounded = [
-        as_one(name, low, found[f"{name}_high", group])
-        for name in names
-        for (own, group), low in found.items()
-        if own == f"{name}_low"
-    ]
-    return [*bounded, *(each for each in estimates if each.term in names)]
+    strata = {"the group": groups.codes}
+    for node in found.graph.observed:
+        if node not in (*sources, *found.baseline, found.outcome):
+            strata[node] = table[node].codes()[0] if table[node].levels else bands(table, table[node].values)
+    baseline = [table[name] for name in found.baseline]
+    expected = (
+        learn(table, baseline, known, train=compared).predict([own.values for own in baseline]) if baseline else None
+    )
+    return selective_outcomes(table, known, compared, strata, expected)

@@ -1,19 +1,25 @@
 """The mean outcome under any identified assignment: iterated regressions, corrected by propensity weights."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.effects.identification import Assignment
-from causalfair.inference import Linearised
-from causalfair.learning import cross_fit, deal_folds, outside_support, past_range
-from causalfair.learning.crossfit import MOST_CELLS
+from causalfair.inference import Linearised, PooledNoise
+from causalfair.learning import OutcomeModel, learn, outside_support, past_range
+from causalfair.learning.blend import MOST_CELLS
+from causalfair.learning.features import Summaries
+from causalfair.learning.support import LOGIT_SLACK
 from causalfair.tables import Column, Table
 
+# Where no weighted row checks the outcome model, it is taken to be right to this share of its own error.
+EXTRAPOLATION_ERROR = 0.5
 _TRULY_ABSENT = 20  # people of one group in a cell that has none of the other
 _MOST_SHARE_CELLS = 12_000
 _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
@@ -24,15 +30,14 @@ Steps = tuple[tuple[int, bool], ...]
 
 @dataclass(frozen=True, eq=False)
 class Mean:
-    """A mean outcome, and how far the data support it.
+    """A mean outcome. `thin` is the share that rests on the outcome model alone, because weights were capped.
 
-    `unsupported` is the share of the people described for whom a step has no comparable rows, and `lacks_focal`
-    says of which group. `thin` is the share that rests on the outcome model alone, because weights were capped.
+    `weights` are those of the outcome's residuals, after the baseline and the first `past` mediators.
     """
 
     statistic: Linearised
-    unsupported: float
-    lacks_focal: bool
+    weights: NDArray[np.float32]
+    past: int
     thin: float
     effective_size: float
     bias: float
@@ -42,7 +47,7 @@ class Engine:
     """Estimates for one focal group against the reference group (Tchetgen Tchetgen and Shpitser 2012; Zhou 2022).
 
     A table in which every cell holds both groups, or clearly lacks one, needs only cell arithmetic. Otherwise
-    every model is cross-fitted, and a mean is consistent if at each step the regression or the weight is right.
+    every prediction is held out, and a mean is consistent if at each step the regression or the weight is right.
     """
 
     def __init__(
@@ -60,11 +65,11 @@ class Engine:
         self.names, self.target, self._baseline, self._learner = [*baseline, *mediators], target, len(baseline), learner
         self._last = len(mediators)
         self.exact = _is_well_filled(table, self.names, focal)
-        self._folds = None if self.exact else deal_folds(table, seed=seed, strata=focal)
-        if self._folds is not None and self._folds.table is not table:
-            table, focal, outcome = self._folds.table, focal[self._folds.source], outcome[self._folds.source]
         self.table, self.focal, self.outcome = table, focal, outcome
-        self.spread = table.spread(outcome)
+        self.rounding = (1e-12 if self.exact else _ROUNDING) * table.spread(outcome)
+        self._seed = seed
+        self._summaries: Summaries = {}
+        self._unsupported: dict[Steps, tuple[float, bool]] = {}
         self._chances: dict[int, FloatArray] = {}
         self._expected: dict[Steps, FloatArray] = {}
         self._outside: dict[tuple[int, bool], BoolArray] = {}
@@ -73,8 +78,13 @@ class Engine:
     def mean(self, assignment: Assignment) -> Mean:
         if assignment not in self._means:
             self._means[assignment] = self._mean(self.steps(assignment))
-            # Other means reuse only the last regression, and each of the rest is as long as the table.
-            self._expected = {steps: values for steps, values in self._expected.items() if steps[0][0] == self._last}
+            # Each regression is as long as the table, and only the outcome's are used again.
+            recent = [((self.steps(assignment)[-1][0], sees),) for sees in (True, False)]
+            self._expected = {
+                steps: values
+                for steps, values in self._expected.items()
+                if steps[0][0] == self._last or steps in recent
+            }
         return self._means[assignment]
 
     def keep_only(self, wanted: Collection[Assignment]) -> None:
@@ -111,12 +121,11 @@ class Engine:
     def chance(self, past: int, sees: bool) -> FloatArray:
         """The chance of being in a group, given the baseline and the first `past` mediators."""
         if past not in self._chances:
-            if self._folds is None or not self._columns(past):
+            if self.exact or not self._columns(past):
                 cell = self._cells(past)
                 chance = (np.bincount(cell, self.table.mass * self.focal) / np.bincount(cell, self.table.mass))[cell]
             else:
-                columns = self._columns(past)
-                chance = self._fit(past, columns, self.focal).predict([own.values for own in columns], self._folds.fold)
+                chance = learn(self.table, self._columns(past), self.focal, **self._options(past)).held_out()
                 chance.clip(1e-6, 1 - 1e-6, out=chance)
             self._chances[past] = chance
         return self._chances[past] if sees else 1 - self._chances[past]
@@ -129,7 +138,7 @@ class Engine:
             (past, sees), later = steps[0], steps[1:]
             values, table = self.expected(later), self.table
             sides = (sees,) if later else (True, False)
-            if self._folds is None or not self._columns(past):
+            if self.exact or not self._columns(past):
                 cell = self._cells(past)
                 for side in sides:
                     mass = table.mass * (self.focal == side)
@@ -137,12 +146,9 @@ class Engine:
                     means = np.divide(sums, totals, out=np.full(len(sums), sums.sum() / totals.sum()), where=totals > 0)
                     self._expected[(past, side), *later] = means[cell]
             else:
-                # One model serves both groups, so that a small group borrows the shape of a large one.
-                columns = [Column("group", self.focal.astype(float), "binary", (0, 1)), *self._columns(past)]
-                fit = self._fit(past, columns, values, later)
+                model = OutcomeModel(table, self._columns(past), self.focal, values, **self._options(past, later))
                 for side in sides:
-                    inputs = [np.broadcast_to(float(side), len(table)), *(column.values for column in columns[1:])]
-                    self._expected[(past, side), *later] = fit.predict(inputs, self._folds.fold)
+                    self._expected[(past, side), *later] = model.held_out(side)
         return self._expected[steps]
 
     def outside(self, past: int, sees: bool) -> BoolArray:
@@ -152,7 +158,9 @@ class Engine:
             if self.exact or not self._columns(past):
                 outside = chance == 0
             else:
-                outside = outside_support(self._columns(past), side) | past_range(special.logit(chance), side)
+                outside = outside_support(self._columns(past), side) | past_range(
+                    special.logit(chance), side, LOGIT_SLACK
+                )
             self._outside[past, sees] = outside
         return self._outside[past, sees]
 
@@ -173,30 +181,53 @@ class Engine:
         lone = self.table.spread(self.expected(steps[1:]))
         return np.where(people == 1, lone, residuals * np.sqrt(people / np.maximum(people - 1, 1)))
 
+    def outcome_residuals(self, past: int) -> FloatArray:
+        """What each person's own group, baseline and first `past` mediators leave of their outcome."""
+        return self.outcome - np.where(self.focal, *(self.expected(((past, sees),)) for sees in (True, False)))
+
+    def unsupported(self, assignment: Assignment) -> tuple[float, bool]:
+        """The share of the people described for whom some step has no comparable rows, and whether of the focal."""
+        return self._unsupported_in(self.steps(assignment))
+
+    def _unsupported_in(self, steps: Steps) -> tuple[float, bool]:
+        if steps not in self._unsupported:
+            outside, standing, shares = [self.outside(*step) for step in steps], self.described(), []
+            for (_, sees), lacking, (weight, _) in zip(steps, outside, self.weights(steps), strict=True):
+                shares.append((self.table.average(standing * lacking), sees))
+                standing = weight
+            self._unsupported[steps] = max(shares)
+        return self._unsupported[steps]
+
+    def unseen_error(self, first: Mean, second: Mean) -> float:
+        """The error to add to a difference of means, where a group's own residuals understate its variance."""
+        table, residuals = self.table, self.outcome_residuals(max(first.past, second.past))
+        noise, errors = PooledNoise.of(table, residuals), []
+        for side in (self.focal, ~self.focal):
+            shares = (first.weights - second.weights) * side / table.mass.sum()
+            errors.append(noise.shortfall(table, shares, shares * residuals))
+        return math.hypot(*errors)
+
     def _mean(self, steps: Steps) -> Mean:
         # The models are fitted first, while little else takes memory.
         self.expected(steps)
-        outside = [self.outside(*step) for step in steps]
-        table, standing = self.table, self.described()
-        influence = standing * self.expected(steps)
-        value, unsupported, thin, sizes = table.average(influence), [], 0.0, []
+        table, unsupported = self.table, self._unsupported_in(steps)[0]
+        influence = self.described() * self.expected(steps)
+        value, thin, sizes = table.average(influence), 0.0, []
         for index, (weight, withheld) in enumerate(self.weights(steps)):
             value += table.average(weight * (self.expected(steps[index + 1 :]) - self.expected(steps[index:])))
             influence += weight * self.residuals(steps[index:])
-            unsupported.append((table.average(standing * outside[index]), steps[index][1]))
             squares = table.mass @ (weight**2 if table.weights is None else weight**2 * table.weights)
             sizes.append(float(table.mass @ weight) ** 2 / max(float(squares), 1e-300))
-            standing, thin = weight, max(thin, withheld)
+            thin = max(thin, withheld)
         influence -= value * self.described()
         influence /= table.mass.sum()
-        share, lacks_focal = max(unsupported)
         if self.exact:
-            bias = share * float(np.ptp(self.outcome)) + 1e-12 * self.spread
+            bias = unsupported * float(np.ptp(self.outcome))
         else:
-            # Where no weighted row checks the outcome model, it is taken to be right to half its own error.
-            error = table.spread(self.outcome - self.expected(steps[-1:]), self.focal == steps[-1][1])
-            bias = 0.5 * error * max(thin, share) + _ROUNDING * self.spread
-        return Mean(Linearised(value, influence), share, lacks_focal, thin, min(sizes), bias)
+            error = table.spread(self.outcome_residuals(steps[-1][0]))
+            bias = EXTRAPOLATION_ERROR * error * max(thin, unsupported)
+        statistic = Linearised(value, influence)
+        return Mean(statistic, weight.astype(np.float32), steps[-1][0], thin, min(sizes), bias + self.rounding)
 
     def _columns(self, past: int) -> list[Column]:
         return [self.table[name] for name in self.names[: self._baseline + past]]
@@ -204,12 +235,11 @@ class Engine:
     def _cells(self, past: int) -> IntArray:
         return self.table.cells(self.names[: self._baseline + past])[0]
 
-    def _fit(self, past: int, columns: list[Column], values: Any, later: Steps = ()) -> Any:
+    def _options(self, past: int, later: Steps = ()) -> dict[str, Any]:
         """A model that only a mediator's own share needs learns from fewer rows."""
-        assert self._folds is not None
         main = {past, *(at for at, _ in later)} <= {0, self._last}
         most_cells = max(MOST_CELLS, len(self.table) // 10) if main else max(_MOST_SHARE_CELLS, len(self.table) // 30)
-        return cross_fit(columns, values, self._folds, learner=self._learner, most_cells=most_cells)
+        return {"learner": self._learner, "seed": self._seed, "most_cells": most_cells, "summaries": self._summaries}
 
 
 def _is_well_filled(table: Table, names: Sequence[str], focal: BoolArray) -> bool:

@@ -1,7 +1,9 @@
 """Effects path by path under a linear model, and the Oaxaca-Blinder split."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
@@ -10,13 +12,15 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray, Label
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels, Path, path_text
+from causalfair.effects.terms import Contrast, Decomposition
 from causalfair.errors import DataError, NotIdentifiedError
-from causalfair.inference import Estimate, Linearised
+from causalfair.inference import Estimate, Linearised, PooledNoise
 from causalfair.tables import Column, Table
 from causalfair.wording import joined
 
 _MOST_PATHS = 50
 _MOST_FEATURES = 500
+_NO_OVERLAP = 0.9  # the share without a counterpart past which not even a figure is given
 
 Shifts = Mapping[str, FloatArray]
 Slopes = dict[str, FloatArray]
@@ -31,13 +35,34 @@ def check_linear(found: Identification) -> None:
         raise NotIdentifiedError(f"Hidden nodes at {joined(joint)} leave the paths unidentified in a linear model too.")
 
 
+def judge_overlap(
+    estimates: Sequence[Estimate], decomposition: Decomposition, terms: Mapping[str, Contrast]
+) -> list[Estimate]:
+    """Where the default method refuses a term, a line only extrapolates: the figure is kept, but gives no verdict."""
+    faults = {}
+    for term in ("total", "direct", "indirect", "direct_at_focal", "indirect_at_reference"):
+        if reason := decomposition.why_term_undefined(term, terms):
+            faults[term] = reason, decomposition.unsupported(terms[term])[0]
+    stands_on = {"observed_gap": "", "spurious": "total", "unfair_at_focal": "direct_at_focal", "fair": "indirect"}
+    rows = []
+    for each in estimates:
+        term = each.term if each.term in terms else stands_on.get(each.term, "direct")
+        reason, unsupported = faults.get(term, ("", 0.0))
+        if unsupported > _NO_OVERLAP:
+            rows.append(Estimate.undefined(each.term, each.group, reason))
+        else:
+            rows.append(replace(each, objection=reason, note=f"extrapolated: {reason}") if reason else each)
+    return rows
+
+
 class _Regressions:
     """Least-squares fits whose coefficients lie in one vector, so that any function of them gets an error."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.coefficients = table, np.empty(0)
+    def __init__(self, table: Table, focal: BoolArray) -> None:
+        self.table, self.focal, self.coefficients = table, focal, np.empty(0)
         self._fits: list[tuple[slice, FloatArray, FloatArray, FloatArray]] = []
         self._projections: list[FloatArray] = []
+        self._are_whole: list[bool] = []
 
     def add(
         self, targets: FloatArray, blocks: Mapping[str, FloatArray], rows: BoolArray | None = None
@@ -61,6 +86,7 @@ class _Regressions:
         self.coefficients = np.append(self.coefficients, slopes)
         self._fits.append((place, inputs, fit.normalized_cov_params, residuals))
         self._projections.append(fit.normalized_cov_params @ ((inputs * mass) @ inputs.T))
+        self._are_whole.append(rows is None)
         ends = np.cumsum([len(block) for block in blocks.values()])[:-1]
         return lambda vector: dict(
             zip(blocks, np.split(vector[place].reshape(slopes.shape), ends, axis=1), strict=True)
@@ -78,22 +104,27 @@ class _Regressions:
         """The delta method. Each term is linear in each coefficient, so a unit step gives its exact slope."""
         values = terms(self.coefficients)
         moved = np.array([list(terms(self.coefficients + step).values()) for step in np.eye(len(self.coefficients))])
+        # Only a fit of one number to both groups has residuals to pool.
+        noises = [
+            PooledNoise.of(self.table, residuals[0]) if len(residuals) == 1 and is_whole else None
+            for (*_, residuals), is_whole in zip(self._fits, self._are_whole, strict=True)
+        ]
         rows = []
         for (term, value), gradient in zip(values.items(), (moved - list(values.values())).T, strict=True):
             if not self._is_determined(gradient):
                 rows.append(Estimate.undefined(term, label, "the data cannot tell the group from the other columns"))
                 continue
-            influence = np.zeros(len(self.table))
-            for place, inputs, inverse, residuals in self._fits:
-                if gradient[place].any():
-                    influence += ((gradient[place].reshape(len(residuals), -1) @ inverse @ inputs) * residuals).sum(
-                        axis=0
-                    )
-            rows.append(
-                self.table.estimate(
-                    term, label, Linearised(value, influence), bias=1e-9 * float(np.abs(gradient).max())
-                )
-            )
+            influence, floors = np.zeros(len(self.table)), []
+            for (place, inputs, inverse, residuals), noise in zip(self._fits, noises, strict=True):
+                if not gradient[place].any():
+                    continue
+                shares = gradient[place].reshape(len(residuals), -1) @ inverse @ inputs
+                influence += (shares * residuals).sum(axis=0)
+                if noise is not None:
+                    sides = (shares[0] * self.focal, shares[0] * ~self.focal)
+                    floors += [noise.shortfall(self.table, own, own * residuals[0]) for own in sides]
+            fields: dict[str, Any] = {"bias": 1e-9 * float(np.abs(gradient).max()), "people": self.table.people()}
+            rows.append(self.table.estimate(term, label, Linearised(value, influence), math.hypot(*floors), **fields))
         return rows
 
 
@@ -126,7 +157,7 @@ def linear_terms(
     graph, protected, last = found.graph, found.protected, found.outcome
     mediators, group = found.descendants[:-1], focal[None].astype(float)
     parts = {name: _components(table[name], table) for name in (*found.baseline, *mediators)}
-    baseline, fits = {name: parts[name] for name in found.baseline}, _Regressions(table)
+    baseline, fits = {name: parts[name] for name in found.baseline}, _Regressions(table, focal)
     parts |= {protected: group, last: outcome[None]}
     equations = {}
     for node in found.descendants:

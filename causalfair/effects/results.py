@@ -3,32 +3,30 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, FloatArray, Label
+from causalfair.arrays import Label
 from causalfair.effects import plots
 from causalfair.effects.design import Design
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels
+from causalfair.effects.strata import DirectPieces
 from causalfair.effects.terms import Decomposition
-from causalfair.errors import DataError, NotIdentifiedError, check_choice
+from causalfair.errors import NotIdentifiedError, check_choice
 from causalfair.findings import Findings
 from causalfair.inference import Estimate
-from causalfair.limits import MAX_GROUPS
 from causalfair.results import Result, tabulate
 from causalfair.sensitivity import Exposed, benchmark_cells, sensitivity
-from causalfair.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN_PATHS = 200
-_MOST_VALUES, _BANDS = 20, 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -69,23 +67,13 @@ class PathEffects(Result):
 
     def by(self, column: str) -> Result:
         """The direct effect within each value of a mediator or a baseline covariate; many numbers form five bands."""
-        findings, rows = Findings(self.settings["alpha"]), []
-        for part, (own, other, residual, gain) in self._direct_pieces():
-            check_choice("column", column, part.engine.names)
-            table, outside = part.engine.table, part.engine.outside(len(self._found.descendants) - 1, True)
-            for stratum, inside in _strata(table, column):
-                term, share = f"direct where {column} is {stratum}", table.mean(other * inside)
-                fewest = min(table.effective_size(inside & side) for side in (part.engine.focal, ~part.engine.focal))
-                if fewest < 2 or table.mean(other * (inside & outside)).value > 0.05 * share.value:
-                    reason = "a group has too few comparable people here"
-                    rows.append(Estimate.undefined(term, part.label, reason, stratum=stratum))
-                    continue
-                gap = table.mean((own * residual + other * gain) * inside) / share
-                rows.append(
-                    table.estimate(
-                        term, part.label, gap, part.is_rate * math.sqrt(2) / fewest, extra={"stratum": stratum}
-                    )
-                )
+        findings, rows, design = Findings(self.settings["alpha"]), list[Estimate](), self._design
+        for group, pieces in self._direct_pieces():
+            check_choice("column", column, pieces.part.engine.names)
+            rows += design.with_blanks(list(pieces.by(column)), group)
+        for group in set(design.groups.focal) - set(self._decomposed):
+            label, reason = design.groups.labels[group], design.why_undefined(group)
+            rows.append(Estimate.undefined(f"direct where {column} is anything", label, reason, stratum="anything"))
         findings.judge_gaps(
             "direct_effect",
             rows,
@@ -114,31 +102,23 @@ class PathEffects(Result):
 
     def _exposed(self) -> Iterator[Exposed]:
         gaps = {gap.group: gap for gap in self._estimates if gap.term == "direct"}
-        for part, (own, other, residual, _) in self._direct_pieces():
-            engine, table = part.engine, part.engine.table
-            scale = math.sqrt(table.average(residual**2) * table.average((own - other) ** 2))
+        for _, pieces in self._direct_pieces():
+            engine, table = pieces.part.engine, pieces.part.engine.table
+            representer = pieces.focal_weights - pieces.reference_weights
+            scale = math.sqrt(table.average(pieces.residuals**2) * table.average(representer**2))
             some = benchmark_cells(np.ones(len(table), dtype=bool))
-            yield Exposed(gaps[part.label], scale, table, engine.names, engine.outcome, some, engine.focal[some])
+            yield Exposed(gaps[pieces.part.label], scale, table, engine.names, engine.outcome, some, engine.focal[some])
 
-    def _direct_pieces(self) -> Iterator[tuple[Decomposition, tuple[FloatArray, ...]]]:
-        """Each group's weights, the outcome's residual, and what the reference rows would gain as focal."""
+    def _direct_pieces(self) -> Iterator[tuple[int, DirectPieces]]:
         found = self._found
         if found.outcome not in found.children or self._last is None:
             raise NotIdentifiedError(
                 f"This needs an estimated direct effect: an edge {found.protected} -> {found.outcome}, enough known "
                 "outcomes, and the default method."
             )
-        crossed = found.assignment({found.outcome})
-        design = self._design
-        earlier = (
-            design.decomposition(design.groups.labels[group], *design.pair(group)) for group in self._decomposed[:-1]
-        )
-        for part in chain(earlier, [self._last]):
-            engine, past = part.engine, len(crossed) - 1
-            own, other = ([*engine.weights(steps)][-1][0] for steps in (engine.steps(crossed), ((0, False),)))
-            as_focal, as_reference = (engine.expected(((past, sees),)) for sees in (True, False))
-            residual = engine.outcome - np.where(engine.focal, as_focal, as_reference)
-            yield part, (own, other, residual, as_focal - engine.outcome)
+        for group in self._decomposed[:-1]:
+            yield group, DirectPieces.of(self._design.decomposition(group))
+        yield self._decomposed[-1], DirectPieces.of(self._last)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -149,18 +129,3 @@ class Strata(Result):
         )
         plotting.gap_axis(ax, self.settings["is_rate"], "Direct effect")
         return ax
-
-
-def _strata(table: Table, name: str) -> Iterator[tuple[Any, BoolArray]]:
-    column = table[name]
-    codes, labels = column.codes()
-    if len(labels) > _MOST_VALUES and not column.levels:
-        cuts = table.quantiles(column.values, np.arange(1, _BANDS) / _BANDS)
-        codes = np.where(column.blank, _BANDS, np.searchsorted(cuts, column.values))
-        for band in np.unique(codes):
-            values = column.values[codes == band]
-            yield "blank" if band == _BANDS else f"{values.min():.4g} to {values.max():.4g}", codes == band
-        return
-    if len(labels) > MAX_GROUPS:
-        raise DataError(f"Column {name!r} has {len(labels):,} labels, and at most {MAX_GROUPS} strata are listed.")
-    yield from (("blank" if label is None else label, codes == code) for code, label in enumerate(labels))

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 from causalfair.arrays import Label
 from causalfair.effects.engine import Engine, Mean
 from causalfair.effects.identification import Assignment, Identification
 from causalfair.errors import NotIdentifiedError
 from causalfair.inference import Estimate, Linearised
+from causalfair.inference.means import group_means, with_ratio
 from causalfair.wording import label_text
 
 Contrast = tuple[frozenset[str], frozenset[str]]
@@ -42,6 +44,17 @@ def contrasts(found: Identification, unfair: frozenset[str] | None, by_mediator:
 
 
 @dataclass(frozen=True, eq=False)
+class _Gap:
+    """A statistic, with the error that its influence values cannot show and a bound on its bias."""
+
+    statistic: Linearised
+    floor: float = 0.0
+    bias: float = 0.0
+    extra: Mapping[str, float] = field(default_factory=dict)
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Decomposition:
     """One focal group's terms."""
 
@@ -53,36 +66,44 @@ class Decomposition:
 
     def estimates(self, terms: Mapping[str, Contrast]) -> list[Estimate]:
         engine, table = self.engine, self.engine.table
-        base = table.mean(engine.outcome, ~engine.focal)
+        (own, own_floor), (base, base_floor) = group_means(table, engine.outcome, engine.focal, ~engine.focal)
         sizes = [table.effective_size(side) for side in (engine.focal, ~engine.focal)]
-        observed = table.mean(engine.outcome, engine.focal) - base
-        rows = [self._row("observed_gap", observed, sizes), *self._percent("observed_gap", observed, base, sizes, 0)]
+        observed = _Gap(own - base, math.hypot(own_floor, base_floor, self._unseen_events(sizes)))
+        rows = self._rows("observed_gap", observed, base, (own.value, base.value))
+        del own
         for position, (term, contrast) in enumerate(terms.items()):
             engine.keep_only(self._assignments(list(terms.values())[position:]))
-            reason = self.why_undefined(contrast)
-            if reason and term in OTHER_VERSION and not self.why_undefined(terms[OTHER_VERSION[term]]):
-                reason += f"; the data do support {OTHER_VERSION[term]}"
-            if reason:
-                rows += [
-                    Estimate.undefined(name, self.label, reason) for name in [term, *["spurious"] * (term == "total")]
-                ]
+            if reason := self.why_term_undefined(term, terms):
+                names = [term, "spurious"] if term == "total" else [term]
+                rows += [Estimate.undefined(name, self.label, reason) for name in names]
                 continue
-            means = [] if contrast[0] == contrast[1] else self.means(contrast)
-            gap = means[0].statistic - means[1].statistic if means else observed * 0
-            own, bias = [mean.effective_size for mean in means], sum(mean.bias for mean in means)
-            overlap = {"effective_size": min(own), "extrapolated": max(mean.thin for mean in means)} if means else {}
-            rows.append(self._row(term, gap, own, bias, overlap, "" if means else "the graph has no such path"))
-            rows += self._percent(term, gap, base, own, bias)
+            if contrast[0] == contrast[1]:
+                gap = _Gap(observed.statistic * 0, note="assumed: the graph has no such path")
+                rows += self._rows(term, gap, base)
+            else:
+                first, second = (engine.mean(self.found.assignment(children)) for children in contrast)
+                gap = self._difference(first, second)
+                rows += self._rows(term, gap, base, (first.statistic.value, second.statistic.value))
+                del first, second
             if term == "total":
-                alike = bool(means) and not self.found.baseline
-                rows.append(
-                    self._row(
-                        "spurious", (observed - gap) * (not alike), [] if alike else own or sizes, bias * (not alike)
-                    )
-                )
-            del means, gap
+                # With nothing to adjust for, the total effect is the observed gap itself.
+                is_zero = contrast[0] != contrast[1] and not self.found.baseline
+                rest = _Gap(observed.statistic - gap.statistic, gap.floor or observed.floor, gap.bias)
+                rows += self._rows("spurious", _Gap(rest.statistic * 0) if is_zero else rest, base)
+                del rest
+            del gap
         engine.keep_only(())
         return rows
+
+    def _difference(self, first: Mean, second: Mean) -> _Gap:
+        sizes = [first.effective_size, second.effective_size]
+        floor = math.hypot(self.engine.unseen_error(first, second), self._unseen_events(sizes))
+        overlap = {"effective_size": min(sizes), "extrapolated": max(first.thin, second.thin)}
+        return _Gap(first.statistic - second.statistic, floor, first.bias + second.bias, overlap)
+
+    def _unseen_events(self, sizes: list[float]) -> float:
+        """Two further events' variance keeps a rare outcome's interval wide."""
+        return math.hypot(*(math.sqrt(2) / max(size, 1) for size in sizes)) if self.is_rate else 0.0
 
     def _assignments(self, contrasts: Iterable[Contrast]) -> set[Assignment]:
         found = set()
@@ -91,45 +112,45 @@ class Decomposition:
                 found.add(self.found.assignment(children))
         return found
 
-    def means(self, contrast: Contrast) -> list[Mean]:
-        return [self.engine.mean(self.found.assignment(children)) for children in contrast]
+    def why_term_undefined(self, term: str, terms: Mapping[str, Contrast]) -> str:
+        reason, other = self.why_undefined(terms[term]), OTHER_VERSION.get(term)
+        if reason and other is not None and not self.why_undefined(terms[other]):
+            reason += f"; the data do support {other}"
+        return reason
+
+    def unsupported(self, contrast: Contrast) -> tuple[float, bool]:
+        """The share of the people described who have nobody like them in a group, and whether it is the focal."""
+        if contrast[0] == contrast[1]:
+            return 0.0, False
+        return max(self.engine.unsupported(self.found.assignment(children)) for children in contrast)
+
+    def most_unsupported(self, people: int) -> float:
+        """The share that may have nobody like them in a group of this size."""
+        allowance = 0 if self.engine.exact else min(_UNSEEN_PEOPLE / max(people, 1), 0.15)
+        return _MOST_UNSUPPORTED[self.engine.exact] + allowance
 
     def why_undefined(self, contrast: Contrast) -> str:
-        if contrast[0] == contrast[1]:
-            return ""
         try:
-            weakest = max(self.means(contrast), key=lambda mean: mean.unsupported)
+            unsupported, lacks_focal = self.unsupported(contrast)
         except NotIdentifiedError as error:
             return str(error).removesuffix(".")
-        people = self.engine.table.people(self.engine.focal == weakest.lacks_focal)
-        allowance = 0 if self.engine.exact else min(_UNSEEN_PEOPLE / max(people, 1), 0.15)
-        if weakest.unsupported <= _MOST_UNSUPPORTED[self.engine.exact] + allowance:
+        if unsupported <= self.most_unsupported(self.engine.table.people(self.engine.focal == lacks_focal)):
             return ""
-        lacking, other = (self.label, "focal") if weakest.lacks_focal else (self.reference, "reference")
-        reason = f"{weakest.unsupported:.0%} of the people described have nobody like them among {label_text(lacking)}"
-        alike = self.engine.outside(0, not weakest.lacks_focal) & (self.engine.focal == weakest.lacks_focal)
-        shares = [self.engine.table.mean(rows).value for rows in (self.engine.outside(0, weakest.lacks_focal), alike)]
+        lacking, other = (self.label, "focal") if lacks_focal else (self.reference, "reference")
+        reason = f"{unsupported:.0%} of the people described have nobody like them among {label_text(lacking)}"
+        alike = self.engine.outside(0, not lacks_focal) & (self.engine.focal == lacks_focal)
+        shares = [self.engine.table.mean(rows).value for rows in (self.engine.outside(0, lacks_focal), alike)]
         helps = shares[0] > _MOST_UNSUPPORTED[self.engine.exact] >= shares[1] and self.engine.target != other
         return reason + (f"; the data do support target={other!r}" if helps else "")
 
-    def _row(
-        self,
-        term: str,
-        gap: Linearised,
-        sizes: list[float],
-        bias: float = 0.0,
-        extra: Mapping[str, float] | None = None,
-        note: str = "",
-        unit: float = 1.0,
-    ) -> Estimate:
-        """Two further events' variance keeps a rare outcome's interval wide. One person shows no spread at all."""
-        floor = unit * math.hypot(*(math.sqrt(2) / max(size, 1) for size in sizes)) * self.is_rate
-        if not self.is_rate and min(sizes, default=2) < 1.5:
-            floor = math.nan
-        return self.engine.table.estimate(term, self.label, gap, floor, bias=bias * unit, extra=extra or {}, note=note)
-
-    def _percent(self, term: str, gap: Linearised, base: Linearised, sizes: list[float], bias: float) -> list[Estimate]:
-        """A numeric outcome's gap as a percentage of the reference group's mean."""
-        if self.is_rate or term not in IN_PERCENT or not self.engine.outcome.min() >= 0 < base.value:
-            return []
-        return [self._row(f"{term}_percent", gap / base * 100, sizes, bias, unit=100 / base.value)]
+    def _rows(self, term: str, gap: _Gap, base: Linearised, means: tuple[float, float] | None = None) -> list[Estimate]:
+        """A term's row and, for a numeric outcome, the gap as a percentage of the reference group's mean."""
+        table = self.engine.table
+        fields: dict[str, Any] = {"extra": gap.extra, "note": gap.note, "people": table.people()}
+        row = table.estimate(term, self.label, gap.statistic, gap.floor, bias=gap.bias, **fields)
+        if self.is_rate:
+            return [row if means is None else with_ratio(row, *means)]
+        if term not in IN_PERCENT or not self.engine.outcome.min() >= 0 < base.value:
+            return [row]
+        unit, percent = 100 / base.value, gap.statistic / base * 100
+        return [row, table.estimate(f"{term}_percent", self.label, percent, gap.floor * unit, bias=gap.bias * unit)]

@@ -55,7 +55,7 @@ class PooledNoise:
         if not by_person > 0:
             return 0.0
         implied = self.variance * by_person + self.covariance * (by_cluster - by_person)
-        observations = masses.sum() ** 2 / by_cluster / self.kurtosis
+        observations = np.abs(masses).sum() ** 2 / max(by_cluster, by_person) / self.kurtosis
         floor = implied * min(_TRUSTED_OBSERVATIONS / observations, 1)
         return math.sqrt(max(floor - np.nan_to_num(sample.error(influence)[0]) ** 2, 0))
 

@@ -1,20 +1,22 @@
-"""Cross-fitted nuisance models, shared by every estimator."""
+"""Nuisance models with held-out predictions, shared by every estimator."""
 
-from causalfair.learning.crossfit import CrossFit, cross_fit, out_of_fold
+from causalfair.learning.blend import Blend, Model, learn
 from causalfair.learning.folds import Folds, deal_folds, deal_units, draw_people
+from causalfair.learning.outcomes import OutcomeModel
 from causalfair.learning.rules import Rule, find_rule
 from causalfair.learning.support import outside_support, past_range
 
 __all__ = [
-    "CrossFit",
+    "Blend",
     "Folds",
+    "Model",
+    "OutcomeModel",
     "Rule",
-    "cross_fit",
     "deal_folds",
     "deal_units",
     "draw_people",
     "find_rule",
-    "out_of_fold",
+    "learn",
     "outside_support",
     "past_range",
 ]

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from scipy import special
 
 from causalfair.arrays import FloatArray, IntArray, chunks
-from causalfair.errors import DataError
-from causalfair.limits import MAX_LEVELS
+from causalfair.errors import DataError, listing
+from causalfair.limits import MAX_FURTHER_LEVELS, MAX_LEVELS
 from causalfair.tables import Column
 
 # Features are stored one to a row, so that each is contiguous.
 Matrix: TypeAlias = NDArray[np.float32]
 
+FEW_LABELS = 16
 _SUMMARY_CELLS = 20_000
 _MOST_INDICATORS = 256
 _QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
@@ -52,12 +53,19 @@ Summaries: TypeAlias = dict[str, tuple[FloatArray, Numeric]]
 
 @dataclass(frozen=True, eq=False)
 class Category:
-    """A text column. Its commonest levels get indicators; `rare` says whether any are left without."""
+    """A text column. Its commonest levels get indicators; `rare` says whether any are left without.
+
+    Regressions read a column with more than a few labels as a factor instead, in which each has its own effect.
+    """
 
     position: int
     size: int  # levels, and one more for missing
     indicated: IntArray
     rare: bool
+
+    @property
+    def is_factor(self) -> bool:
+        return self.rare or len(self.indicated) >= FEW_LABELS
 
     def codes(self, values: FloatArray) -> IntArray:
         return np.fmin(values, self.size - 1).astype(np.intp)
@@ -86,6 +94,14 @@ class Features:
                 if column.name not in known or known[column.name][0] is not column.values:
                     known[column.name] = column.values, _numeric(position, column.values, counts)
                 self.numerics.append(replace(known[column.name][1], position=position))
+        self.factors = sorted((each for each in self.categories if each.is_factor), key=lambda each: each.size)
+        further = sum(factor.size - 1 for factor in self.factors[:-1])
+        if further > MAX_FURTHER_LEVELS:
+            names = listing(columns[factor.position].name for factor in self.factors[:-1])
+            raise DataError(
+                f"Beside the column with most labels, a model can use {MAX_FURTHER_LEVELS:,} labels, and {names} "
+                f"have {further:,}. Leave out an id, or merge rare labels."
+            )
 
     def __bool__(self) -> bool:
         return bool(self.numerics or self.categories)
@@ -100,10 +116,11 @@ class Features:
             matrix[row] = np.isnan(values[numeric.position])
         return matrix
 
-    def indicators(self, values: Sequence[FloatArray]) -> Matrix:
+    def indicators(self, values: Sequence[FloatArray], *, of_factors: bool = True) -> Matrix:
         blocks = [
             category.indicated[:, None] == category.codes(values[category.position]).astype(np.int16)
             for category in self.categories
+            if of_factors or not category.is_factor
         ]
         return np.concatenate([np.empty((0, len(values[0])), dtype=bool), *blocks]).astype(np.float32)
 

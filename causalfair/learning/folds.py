@@ -1,11 +1,12 @@
 """Dealing people into folds and samples. The people of one cell go their separate ways."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
-from causalfair.learning.features import Summaries
 from causalfair.randomness import generator
 from causalfair.tables import Table
 
@@ -21,7 +22,6 @@ class Folds:
     source: IntArray | slice
     size: int
     seed: int
-    summaries: Summaries = field(default_factory=dict, init=False)
 
 
 def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
@@ -41,15 +41,14 @@ def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> Floa
     return rng.multivariate_hypergeometric(whole, size, method="count" if few else "marginals").astype(float)
 
 
-def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | BoolArray | None = None) -> Folds:
-    """Deal people at random into `size` folds, evenly within each stratum. Clusters stay whole."""
-    if table.clusters is not None:
-        return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
-    rng = generator(seed)
-    dealt = np.zeros((len(table), size), dtype=np.min_scalar_type(int(table.counts.max(initial=1))))
+def deal_people(
+    counts: FloatArray, size: int, rng: np.random.Generator, strata: IntArray | BoolArray | None = None
+) -> NDArray[Any]:
+    """How many people of each cell go to each of `size` folds, evenly within each stratum."""
+    dealt = np.zeros((len(counts), size), dtype=np.min_scalar_type(int(counts.max(initial=1))))
     start = 0
     for members in [slice(None)] if strata is None else (strata == stratum for stratum in np.unique(strata)):
-        left = table.counts[members]
+        left = counts[members]
         people = round(float(left.sum()))
         for turn in range(size):
             # Each stratum's odd people start where the last one's ended, so that small strata spread out.
@@ -58,6 +57,14 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Boo
             dealt[members, (start + turn) % size] = drawn
             left = left - drawn
         start += people
+    return dealt
+
+
+def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | BoolArray | None = None) -> Folds:
+    """Deal people at random into `size` folds, evenly within each stratum. Clusters stay whole."""
+    if table.clusters is not None:
+        return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
+    dealt = deal_people(table.counts, size, generator(seed), strata)
     if np.count_nonzero(dealt) == len(table):
         return Folds(table, dealt.argmax(axis=1).astype(np.int8), slice(None), size, seed)
     source, fold = np.nonzero(dealt)

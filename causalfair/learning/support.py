@@ -7,6 +7,8 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray
 from causalfair.tables import Column
 
+LOGIT_SLACK = 0.25  # learnt odds that differ by less than this are taken as alike
+
 
 def outside_support(columns: Sequence[Column], known: BoolArray) -> BoolArray:
     """The cells with a label or a blank that no `known` cell has, or a number well past their range."""
@@ -20,8 +22,8 @@ def outside_support(columns: Sequence[Column], known: BoolArray) -> BoolArray:
     return outside
 
 
-def past_range(values: FloatArray, known: BoolArray) -> BoolArray:
-    """A hard edge ends the range at once; a thinning tail extends it by twice the tail's length."""
+def past_range(values: FloatArray, known: BoolArray, slack: float = 0.0) -> BoolArray:
+    """A hard edge ends the range after the `slack`; a thinning tail extends it by twice the tail's length."""
     seen = values[known]
     blanks = np.isnan(seen)
     outside: BoolArray = np.isnan(values) & ~blanks.any()
@@ -30,6 +32,6 @@ def past_range(values: FloatArray, known: BoolArray) -> BoolArray:
     seen = seen[~blanks] if blanks.any() else seen
     low, high = seen.min(), seen.max()
     inner_low, inner_high = np.quantile(seen[:: len(seen) // 20_000 + 1], [0.05, 0.95])
-    spacing = min(3 / len(seen), 0.5) * (high - low if high > low else np.nanmax(values) - np.nanmin(values))
+    spacing = slack + min(3 / len(seen), 0.5) * (high - low if high > low else np.nanmax(values) - np.nanmin(values))
     outside |= (values < low - 2 * (inner_low - low) - spacing) | (values > high + 2 * (high - inner_high) + spacing)
     return outside

@@ -9,9 +9,11 @@ from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
-from causalfair.learning import Folds, deal_units, out_of_fold, outside_support
+from causalfair.learning import learn, outside_support
+from causalfair.learning.basis import linear_inputs
+from causalfair.learning.blend import CELLS_A_LABEL
 from causalfair.learning.features import Features
-from causalfair.learning.regression import logistic
+from causalfair.learning.regression import Inputs, fit_regression
 from causalfair.learning.threads import one_thread
 from causalfair.matching.options import Rules
 from causalfair.tables import Column, Groups, Table
@@ -20,6 +22,7 @@ FEWEST_TO_LEARN = 50
 _MOST_COORDINATES = 300
 _MOST_OUTCOME_CELLS = 90_000
 _MOST_LOGISTIC_CELLS = 200_000
+_NEGLIGIBLE_PENALTY = 1e-4  # keeps a logit finite where a column separates the groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +81,6 @@ class Comparison:
         """The sum of some cells' values at each point."""
         return np.bincount(self.point, values * cells, len(self.examples)).astype(float, copy=False)
 
-    @cached_property
-    def _folds(self) -> Folds:
-        return deal_units(self.table, self.point, seed=self.rules.seed)
-
     def expected(self, values: FloatArray, donors: BoolArray) -> FloatArray:
         """The donors' expected value at each point, out of fold. Too few donors give their mean."""
         if (
@@ -90,12 +89,14 @@ class Comparison:
         ):
             return np.full(len(self.examples), self.table.mean(values, donors).value)
         options: dict[str, Any] = {"learner": self.rules.learner, "most_cells": _MOST_OUTCOME_CELLS}
-        return out_of_fold(self.columns, values, self._folds, train=donors, **options)[self.examples]
+        return learn(self.table, self.columns, values, train=donors, **options).held_out()[self.examples]
 
     @cached_property
     def flexible_logit(self) -> FloatArray:
         """The log odds of being focal at each point, out of fold."""
-        chance = out_of_fold(self.columns, self.focal, self._folds, learner=self.rules.learner)
+        chance = learn(self.table, self.columns, self.focal, learner=self.rules.learner).predict(
+            [c.values for c in self.columns]
+        )
         return np.asarray(special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)))
 
     @cached_property
@@ -103,23 +104,28 @@ class Comparison:
         """The same by logistic regression, unless the user has a learner."""
         if self.rules.learner is not None:
             return self.flexible_logit
-        table, step = self.table, len(self.table) // _MOST_LOGISTIC_CELLS + 1
-        features = Features(
-            [column.with_values(column.values[::step]) for column in self.columns], table.counts[::step]
-        )
+        table, columns = self.table, self.columns
+        features = Features(columns, table.counts)
+        labels = max((factor.size for factor in features.factors), default=0)
+        some = slice(None, None, len(table) // max(_MOST_LOGISTIC_CELLS, CELLS_A_LABEL * labels) + 1)
 
-        def matrix(cells: Any) -> Any:
-            values = [column.values[cells] for column in self.columns] or [table.counts[cells]]
-            return np.concatenate(
-                [np.ones((1, len(values[0])), np.float32), features.numbers(values), features.indicators(values)]
-            )
+        def inputs(cells: slice) -> Inputs:
+            return linear_inputs(features, [column.values[cells] for column in columns] or [table.counts[cells]])
 
         with one_thread():
-            inputs = matrix(slice(None, None, step))
-            fit = logistic(
-                inputs, self.focal[::step].astype(float), table.mass[::step], [np.full(len(inputs), 1e-4)], 1e-6
-            )[0]
-            return np.concatenate([fit @ matrix(chunk) for chunk in chunks(len(table), 32_768)]).take(self.examples)
+            sample = inputs(some)
+            fit = fit_regression(
+                sample,
+                self.focal[some].astype(float),
+                table.mass[some],
+                is_binary=True,
+                penalty=np.full(len(sample.dense), _NEGLIGIBLE_PENALTY),
+                label_penalties=np.full(len(sample.factors), _NEGLIGIBLE_PENALTY),
+                enough=1e-6,
+            )
+            assert fit is not None
+            logits = [inputs(part).score(fit.coefficients) for part in chunks(len(table), 32_768)]
+        return np.concatenate(logits).take(self.examples)
 
     def unsupported(self, logit: FloatArray, *, focal_queries: bool) -> BoolArray:
         """The points that lie beyond the donors, in some covariate or in the odds of belonging to the queries."""

@@ -14,7 +14,7 @@ from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, as_graph
 from causalfair.inference import Estimate, Linearised, Verdict, check_flag, judge, pick_tolerance, worst
-from causalfair.learning import Folds, cross_fit, deal_folds, find_rule
+from causalfair.learning import Folds, deal_folds, find_rule, learn
 from causalfair.results import Result, tabulate
 from causalfair.selection.population import FROM_SAMPLE, WEIGHT, Population, stack
 from causalfair.tables import Groups, Names, Positive, Reading, as_names, binary, find_groups, load_table
@@ -163,17 +163,16 @@ def _selectivity(
         return None
     third: IntArray = folds.fold[own] // 2 // 3
     part = table.with_only(table[name] for name in names).take(own)
-    inner = replace(folds, table=part, fold=folds.fold[own] // 2 % 3, size=3)
     columns = [part[name] for name in names]
     pair = np.zeros((2, len(table)))
     cells = np.flatnonzero(own)
     for index in range(3):
-        fit = cross_fit(columns, people.selected[own], inner, train=third == index, learner=learner)
+        fit = learn(part, columns, people.selected[own], train=third == index, learner=learner, seed=folds.seed)
         for slot in range(2):
             scored = np.flatnonzero(third == (index + 1 + slot) % 3)
             for rows in (scored[some] for some in chunks(len(scored), 50_000)):
                 pair[slot, cells[rows]] = people.chance(fit.predict([column.values[rows] for column in columns]))
-    del part, inner, columns
+    del part, columns
     scale = people.mean(own, everyone) * rate * rate
     square = (people.selected_mean(pair.sum(axis=0), everyone) - people.mean(pair.prod(axis=0), everyone)) / scale
     # A learner's squared bias is taken to be at most its variance.

@@ -1,0 +1,92 @@
+"""The direct effect within each value of a column."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, FloatArray
+from causalfair.effects.engine import EXTRAPOLATION_ERROR
+from causalfair.effects.terms import Decomposition
+from causalfair.errors import DataError
+from causalfair.inference import Estimate, PooledNoise
+from causalfair.inference.means import why_no_mean
+from causalfair.learning import outside_support
+from causalfair.limits import MAX_GROUPS
+from causalfair.tables import Table
+from causalfair.wording import label_text
+
+_MOST_VALUES, _BANDS = 20, 5
+
+
+@dataclass(frozen=True, eq=False)
+class DirectPieces:
+    """Each group's weights, the outcome's residual, and what the reference rows would gain as focal."""
+
+    part: Decomposition
+    focal_weights: FloatArray
+    reference_weights: FloatArray
+    residuals: FloatArray
+    gains: FloatArray
+
+    @classmethod
+    def of(cls, part: Decomposition) -> "DirectPieces":
+        engine, crossed = part.engine, part.found.assignment({part.found.outcome})
+        own, other = ([*engine.weights(steps)][-1][0] for steps in (engine.steps(crossed), ((0, False),)))
+        past = len(crossed) - 1
+        gains = engine.expected(((past, True),)) - engine.outcome
+        return cls(part, own, other, engine.outcome_residuals(past), gains)
+
+    def by(self, column: str) -> Iterator[Estimate]:
+        engine = self.part.engine
+        noise = PooledNoise.of(engine.table, self.residuals)
+        for stratum, inside in _strata(engine.table, column):
+            term, cells = f"direct where {column} is {stratum}", np.flatnonzero(inside)
+            yield self._within(cells, noise, term, {"stratum": stratum})
+
+    def _within(self, cells: Any, noise: PooledNoise, term: str, extra: dict[str, Any]) -> Estimate:
+        """Overlap is judged among the stratum's own people: one who is like them in another stratum is no help."""
+        part, engine = self.part, self.part.engine
+        table, focal = engine.table.take(cells), engine.focal[cells]
+        own, other, residuals = self.focal_weights[cells], self.reference_weights[cells], self.residuals[cells]
+        people, fewest = (
+            [table.people(side) for side in (focal, ~focal)],
+            min(map(table.effective_size, (focal, ~focal))),
+        )
+        if reason := "a group has too few people here" if fewest < 2 else "" if part.is_rate else why_no_mean(*people):
+            return Estimate.undefined(term, part.label, reason, **extra)
+        outside = engine.outside(len(part.found.descendants) - 1, True)[cells]
+        outside = outside | outside_support([table[name] for name in engine.names], focal)
+        share = table.mean(other)
+        unsupported = table.average(other * outside) / share.value
+        if unsupported > part.most_unsupported(people[0]):
+            reason = f"{unsupported:.0%} of the people described have nobody like them among {label_text(part.label)}"
+            return Estimate.undefined(term, part.label, reason, **extra)
+
+        # The focal rows stand for the stratum's reference rows, so their weights are scaled to add up to as much.
+        standing = table.mean(own)
+        left = table.mean(own * residuals) / standing
+        gap = left + table.mean(other * self.gains[cells]) / share
+        floors = [math.sqrt(2) / fewest if part.is_rate else 0.0]
+        for weights in (own, other):
+            shares = weights / table.total(weights)
+            floors.append(noise.shortfall(table, shares, shares * (residuals - table.total(shares * residuals))))
+        bias = EXTRAPOLATION_ERROR * math.sqrt(noise.variance) * unsupported + engine.rounding
+        return table.estimate(term, part.label, gap, math.hypot(*floors), bias=bias, extra=extra, people=sum(people))
+
+
+def _strata(table: Table, name: str) -> Iterator[tuple[Any, BoolArray]]:
+    column = table[name]
+    codes, labels = column.codes()
+    if len(labels) > _MOST_VALUES and not column.levels:
+        cuts = table.quantiles(column.values, np.arange(1, _BANDS) / _BANDS)
+        codes = np.where(column.blank, _BANDS, np.searchsorted(cuts, column.values))
+        for band in np.unique(codes):
+            values = column.values[codes == band]
+            yield "blank" if band == _BANDS else f"{values.min():.4g} to {values.max():.4g}", codes == band
+        return
+    if len(labels) > MAX_GROUPS:
+        raise DataError(f"Column {name!r} has {len(labels):,} labels, and at most {MAX_GROUPS} strata are listed.")
+    yield from (("blank" if label is None else label, codes == code) for code, label in enumerate(labels))
