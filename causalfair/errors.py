@@ -12,6 +12,10 @@ class DataError(CausalFairError):
     """A table, a file or an option cannot be used as given."""
 
 
+class LimitError(DataError):
+    """The work is past one of the package's limits. An audit skips the analysis that meets one."""
+
+
 class GraphError(CausalFairError):
     """A graph is malformed, or does not fit the question or the table."""
 
@@ -40,3 +44,20 @@ def check_choice(option: str, value: object, choices: Iterable[object]) -> None:
     allowed = list(choices)
     if value not in allowed:
         raise DataError(f"{option}={value!r} is not known. {suggestion(value, allowed)}")
+
+
+def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a keyword that was passed on through `**`, where Python's own error would name an inner function."""
+    allowed = list(known)
+    for keyword in given:
+        if keyword not in allowed:
+            raise DataError(f"There is no keyword {keyword}=. {suggestion(keyword, allowed)}")
+
+
+def raise_interrupt(error: BaseException) -> None:
+    """Raise Ctrl-C again if a library turned it into this error, as DuckDB does."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, KeyboardInterrupt) or type(cause).__name__ == "InterruptException":
+            raise KeyboardInterrupt from None
+        cause = cause.__cause__ or cause.__context__

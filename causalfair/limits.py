@@ -10,3 +10,8 @@ MAX_COLLECTED_ROWS = 20_000_000
 MAX_PAIRS = 20_000_000
 MAX_OPTIMAL_PAIRS = 25_000_000
 MAX_PROFILES = 30_000
+
+# Bytes are counted after unpacking, since a small archive can hold a huge table.
+MAX_EXPANDED_BYTES = 50_000_000_000  # of the copy that is made of a compressed or piped file
+MAX_TABLE_BYTES = 4_000_000_000  # of the columns that are read into memory
+MAX_WHOLE_FILE_BYTES = 2_000_000_000  # of a format that its library can only load whole

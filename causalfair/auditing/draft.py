@@ -11,7 +11,8 @@ import tomlkit
 from causalfair.auditing.spec import VERSION
 from causalfair.errors import listing
 from causalfair.escaping import printable
-from causalfair.files.reading import FileOptions, open_table
+from causalfair.files.options import FileOptions
+from causalfair.files.reading import open_table
 from causalfair.tables import as_names, column_names, select_columns
 from causalfair.tables.frames import first_rows, is_lazy, require_names
 

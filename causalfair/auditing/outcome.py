@@ -17,6 +17,7 @@ import pandas as pd
 import causalfair
 from causalfair.auditing.spec import VERSION, Spec
 from causalfair.errors import check_choice
+from causalfair.files.parquet import live_files
 from causalfair.graph import CausalGraph
 from causalfair.inference import Verdict, worst
 from causalfair.report.summary import Summary, summarise
@@ -119,7 +120,9 @@ class Audit:
     def _fingerprint(self) -> dict[str, str | None]:
         source, digest = self._source, hashlib.sha256()
         if isinstance(source, Path):
-            for path in sorted(source.rglob("*.parquet")) if source.is_dir() else [source]:
+            if not (source.is_file() or source.is_dir()):  # a pipe cannot be read again
+                return {"name": source.name, "sha256": None, "hash_of": None}
+            for path in live_files(source) if source.is_dir() else [source]:
                 with path.open("rb") as file:
                     digest = hashlib.file_digest(file, digest.copy)
             return {"name": source.name, "sha256": digest.hexdigest(), "hash_of": "the file's bytes"}

@@ -10,7 +10,8 @@ from causalfair.auditing.outcome import Audit
 from causalfair.auditing.plan import Plan
 from causalfair.auditing.spec import Spec
 from causalfair.errors import DataError, NotIdentifiedError
-from causalfair.files.reading import FileOptions, open_table, read_table
+from causalfair.files.options import FileOptions
+from causalfair.files.reading import Request, read_table
 from causalfair.graph import CausalGraph, as_graph
 from causalfair.graph.files import is_graph_file
 from causalfair.inference import Verdict
@@ -45,7 +46,7 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     source = given.shared.get("data") if data is None else data
     if isinstance(source, str | os.PathLike):
         source = given.path(source) if data is None else Path(source).expanduser()
-    table = _table(given, source, graphs, model)
+    table, file_notes = _table(given, source, graphs, model)
     working = replace(given, tables=tables)
     if model is not None and table is not None and "prediction" not in given.shared:
         table, working = _with_predictions(table, working, model)
@@ -64,6 +65,8 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     if not results:
         lack = "data=, the file to audit" if table is None else "prediction= or outcome=, the column to audit"
         raise DataError(f"An audit needs {lack}.")
+    if file_notes:
+        results = {name: replace(result, notes=(*file_notes, *result.notes)) for name, result in results.items()}
     return Audit(results, skipped, given, graph, source)
 
 
@@ -74,18 +77,21 @@ def _graph(spec: Spec, source: Any) -> CausalGraph | None:
     return None if source is None else as_graph(source)
 
 
-def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> Any:
+def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> tuple[Any, list[str]]:
+    """The table, and notes on what was left out of its file."""
+    notes: list[str] = []
     if source is None:
-        return None
+        return None, notes
     if isinstance(source, os.PathLike):
-        options = {key: spec.shared[key] for key in FileOptions.__annotations__ if key in spec.shared}
+        options: Any = {key: spec.shared[key] for key in FileOptions.__annotations__ if key in spec.shared}
         nodes = [node for graph in graphs for node in graph.nodes]
-        source = open_table(source, columns=spec.columns() if model is None else None, optional=nodes, **options)
+        columns, labels = spec.columns() if model is None else [], spec.columns(("id", "cluster", "categorical"))
+        source, notes = Request(columns, nodes, labels, options, may_stay=True).open(source)
     require_names(column_names(source), spec.columns())
     for graph in graphs:
         graph.require_columns(column_names(source))
         graph.require(as_names(spec.shared["protected"]))
-    return source
+    return source, notes
 
 
 def _with_predictions(table: Any, spec: Spec, model: Any) -> tuple[Any, Spec]:

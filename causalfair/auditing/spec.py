@@ -1,8 +1,9 @@
 """audit.toml: what it may hold, and reading it."""
 
 import os
+import reprlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, keywords
 from causalfair.errors import DataError, check_choice, suggestion
 from causalfair.files.decoding import read_text
+from causalfair.files.unpacking import STANDARD_INPUT
 from causalfair.tables import as_names
 
 VERSION = 1
@@ -59,8 +61,10 @@ class Shared(TypedDict, total=False):
     encoding: str | None
     delimiter: str | None
     decimal: str | None
+    day_first: bool | None
     sheet: str | None
     skip_rows: int | None
+    skip_footer: int | None
     protected: Columns
     focal: Any
     reference: Any
@@ -124,6 +128,8 @@ class Spec:
         except tomllib.TOMLDecodeError as error:
             hint = "Put text in quotes, and a path with backslashes in single ones"
             raise DataError(f"{os.fspath(source)!r} is not valid TOML: {error}. {hint}.") from error
+        except RecursionError as error:
+            raise DataError(f"{os.fspath(source)!r} nests its brackets too deeply to be a spec.") from error
         return cls({}, {}, Path(source).parent).updated(given)
 
     def updated(self, given: Mapping[str, Any]) -> "Spec":
@@ -146,12 +152,12 @@ class Spec:
     def path(self, given: Any) -> Path:
         if not isinstance(given, str | os.PathLike):
             raise DataError(f"A file in the spec is given by its path, not by a {type(given).__name__}.")
-        return self.folder / Path(given).expanduser()
+        return STANDARD_INPUT if Path(given) == STANDARD_INPUT else self.folder / Path(given).expanduser()
 
-    def columns(self) -> list[str]:
-        """Every column that the spec names."""
+    def columns(self, keys: Sequence[str] = _COLUMN_KEYS) -> list[str]:
+        """Every column that the spec names, or names under these keys."""
         parts = [self.shared, *self.tables.values()]
-        named = [part[key] for part in parts for key in _COLUMN_KEYS if key in part]
+        named = [part[key] for part in parts for key in keys if key in part]
         return as_names([name for names in named for name in as_names(names)])
 
 
@@ -180,5 +186,5 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
         TypeAdapter(kind).validate_python(value, strict=True)
     except ValidationError as error:
         wanted = "input should be a name or a list of names" if kind == Columns else error.errors()[0]["msg"].lower()
-        raise DataError(f"The spec has {key} = {value!r}, but {wanted.replace('input', 'it')}.") from error
+        raise DataError(f"The spec has {key} = {reprlib.repr(value)}, but {wanted.replace('input', 'it')}.") from error
     return value

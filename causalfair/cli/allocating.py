@@ -1,5 +1,6 @@
 """The command that allocates units to the rows of a file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,19 +41,22 @@ def allocate(
     encoding: f.Encoding = None,
     delimiter: f.Delimiter = None,
     decimal: f.Decimal = None,
+    day_first: f.DayFirst = None,
     sheet: f.Sheet = None,
     skip_rows: f.SkipRows = None,
+    skip_footer: f.SkipFooter = None,
 ) -> None:
     """Give scarce units to candidates by a principle of justice, or compare principles.
 
     For example: causalfair allocate families.csv --units 40 --principle need:income --out chosen.csv
     """
-    file_options = f.keywords({key: value for key, value in locals().items() if key in f.FILE_OPTIONS})
+    file_options: Any = f.keywords({key: value for key, value in locals().items() if key in f.FILE_OPTIONS})
     from json import dumps
 
     import pandas as pd
 
     from causalfair.auditing.outcome import JSON_VERSION
+    from causalfair.files.reading import Request
     from causalfair.files.writing import spreadsheet_csv, write_files
     from causalfair.plotting import image
 
@@ -60,7 +64,7 @@ def allocate(
     principles = {words: _principle(words) for words in principle}
     if combine is not None:
         principles = {combine: _combined(combine, list(principles.values()))}
-    table = cf.read_table(data, **file_options)
+    table, notes = Request([], [], [] if id is None else [id], file_options, may_stay=False).open(data)
     options: dict[str, Any] = {"units": units, "threshold": threshold, "protected": f.names(protected), "id": id}
     options |= {"reserved": f.amounts("reserved", reserved), "seed": seed or 0}
     result: Any
@@ -70,6 +74,7 @@ def allocate(
     else:
         result = cf.allocate(table, principle=next(iter(principles.values())), **options)
         decisions = result.candidates.drop(columns=id or [])
+    result = replace(result, notes=(*notes, *result.notes))
     contents: dict[Path, str | bytes] = {}
     if out is not None:
         contents[out] = spreadsheet_csv(pd.concat([table, decisions], axis="columns"))

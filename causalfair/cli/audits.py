@@ -71,8 +71,10 @@ def audit(
     encoding: f.Encoding = None,
     delimiter: f.Delimiter = None,
     decimal: f.Decimal = None,
+    day_first: f.DayFirst = None,
     sheet: f.Sheet = None,
     skip_rows: f.SkipRows = None,
+    skip_footer: f.SkipFooter = None,
 ) -> None:
     """Audit a table, with every analysis that the inputs allow.
 
@@ -125,8 +127,10 @@ def selection(
     encoding: f.Encoding = None,
     delimiter: f.Delimiter = None,
     decimal: f.Decimal = None,
+    day_first: f.DayFirst = None,
     sheet: f.Sheet = None,
     skip_rows: f.SkipRows = None,
+    skip_footer: f.SkipFooter = None,
 ) -> None:
     """Ask whether selection into the data breaks counterfactual fairness."""
     given_flags = dict(locals())

@@ -56,12 +56,14 @@ Delimiter = Annotated[str | None, text("What separates the file's cells, if it i
 Decimal = Annotated[str | None, text("The decimal mark, '.' or ','.")]
 Sheet = Annotated[str | None, text("The sheet of a workbook.")]
 SkipRows = Annotated[int | None, number("How many rows stand above the header.")]
+SkipFooter = Annotated[int | None, number("How many filled rows, such as totals, stand under the table.")]
+DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")]
 Out = Annotated[Path | None, file("Write the report as one HTML page.")]
 Json = Annotated[Path | None, file("Write the results as JSON; '-' prints them in place of the summary.")]
 FailOn = Annotated[str | None, text("Exit with 1 on this or worse: violated, not_estimable, inconclusive.", "VERDICT")]
 Criteria = Annotated[Words, columns("Apply --fail-on to these criteria or analyses alone.")]
 
-FILE_OPTIONS = ("encoding", "delimiter", "decimal", "sheet", "skip_rows")
+FILE_OPTIONS = ("encoding", "delimiter", "decimal", "day_first", "sheet", "skip_rows", "skip_footer")
 _NAMES = ("protected", "covariates", "exact", "given", "features", "resolving", "categorical", "only", "skip")
 _IN_MESSAGES = (
     *_NAMES,
@@ -155,6 +157,7 @@ def keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def in_flags(message: str) -> str:
     """A message's `keyword=value` as the command line spells it."""
+    message = message.replace("day_first=True", "--day-first").replace("day_first=False", "--month-first")
     message = re.sub(r"\b(missing|positive)=\{'([^']*)': \['?([^\]']*)'?\]\}", r"\1='\2=\3'", message)
     message = re.sub(r"\b(categorical)=\[('[^']*')\]", r"\1=\2", message)
     return re.sub(

@@ -20,8 +20,10 @@ def init(
     encoding: f.Encoding = None,
     delimiter: f.Delimiter = None,
     decimal: f.Decimal = None,
+    day_first: f.DayFirst = None,
     sheet: f.Sheet = None,
     skip_rows: f.SkipRows = None,
+    skip_footer: f.SkipFooter = None,
 ) -> None:
     """Write a commented audit.toml from a file's columns."""
     given = f.keywords({key: value for key, value in locals().items() if key not in ("data", "out")})

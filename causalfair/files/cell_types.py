@@ -1,151 +1,213 @@
-"""Giving types to the text cells of a file, in SQL, so that a file of any size is read the same way."""
+"""Deciding, from all its cells, whether a column of text holds numbers, dates or labels."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from causalfair.errors import DataError, listing
-from causalfair.tables.text import BLANK_WORDS
+from causalfair.files import written_numbers
+from causalfair.files.options import FileOptions
+from causalfair.tables.dates import MOMENT, are_dates, day_orders, parse_dates
+from causalfair.tables.text import BLANK_WORDS, MOST_CODES, are_outline_codes
 
-_SPACES = r"\s\x{00A0}\x{202F}\x{2009}"
-_SIGNS = r"\p{Sc}|%|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)\b"
-_PATTERNS = {
-    ".": r"[-+]?(([1-9]\d{0,2}((,\d{2,3})*,\d{3}|([ '\x{2019}]\d{3})+)|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?",
-    ",": r"[-+]?(([1-9]\d{0,2}([. '\x{2019}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?",
-}
-HEAD_ROWS = 2_000
-_PADDING = " \t\u00a0"
-# Nearly every column has one of these forms throughout, and needs no closer look.
-_FORMS = {
-    "whole": r"regexp_full_match(@, ' *[-+]?(0|[1-9]\d{0,17}) *')",
-    "plain": r"regexp_full_match(@, ' *[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)? *')",
-    "words": r"NOT regexp_matches(@, '\d')",
-}
+_BLANK_WORDS = pa.array(sorted(BLANK_WORDS))
+_MOST_KNOWN_WORDS = 2_000  # most text columns repeat a few labels, which need only one look each
+_NUMBER_OR_DATE = r"^(\PL|[A-Z]{3}).*\d|^\d|^[A-Za-z]{3,9}\.? \d"
 
 
-def quoted(text: str, mark: str = "'") -> str:
-    """Text as an SQL string, or with `mark='"'` as a name."""
-    return mark + text.replace(mark, mark * 2) + mark
+def _labels(text: pa.Array) -> pa.Array:
+    """Without spare spaces, and without the quotes that a space before them kept from the CSV parser."""
+    if pc.any(pc.starts_with(text, ' "')).as_py():
+        text = pc.replace_substring_regex(text, r'^ "(.*)" *$', r"\1")
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _values(labels: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(pc.ascii_lower(labels), _BLANK_WORDS), None, labels)
+
+
+def _any(marks: pa.Array) -> bool:
+    return bool(pc.any(marks).as_py())
 
 
 @dataclass(frozen=True)
-class _Cell:
-    """SQL expressions about one text column."""
+class Form:
+    """How a column's text is read. Where numbers or dates stand among words, the `kind` is text."""
 
     name: str
+    kind: pa.DataType = field(default_factory=pa.string)
+    decimal: str | None = None
+    day_first: bool | None = None
+    is_tidy: bool = False  # no cell has spare spaces
 
-    @property
-    def trimmed(self) -> str:
-        # Trimming is slow, and few cells need it.
-        padded = " OR ".join(f"{side}({self.name}, '{space}')" for side in ("prefix", "suffix") for space in _PADDING)
-        return f"nullif(CASE WHEN {padded} THEN trim({self.name}, '{_PADDING}') ELSE {self.name} END, '')"
-
-    @property
-    def filled(self) -> str:
-        return f"lower({self.trimmed}) NOT IN ({', '.join(map(quoted, sorted(BLANK_WORDS)))})"
-
-    @property
-    def bare(self) -> str:
-        """Without currency or percent signs, and with an accountant's brackets as a minus."""
-        text = f"regexp_replace(replace({self.trimmed}, '\u2212', '-'), '[{_SPACES}]+', ' ', 'g')"
-        text = f"regexp_replace({text}, ' ?({_SIGNS}) ?', '', 'g')"
-        return rf"regexp_replace({text}, '^\((.*)\)$', '-\1')"
-
-    def fits(self, decimal: str) -> str:
-        return f"regexp_full_match({self.bare}, {quoted(_PATTERNS[decimal])})"
-
-    def number(self, decimal: str) -> str:
-        digits = f"replace(regexp_replace({self.bare}, '[^-+0-9eE{decimal}]', '', 'g'), ',', '.')"
-        percent = f"CASE WHEN contains({self.name}, '%') THEN 'e-2' ELSE '' END"
-        return f"CASE WHEN {self.fits(decimal)} THEN try_cast({digits} || {percent} AS DOUBLE) END"
-
-
-def typed(
-    text: Any, head: Any, header: Sequence[str], wanted: Sequence[int], decimal: str | None, delimiter: str
-) -> Any:
-    """The `wanted` columns of a DuckDB relation of text, as numbers wherever all their values are numbers.
-
-    The relation's columns are c0, c1 and so on, and `head` has the first rows of every column in the file. Unless
-    `decimal` names the decimal mark, each column's own values settle it, then the other columns' values, then a
-    delimiter that rules one mark out.
-    """
-    cells = {position: _Cell(f"c{position}") for position in wanted}
-    point_is_decimal = decimal == "." or (decimal is None and delimiter != ";")
-    forms = _forms(text, head, list(cells.values()), [form for form in _FORMS if point_is_decimal or form != "plain"])
-    columns = []
-    for position, cell in cells.items():
-        if cell not in forms:
-            expression = _converted(text, head, cell, header[position], decimal, delimiter)
-        elif forms[cell] == "words":
-            expression = cell.trimmed
+    def read(self, text: pa.Array) -> pa.Array:
+        """Text, or plain numbers that this form `accepts`, as the column's type."""
+        if text.type != pa.string():
+            return text if text.type == self.kind else text.cast(self.kind, safe=False)
+        labels = text if self.is_tidy else _labels(text)
+        if self.day_first is not None:
+            dates = pc.if_else(are_dates(labels), labels, None)
+            found = parse_dates(self.name, dates, self.day_first)
+        elif self.decimal is not None:
+            found = written_numbers.plain_numbers(_values(labels)) if self.decimal == "." else None
+            if found is None or self.kind == pa.string():
+                coded = pc.dictionary_encode(labels)
+                found = written_numbers.digits(coded.dictionary, self.decimal).take(coded.indices)
         else:
-            expression = f"CAST({cell.name} AS {'BIGINT' if forms[cell] == 'whole' else 'DOUBLE'})"
-        columns.append(f"{expression} AS {cell.name}")
-    return text.project(", ".join(columns))
+            return labels
+        found = found.cast(self.kind, safe=False)
+        # Stray words stay, for an analysis to name or for missing= to declare.
+        return pc.coalesce(found, labels) if self.kind == pa.string() else found
+
+    def accepts(self, cells: pa.Array) -> bool:
+        """Whether what `Survey.add` gave back can stand for its text."""
+        is_numeric = self.kind in (pa.int64(), pa.float64())
+        return cells.type == pa.string() or (is_numeric and (self.decimal == "." or cells.type == pa.int64()))
 
 
-def _forms(text: Any, head: Any, cells: list[_Cell], forms: list[str]) -> dict[_Cell, str]:
-    """The first form that each column has throughout. Only one that its first rows allow is tried on the rest."""
+@dataclass
+class Survey:
+    """What the cells of one column have shown so far."""
 
-    def hold(rows: Any, guesses: list[tuple[_Cell, str]]) -> Iterator[tuple[tuple[_Cell, str], bool | None]]:
-        checks = (f"bool_and({_FORMS[form].replace('@', cell.name)})" for cell, form in guesses)
-        return zip(guesses, rows.aggregate(", ".join(checks)).fetchall()[0], strict=True)
+    name: str
+    numbers: int = 0
+    dates: int = 0
+    words: int = 0
+    blank_words: int = 0
+    whole: bool = True
+    has_codes: bool = False
+    is_tidy: bool = True
+    known_words: set[str | None] = field(default_factory=set)
+    units: set[str] = field(default_factory=set)
+    decimals: set[str] = field(default_factory=set)  # the marks that some cell demands
+    day_orders: set[bool] = field(default_factory=set)
+    unclear_number: str | None = None
+    unclear_date: str | None = None
+    spellings: set[str] = field(default_factory=set)  # of fractions, while they are few
 
-    untried = [guess for guess, holds in hold(head, list(product(cells, forms))) if holds is not False]
-    found: dict[_Cell, str] = {}
-    while untried:
-        tried = list(dict(reversed(untried)).items())
-        found |= {
-            cell: "words" if holds is None else form for (cell, form), holds in hold(text, tried) if holds is not False
-        }
-        untried = [guess for guess in untried if guess[0] not in found and guess not in tried]
-    return found
+    @classmethod
+    def of(cls, name: str, text: pa.Array) -> "Survey":
+        survey = cls(name)
+        survey.add(text)
+        return survey
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.numbers + self.dates + self.words + self.blank_words
 
-def _converted(text: Any, head: Any, cell: _Cell, title: str, decimal: str | None, delimiter: str) -> str:
-    # Written so that each distinct value is looked at once.
-    distinct = text.aggregate(f"{cell.name}, count(*) * ({cell.filled})::INT AS size", cell.name).filter("size > 0")
-    either = f"({cell.fits('.')} OR {cell.fits(',')})"
-    total, point, comma, numeric, example, codes, dates, signs, whole = distinct.aggregate(
-        f"sum(size), sum(size * {cell.fits('.')}::INT), sum(size * {cell.fits(',')}::INT), sum(size * {either}::INT),"
-        f"min({cell.trimmed}) FILTER ({either} AND regexp_matches({cell.name}, '[.,]')),"
-        rf"bool_or(regexp_full_match({cell.trimmed}, '0\d+|\d{{19,}}')),"
-        rf"bool_and(regexp_matches({cell.trimmed}, '^\d{{4}}-') AND try_cast({cell.trimmed} AS TIMESTAMP) NOTNULL),"
-        f"list(DISTINCT regexp_extract({cell.name}, '{_SIGNS}')) FILTER ({either} AND {cell.trimmed} != '0'),"
-        rf"bool_and(regexp_full_match({cell.trimmed}, '-?\d+'))"
-    ).fetchall()[0]
-    if dates:
-        return f"try_cast({cell.trimmed} AS TIMESTAMP)"
-    if codes or 2 * numeric <= total:
-        return cell.trimmed
-    if len(set(signs or ()) - {""}) > 1 or {"%", ""} <= set(signs or ()):
-        units = listing(sign or "no sign" for sign in sorted(signs))
-        raise DataError(f"Column {title!r} mixes units ({units}). Write all its numbers in one unit.")
-    if decimal is None and max(point, comma) < numeric:
-        raise DataError(f"Column {title!r} mixes decimal points and decimal commas. Use one of them throughout.")
-    if decimal is None and example is not None and point == comma:
-        point_is_usual = delimiter == "," or (delimiter != ";" and "," not in example)
-        decimal = _mark_of_other_columns(head) or ("." if point_is_usual else None)
-        if decimal is None:
-            raise DataError(
-                f"Column {title!r} holds {example!r}, whose mark could be a decimal or a thousands separator. "
-                "Name the decimal mark with decimal='.' or decimal=','."
-            )
-    decimal = decimal or ("," if comma > point else ".")
-    if (point if decimal == "." else comma) < total:
-        # The stray words stay, for the analysis to name or for missing= to declare.
-        return f"coalesce(CAST({cell.number(decimal)} AS VARCHAR), {cell.trimmed})"
-    return f"try_cast({cell.trimmed} AS BIGINT)" if whole else cell.number(decimal)
+    def add(self, text: pa.Array) -> pa.Array:
+        """Look at more cells. They come back as numbers if they are plain ones, which spares reading them again."""
+        if 0 < len(self.known_words) <= _MOST_KNOWN_WORDS and self.known_words >= set(pc.unique(text).to_pylist()):
+            self.words += len(text) - text.null_count
+            return text
+        values, numbers = text, written_numbers.plain_numbers(text)
+        if numbers is None:
+            labels = _labels(text)
+            values = _values(labels)
+            self.is_tidy &= labels.equals(text)
+            self.blank_words += values.null_count - labels.null_count
+            numbers = written_numbers.plain_numbers(values)
+        if values.null_count == len(values):
+            return text
+        if numbers is None:
+            self._add_written(values.drop_null())
+            if not self.numbers + self.dates and len(self.known_words) <= _MOST_KNOWN_WORDS:
+                self.known_words.update(pc.unique(text)[: _MOST_KNOWN_WORDS + 1].to_pylist())
+            return text
+        self.numbers += len(numbers) - numbers.null_count
+        if "" not in self.units and _any(pc.not_equal(numbers, 0)):
+            self.units.add("")
+        if numbers.type != pa.int64():
+            self._add_fractions(values.drop_null())
+        return numbers
 
+    def _add_fractions(self, text: pa.Array) -> None:
+        self.whole = False
+        if "." not in self.decimals:
+            self._add_marks(text, pa.scalar(True), written_numbers.fits(text, ","))
+        if len(self.spellings) <= MOST_CODES:
+            self.spellings.update(pc.unique(text)[: MOST_CODES + 1].to_pylist())
 
-def _mark_of_other_columns(head: Any) -> str | None:
-    """The decimal mark, if the numeric columns among the first rows agree on one."""
-    marks = set()
-    for cell in map(_Cell, head.columns):
-        fits = (
-            head.filter(cell.filled).aggregate(f"bool_and({cell.fits('.')}), bool_and({cell.fits(',')})").fetchall()[0]
+    def _add_marks(self, numbers: pa.Array, point: pa.Array, comma: pa.Array) -> None:
+        for mark, only in ((".", pc.and_not(point, comma)), (",", pc.and_not(comma, point))):
+            if _any(only):
+                self.decimals.add(mark)
+        if not self.decimals and self.unclear_number is None:
+            marked = numbers.filter(pc.match_substring_regex(numbers, "[.,]"))
+            self.unclear_number = marked[0].as_py() if len(marked) else None
+
+    def _add_written(self, values: pa.Array) -> None:
+        distinct, sizes = pc.value_counts(values).flatten()
+        hopeful = pc.match_substring_regex(distinct, _NUMBER_OR_DATE)
+        self.words += len(values)
+        if _any(hopeful):
+            self._add_figures(distinct.filter(hopeful), sizes.filter(hopeful))
+
+    def _add_figures(self, distinct: pa.Array, sizes: pa.Array) -> None:
+        is_date = are_dates(distinct)
+        if _any(is_date):
+            dates = pc.sum(sizes.filter(is_date)).as_py()
+            self.dates, self.words = self.dates + dates, self.words - dates
+            demanded, unclear = day_orders(distinct.filter(is_date))
+            self.day_orders, self.unclear_date = self.day_orders | demanded, self.unclear_date or unclear
+            distinct, sizes = distinct.filter(pc.invert(is_date)), sizes.filter(pc.invert(is_date))
+        bare = written_numbers.bare(distinct)
+        point, comma = written_numbers.fits(bare, "."), written_numbers.fits(bare, ",")
+        if _any(is_number := pc.or_(point, comma)):
+            numbers, count = distinct.filter(is_number), pc.sum(sizes.filter(is_number)).as_py()
+            self.numbers, self.words = self.numbers + count, self.words - count
+            self.whole &= not _any(pc.match_substring_regex(numbers, r"[^-\d]"))
+            self.has_codes |= _any(pc.match_substring_regex(numbers, r"^(0\d+|-?\d{19,})$"))
+            self.units |= written_numbers.units(numbers)
+            self._add_marks(numbers, point, comma)
+
+    def form(
+        self, options: FileOptions, delimiter: str, others: Callable[[], Iterable["Survey"]], *, as_label: bool = False
+    ) -> Form:
+        """The column's own cells settle how it is written; then the options; then the `others` of its file."""
+        if self.dates > self.numbers + self.words:
+            kind = pa.string() if self.numbers + self.words else MOMENT
+            return Form(self.name, kind, day_first=self._day_first(options.get("day_first"), others))
+        strays = self.words + self.dates
+        if self.is_empty:
+            return Form(self.name, pa.float64(), ".")
+        is_label = self.has_codes or are_outline_codes(self.spellings) or (as_label and not self.whole)
+        if is_label or self.numbers <= strays:
+            return Form(self.name, is_tidy=self.is_tidy)
+        if len(self.units - {""}) > 1 or {"%", ""} <= self.units:
+            units = listing(unit or "no sign" for unit in sorted(self.units))
+            raise DataError(f"Column {self.name!r} mixes units ({units}). Write all its numbers in one unit.")
+        kind = pa.string() if strays else pa.int64() if self.whole else pa.float64()
+        return Form(self.name, kind, self._decimal(options.get("decimal"), delimiter, others))
+
+    def _decimal(self, given: str | None, delimiter: str, others: Callable[[], Iterable["Survey"]]) -> str:
+        if len(self.decimals) > 1:
+            raise DataError(f"Column {self.name!r} mixes decimal points and decimal commas. Use one throughout.")
+        if self.decimals or given or self.unclear_number is None:
+            return min(self.decimals, default=given or ".")
+        marks = {mark for other in others() if other.numbers > other.words + other.dates for mark in other.decimals}
+        if len(marks) == 1:
+            return marks.pop()
+        # Where commas part the cells, points are decimal marks; but money rarely has three decimals.
+        if delimiter == "," and ("," in self.unclear_number or self.units <= {"", "%"}):
+            return "."
+        raise DataError(
+            f"Column {self.name!r} holds {self.unclear_number!r}, whose mark could be a decimal or a thousands "
+            "separator. Name the decimal mark with decimal='.' or decimal=','."
         )
-        if fits[0] != fits[1]:
-            marks.add("." if fits[0] else ",")
-    return marks.pop() if len(marks) == 1 else None
+
+    def _day_first(self, given: bool | None, others: Callable[[], Iterable["Survey"]]) -> bool:
+        if len(self.day_orders) > 1:
+            raise DataError(f"Column {self.name!r} mixes dates with the day first and the month first. Use one order.")
+        if self.day_orders or given is not None or self.unclear_date is None:
+            return min(self.day_orders, default=bool(given))
+        orders = {order for other in others() if other.dates > other.words for order in other.day_orders}
+        if len(orders) == 1:
+            return orders.pop()
+        raise DataError(
+            f"Column {self.name!r} holds {self.unclear_date!r}, in which the day or the month could come first. "
+            "Say which with day_first=True or day_first=False."
+        )

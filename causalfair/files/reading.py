@@ -1,188 +1,207 @@
 """Opening a table in any ordinary file format."""
 
+import atexit
 import csv
-import glob
-import io
 import lzma
 import os
-import re
 import tempfile
+import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
+import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError
 
-from causalfair.errors import DataError, check_choice
-from causalfair.files.cell_types import HEAD_ROWS, quoted, typed
-from causalfair.files.delimited import OPENERS, duckdb_can_read, file_text, find_header, text_cells
-from causalfair.tables import Names, as_names, select_columns
+from causalfair.errors import DataError, LimitError, raise_interrupt
+from causalfair.files import statistical
+from causalfair.files.cell_types import Form, Survey
+from causalfair.files.delimited import DelimitedFile
+from causalfair.files.margins import is_unused
+from causalfair.files.options import FileOptions, check_options
+from causalfair.files.parquet import is_parquet, parquet_relation
+from causalfair.files.text_tables import typed_batches
+from causalfair.files.typed_cells import Cells, json_cells, sheet_cells, text_part, typed_column
+from causalfair.files.unpacking import expanded_size, in_utf8, unpacked
+from causalfair.limits import MAX_TABLE_BYTES, MAX_WHOLE_FILE_BYTES
+from causalfair.tables import Names, as_names
 from causalfair.tables.frames import first_line, require_names
+from causalfair.tables.schema import in_pandas
 
 LARGE_BYTES = 256 << 20
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_PARQUET = (".parquet", ".pq")
+_JSON = (".jsonl", ".ndjson", ".json")
+_FEATHER = (".feather", ".arrow", ".ipc")
+_CELL_BYTES = 8
+_FAILURES = (duckdb.Error, pa.ArrowException, CalamineError, ValueError, EOFError, RecursionError, csv.Error)
+_UNPACKING_FAILURES = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
-class FileOptions(TypedDict, total=False):
-    """What settles a file that is ambiguous."""
+def read_table(
+    path: str | os.PathLike[str], *, columns: Names = None, labels: Names = None, **options: Unpack[FileOptions]
+) -> pd.DataFrame:
+    """Read CSV or TSV, Parquet, Feather, Excel, Stata, SPSS, SAS or JSON Lines, compressed too, into pandas.
 
-    encoding: str | None
-    delimiter: str | None
-    decimal: str | None
-    sheet: str | None
-    skip_rows: int | None
-
-
-def read_table(path: str | os.PathLike[str], *, columns: Names = None, **options: Unpack[FileOptions]) -> pd.DataFrame:
-    """Read CSV or TSV (compressed too), Parquet, Excel, Stata or JSON Lines into pandas.
-
-    Titles above the header, empty rows and spare spaces are dropped. Thousands separators, decimal commas and
-    currency signs are understood, and 45% is 0.45. `NA` and `None` are blank among numbers and labels among text.
-    Only `columns` are read, if given. Where a file is ambiguous, the error names the option that settles it:
-    `encoding`, `delimiter`, `decimal`, `sheet` or `skip_rows` (the rows above the header).
+    Titles above the header, empty rows and spare spaces are dropped, and so are a total and footnotes under the
+    table, with a warning. Thousands separators, decimal commas, currency signs and dates are understood, and 45% is
+    0.45. `NA` and `None` are blank among numbers and labels among text. The path `-` is standard input.
+    Only `columns` are read, if given, and `labels` keep their spelling even if they look like fractions.
+    Where a file is ambiguous, the error names the option that settles it: `encoding`, `delimiter`, `decimal`,
+    `day_first`, `sheet`, `skip_rows` (the rows above the header) or `skip_footer` (the filled rows under the table).
     """
-    with _explained(path):
-        table = _open(Path(path), as_names(columns), [], False, **options)
-        return table if isinstance(table, pd.DataFrame) else _in_pandas(table)
+    return _warned(*Request(as_names(columns), [], as_names(labels), options, may_stay=False).open(path))
 
 
 def open_table(
-    path: str | os.PathLike[str], *, columns: Names = None, optional: Names = None, **options: Unpack[FileOptions]
+    path: str | os.PathLike[str],
+    *,
+    columns: Names = None,
+    optional: Names = None,
+    labels: Names = None,
+    **options: Unpack[FileOptions],
 ) -> Any:
-    """As `read_table`, but a folder of Parquet files, or a file over 256 MB, stays on disk as a DuckDB relation.
+    """As `read_table`, but a Parquet folder, or Parquet or text that expands past 256 MB, is a DuckDB relation.
 
-    Analyses then count inside DuckDB. Of text files, this holds for those in UTF-8, plain or gzipped.
-    `optional` columns are read too, where the file has them.
+    Its rows stay on disk, and analyses count inside DuckDB. `optional` columns are read too, where the file has them.
     """
-    with _explained(path):
-        lazy = Path(path).is_dir() or Path(path).stat().st_size > LARGE_BYTES
-        table = _open(Path(path), as_names(columns), as_names(optional), lazy, **options)
-        return table if lazy or isinstance(table, pd.DataFrame) else _in_pandas(table)
+    return _warned(*Request(as_names(columns), as_names(optional), as_names(labels), options, may_stay=True).open(path))
+
+
+def _warned(table: Any, notes: list[str]) -> Any:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return table
+
+
+@dataclass
+class Request:
+    """What is wanted of a file. `may_stay` lets a large table stay on disk."""
+
+    columns: list[str]
+    optional: list[str]
+    labels: list[str]
+    options: FileOptions
+    may_stay: bool
+    _notes: list[str] = field(default_factory=list)
+
+    def open(self, path: str | os.PathLike[str]) -> tuple[Any, list[str]]:
+        """The table, and notes on what was left out of it."""
+        if not isinstance(path, str | os.PathLike):
+            raise DataError(f"A file is given by its path, not by a {type(path).__name__}.")
+        check_options(self.options)
+        with _explained(os.fspath(path)), tempfile.TemporaryDirectory() as scratch:
+            return self._table(Path(path).expanduser(), Path(scratch)), self._notes
+
+    def _choose(self, known: list[str]) -> list[int]:
+        names = as_names([*self.columns, *(name for name in self.optional if self.columns and name in known)])
+        require_names(known, names)
+        return [known.index(name) for name in names] or list(range(len(known)))
+
+    def _table(self, path: Path, scratch: Path) -> Any:
+        file, suffix = (path, "") if path.is_dir() else unpacked(path, scratch)
+        if file.is_dir() or is_parquet(file):
+            relation = parquet_relation(file, self._choose)
+            if self.may_stay and file == path and (file.is_dir() or _parquet_bytes(file) > LARGE_BYTES):
+                return relation
+            return _collected(relation.to_arrow_reader(), relation.columns)
+        if suffix in (*_SPREADSHEETS, *_JSON, *_FEATHER, *statistical.READERS):
+            return in_pandas(self._whole_file(file, suffix, scratch))
+        text = DelimitedFile(in_utf8(file, self.options.get("encoding"), scratch), scratch, self.options)
+        self._notes += text.notes
+        stays = self.may_stay and file.stat().st_size > LARGE_BYTES
+        batches = typed_batches(
+            text, self._choose(text.names), self.labels, self.options, 0 if stays else MAX_TABLE_BYTES
+        )
+        return _on_disk(batches) if stays else _collected(batches, batches.schema.names)
+
+    def _whole_file(self, file: Path, suffix: str, scratch: Path) -> pa.Table:
+        if suffix in _FEATHER:
+            reader = pa.ipc.open_file(pa.OSFile(str(file)))
+            places = self._choose(reader.schema.names)
+            batches = (reader.get_batch(index).select(places) for index in range(reader.num_record_batches))
+            return pa.Table.from_batches(_within_limit(batches), pa.schema([reader.schema[at] for at in places]))
+        if expanded_size(file) > MAX_WHOLE_FILE_BYTES:
+            raise LimitError(
+                f"It expands to over {MAX_WHOLE_FILE_BYTES:,} bytes, its format's limit. Save it as CSV or Parquet."
+            )
+        if suffix in statistical.READERS:
+            return statistical.statistical_table(file, self.options.get("encoding"), self._choose)
+        if suffix in _JSON:
+            text = in_utf8(file, self.options.get("encoding"), scratch).read_text("utf-8-sig")
+            return self._typed(*json_cells(text), delimiter=",")
+        names, columns, self._notes = sheet_cells(file, self.options)
+        return self._typed(names, columns, delimiter="")
+
+    def _typed(self, names: list[str], columns: list[Cells], delimiter: str) -> pa.Table:
+        if not names:
+            raise DataError("It is empty.")
+
+        @cache
+        def others() -> list[Survey]:
+            return [Survey.of(name, text_part(cells)) for name, cells in zip(names, columns, strict=True)]
+
+        def settle(survey: Survey) -> Form:
+            return survey.form(self.options, delimiter, others, as_label=survey.name in self.labels)
+
+        typed = {place: typed_column(names[place], columns[place], settle) for place in self._choose(names)}
+        used = [at for at, column in typed.items() if not is_unused(names[at], at, column.null_count == len(column))]
+        return pa.table([typed[place] for place in used], [names[place] for place in used])
 
 
 @contextmanager
-def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+def _explained(path: str) -> Iterator[None]:
     """Turn a reader's failure into one line that names the file."""
-    import duckdb
-    from python_calamine import CalamineError
-
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"A file is given by its path, not by a {type(path).__name__}.")
     try:
         yield
+    except DataError as error:
+        raise type(error)(f"Cannot read {path!r}. {error}") from error
+    except UnicodeError as error:
+        raise DataError(
+            f"Cannot read {path!r} as text. Save it as UTF-8, or name its encoding with encoding=."
+        ) from error
     except OSError as error:
-        raise DataError(f"Cannot read {os.fspath(path)!r}: {error.strerror or error}. Check the path.") from error
-    except (duckdb.Error, CalamineError, ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        cause = first_line(error)
-        if ragged := re.search(r"Line: (\d+).*?Expected Number of Columns: (\d+) Found: (\d+)", str(error), re.S):
-            cause = (
-                "line {} should have {} cells like the header, but has {}. Correct or remove that line, "
-                "or pass delimiter= or skip_rows= if the header was misread"
-            ).format(*ragged.groups())
-        if "not utf-8 encoded" in str(error):
-            cause = "a later line is not UTF-8. Name the file's encoding with encoding="
-        raise DataError(f"Cannot read {os.fspath(path)!r}: {cause.rstrip('.')}.") from error
+        raise DataError(f"Cannot read {path!r}: {error.strerror or first_line(error)}.") from error
+    except (*_FAILURES, *_UNPACKING_FAILURES) as error:
+        raise_interrupt(error)
+        raise DataError(f"Cannot read {path!r}: {first_line(error).rstrip('.')}.") from error
 
 
-def _open(
-    path: Path,
-    columns: list[str],
-    optional: list[str],
-    lazy: bool,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    skip_rows: int | None = None,
-) -> Any:
-    import duckdb
+def _parquet_bytes(file: Path) -> int:
+    """The size of a file's cells once decoded, which its own size says little about."""
+    about = pq.read_metadata(file)
+    stored = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
+    return int(max(stored, about.num_rows * about.num_columns * _CELL_BYTES))
 
-    check_choice("decimal", decimal, (None, ".", ","))
-    if path.stat().st_size == 0 and not path.is_dir():
-        raise DataError(f"The file {str(path)!r} is empty.")
-    compression = path.suffix.lower() if path.suffix.lower() in OPENERS else ""
-    suffix = (path.with_suffix("") if compression else path).suffix.lower()
-    connection = duckdb.connect(
-        config={"temp_directory": str(Path(tempfile.gettempdir()) / f"causalfair-{os.getpid()}")}
-    )
-    connection.execute("SET enable_progress_bar = false")
-    if path.is_dir() or suffix in _PARQUET:
-        pattern = glob.escape(str(path.absolute())) + ("/**/*.parquet" if path.is_dir() else "")
-        relation = connection.read_parquet(pattern, union_by_name=True, hive_partitioning=path.is_dir())
-        columns = _wanted(relation.columns, columns, optional)
-        return relation.project(", ".join(quoted(name, '"') for name in columns) or "*")
-    if suffix in (".dta", ".jsonl", ".ndjson", ".json"):
-        frame = pd.read_stata(path) if suffix == ".dta" else _json_lines(file_text(path, encoding))
-        # Stata calls every labelled column ordered, which sexes and regions are not.
-        frame = frame.apply(lambda column: column.cat.as_unordered() if column.dtype == "category" else column)
-        return select_columns(frame, _wanted(list(frame), columns, optional)) if columns else frame
-    with tempfile.TemporaryDirectory() as scratch:
-        in_place = lazy and encoding is None and suffix not in _SPREADSHEETS and duckdb_can_read(path)
-        if suffix in _SPREADSHEETS:
-            (text, header), delimiter = _sheet_cells(connection, path, sheet, skip_rows), ","
-        else:
-            text, header, delimiter = text_cells(
-                connection,
-                path.absolute() if in_place else path,
-                Path(scratch),
-                in_place=in_place,
-                encoding=encoding,
-                delimiter=delimiter,
-                skip_rows=skip_rows,
+
+def _within_limit(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    size = 0
+    for batch in batches:
+        if (size := size + batch.get_total_buffer_size()) > MAX_TABLE_BYTES:
+            raise LimitError(
+                f"Its columns take over {MAX_TABLE_BYTES:,} bytes, the limit for memory. Read fewer with columns=, "
+                "or leave CSV or Parquet on disk with open_table."
             )
-        columns = _wanted(header, columns, optional)
-        wanted = [header.index(name) for name in columns] or [index for index, name in enumerate(header) if name]
-        if not wanted:
-            raise DataError(f"The file {str(path)!r} has no header. Put the columns' names in its first row.")
-        text = text.filter(" OR ".join(f"trim({name}) != ''" for name in text.columns))
-        head = connection.from_arrow(text.limit(HEAD_ROWS).to_arrow_table())
-        if not in_place:
-            text = connection.from_arrow(text.project(", ".join(f"c{place}" for place in wanted)).to_arrow_table())
-        table = typed(text, head, header, wanted, decimal, delimiter)
-        names = [header[position] for position in wanted]
-        return _renamed(table, names) if in_place else _in_pandas(table).set_axis(names, axis="columns")
+        yield batch
 
 
-def _wanted(known: list[str], columns: list[str], optional: list[str]) -> list[str]:
-    names = as_names([*columns, *(name for name in optional if columns and name in known)])
-    require_names(known, names)
-    return names
+def _collected(batches: pa.RecordBatchReader, names: list[str]) -> pd.DataFrame:
+    return in_pandas(pa.Table.from_batches(_within_limit(batches), batches.schema).rename_columns(names))
 
 
-def _json_lines(text: str) -> pd.DataFrame:
-    lines = not text.lstrip().startswith("[")
-    return pd.read_json(io.StringIO(text), lines=lines, dtype=False, precise_float=True)
-
-
-def _sheet_cells(connection: Any, path: Path, sheet: str | None, skip_rows: int | None) -> tuple[Any, list[str]]:
-    import pyarrow
-    from python_calamine import CalamineWorkbook
-
-    book = CalamineWorkbook.from_path(path)
-    filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
-    if sheet is None and len(filled) != 1:
-        found = f"{len(filled)} filled sheets, {filled}. Name one with sheet=" if filled else "no filled sheet"
-        raise DataError(f"The workbook {str(path)!r} has {found}.")
-    check_choice("sheet", sheet or filled[0], filled)
-    cells = book.get_sheet_by_name(sheet or filled[0]).to_python(skip_empty_area=False)
-    rows = [[repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
-    start = find_header(rows[:50]) if skip_rows is None else min(skip_rows, len(rows) - 1)
-    body = {
-        f"c{index}": pyarrow.array([row[index] or None for row in rows[start + 1 :]], pyarrow.string())
-        for index in range(len(rows[start]))
-    }
-    return connection.from_arrow(pyarrow.table(body)), [name.strip() for name in rows[start]]
-
-
-def _renamed(table: Any, names: Sequence[str]) -> Any:
-    mark = '"'
-    return table.project(
-        ", ".join(f"{old} AS {quoted(new, mark)}" for old, new in zip(table.columns, names, strict=True))
-    )
-
-
-def _in_pandas(relation: Any) -> pd.DataFrame:
-    return relation.to_arrow_table().to_pandas()
+def _on_disk(batches: pa.RecordBatchReader) -> Any:
+    """A relation over a typed copy, which only this user can read and which goes when the program ends."""
+    handle, name = tempfile.mkstemp(prefix="causalfair-", suffix=".parquet")
+    os.close(handle)
+    atexit.register(partial(Path(name).unlink, missing_ok=True))
+    with pq.ParquetWriter(name, batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return parquet_relation(Path(name), lambda names: list(range(len(names))))

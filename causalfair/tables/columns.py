@@ -38,7 +38,10 @@ class Column:
         """What an encoded value stands for; None if it is missing."""
         if np.isnan(value):
             return None
-        return self.levels[int(value)] if self.levels else plain_number(value)
+        label = self.levels[int(value)] if self.levels else plain_number(value)
+        if pd.api.types.is_datetime64_any_dtype(self.dtype):
+            return str(_from_days(pd.Series([label]), self.dtype)[0]).removesuffix(" 00:00:00")
+        return label
 
     def codes(self) -> tuple[IntArray, list[Label]]:
         """The column as categories: the labels that occur, in order, and positions in them. Missing is None."""

@@ -1,6 +1,5 @@
 """Deciding what kind of column a user's series is, and encoding it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,10 +11,13 @@ from pandas.api import types
 from causalfair.arrays import FloatArray, IntArray, Label, chunks
 from causalfair.errors import DataError, listing, suggestion
 from causalfair.tables.columns import Column, Kind, find_label, plain_number, spelling
+from causalfair.tables.missing_codes import suspected_codes
 from causalfair.tables.roles import numbers
-from causalfair.tables.text import BLANK_WORDS, merge_spellings, read_as_numbers
+from causalfair.tables.schema import LARGEST_EXACT, normalised_series
+from causalfair.tables.text import BLANK_WORDS, merge_spellings, read_as_dates, read_as_numbers
+from causalfair.wording import joined
 
-_NINES = re.compile(r"-9+|9{2,}|9{2,}[78]")
+_LARGEST_SIZE = 1e50  # its sixth power still fits in a float
 
 
 def encode(
@@ -30,11 +32,13 @@ def encode(
 
     `counts` gives the people behind each row, so that a table of counts is read like its expansion.
     """
+    series = normalised_series(series)
     name, dtype, series = series.name, series.dtype, _in_days(series)
     if types.is_complex_dtype(dtype):
         raise DataError(f"Column {name!r} holds complex numbers. Use real numbers or text.")
     if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         order = [level for level in dtype.categories if find_label(level, missing) is None]
+    categorical = categorical or _holds_long_ids(series)
     if types.is_numeric_dtype(series.dtype) and not categorical and order is None:
         return _encode_numbers(Column(name, series.to_numpy(float, na_value=np.nan), dtype=dtype), missing)
     column, notes = _encode_labels(series, counts, categorical, order, missing)
@@ -50,7 +54,7 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
     """Other values of a column that is already encoded. A label that it does not have is refused."""
     if not column.levels:
         return as_numbers(series, missing)
-    codes, distinct = pd.factorize(_in_days(series))
+    codes, distinct = pd.factorize(_in_days(normalised_series(series)))
     blank, positions = {"", *map(spelling, missing)}, []
     for label in distinct.tolist():
         position = find_label(label, column.levels)
@@ -62,10 +66,15 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
     return np.asarray(np.array([*positions, np.nan], dtype=float)[codes])
 
 
+def _holds_long_ids(series: pd.Series) -> bool:
+    """Whole numbers that floats would merge."""
+    return bool(types.is_integer_dtype(series.dtype) and series.count() and series.max() > LARGEST_EXACT)
+
+
 def _in_days(series: pd.Series) -> pd.Series:
     """Durations, and dates counted from 1970, as numbers. Other series stay as they are."""
     if types.is_datetime64_any_dtype(series.dtype):
-        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
+        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
     return series / pd.Timedelta(days=1) if types.is_timedelta64_dtype(series.dtype) else series
 
 
@@ -80,25 +89,19 @@ def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, l
     if low in (0, 1) and high in (0, 1) and not ((values > 0) & (values < 1)).any():
         levels = (False, True) if types.is_bool_dtype(column.dtype) else (0, 1)
         return replace(column, values=values, kind="binary", levels=levels), []
-    notes = [
-        f"Column {column.name!r} holds {code:.0f}, which looks like a code for a missing value but was read as a "
-        f"number. If it is one, pass missing={{{column.name!r}: [{code:.0f}]}}."
-        for code in sorted({low, high})
-        if _looks_like_missing_code(code, values)
-    ]
-    return column.with_values(values), notes
-
-
-def _looks_like_missing_code(extreme: float, values: FloatArray) -> bool:
-    """A run of nines, or -1, that stands well apart from the other values."""
-    if not extreme.is_integer() or not (extreme == -1 or _NINES.fullmatch(f"{extreme:.0f}")):
-        return False
-    others = values[(values != extreme) & ~np.isnan(values)]
-    if len(others) == 0:
-        return False
-    if extreme == -1:
-        return bool(others.min() >= 0 and others.max() > 1)
-    return bool(np.abs(others - extreme).min() > 0.25 * abs(extreme))
+    size = max(abs(low), abs(high))
+    if size > _LARGEST_SIZE or 0 < size < 1 / _LARGEST_SIZE:
+        raise DataError(
+            f"Column {column.name!r} holds numbers near {size:.0e}, with which sums of squares cannot be worked out. "
+            "Change its unit, or name a code for unknown in missing=."
+        )
+    if not (suspected := suspected_codes(values, low, high)):
+        return column.with_values(values), []
+    note = (
+        f"Column {column.name!r} holds {joined(suspected)}, which may stand for a missing value but was read as a "
+        f"number. If so, pass missing={{{column.name!r}: {suspected}}}."
+    )
+    return column.with_values(values), [note]
 
 
 def _encode_labels(
@@ -115,6 +118,8 @@ def _encode_labels(
     labels = [None if spelling(label) in blank else _plain(label) for label in distinct]
     if not categorical and order is None:
         declared = isinstance(series.dtype, pd.CategoricalDtype)
+        if not declared and (dates := read_as_dates(name, labels, sizes)) is not None:
+            return Column(name, np.append(np.nan, _in_days(dates))[codes], dtype=dates.dtype), []
         values = None if declared else read_as_numbers(name, labels, sizes)
         if values is not None:
             return _encode_numbers(Column(name, np.append(np.nan, values)[codes]), missing)

@@ -6,13 +6,17 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from causalfair.errors import CausalFairError, DataError, suggestion
+from causalfair.errors import DataError, LimitError, raise_interrupt, suggestion
 from causalfair.limits import MAX_COLLECTED_ROWS
+from causalfair.tables.schema import in_pandas
 
 
 def column_names(data: Any) -> list[str]:
     """The names of a table's columns."""
-    return list(data.columns) if isinstance(data, pd.DataFrame) else wrap(data).collect_schema().names()
+    if isinstance(data, pd.DataFrame) or _is_duckdb(data) or _is_spark(data):
+        return list(data.columns)
+    names: list[str] = _wrap(data).collect_schema().names()
+    return names
 
 
 def require_names(known: Sequence[str], names: Sequence[str]) -> None:
@@ -26,7 +30,9 @@ def require_names(known: Sequence[str], names: Sequence[str]) -> None:
 
 def is_lazy(data: Any) -> bool:
     """Whether the rows stay in an engine: DuckDB, lazy Polars or Spark."""
-    return not isinstance(data, pd.DataFrame) and isinstance(wrap(data), nw.LazyFrame)
+    if isinstance(data, pd.DataFrame):
+        return False
+    return _is_duckdb(data) or _is_spark(data) or isinstance(_wrap(data), nw.LazyFrame)
 
 
 def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
@@ -34,13 +40,34 @@ def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
     wanted = list(dict.fromkeys(names))
     require_names(column_names(data), wanted)
     if not isinstance(data, pd.DataFrame):
-        return collect(wrap(data).select(wanted))
+        frame = collect(safely_named(data, wanted))
+        frame.columns = wanted
+        return frame
     # Indexing by a list would copy the columns.
     return pd.DataFrame({name: data[name] for name in wanted}, index=None if wanted else data.index, copy=False)
 
 
+def safe_name(place: int) -> str:
+    return f"c{place}"
+
+
+def safely_named(data: Any, names: Sequence[str]) -> Any:
+    """Some columns as a narwhals frame, under the safe names of their places in `names`.
+
+    Engines read dots, quotes and `^...$` in a name as syntax, and some ignore its case, so columns are taken by place.
+    """
+    known = column_names(data)
+    places = [known.index(name) for name in names]
+    if _is_duckdb(data):
+        return _wrap(data.project(", ".join(f"#{old + 1} AS {safe_name(new)}" for new, old in enumerate(places))))
+    frame = _wrap(data.toDF(*map(safe_name, range(len(known)))) if _is_spark(data) else data)
+    return frame.select(nw.nth(old).alias(safe_name(new)) for new, old in enumerate(places))
+
+
 def first_rows(data: Any, rows: int) -> Any:
-    return data.head(rows) if isinstance(data, pd.DataFrame) else wrap(data).head(rows).to_native()
+    if _is_duckdb(data) or _is_spark(data):
+        return data.limit(rows)
+    return data.head(rows) if isinstance(data, pd.DataFrame) else _wrap(data).head(rows).to_native()
 
 
 def collect(frame: Any) -> pd.DataFrame:
@@ -48,25 +75,32 @@ def collect(frame: Any) -> pd.DataFrame:
     if isinstance(frame, nw.LazyFrame):
         try:
             frame = frame.head(MAX_COLLECTED_ROWS + 1).collect()
-        except (CausalFairError, MemoryError):
+        except MemoryError:
             raise
-        except Exception as error:
+        except Exception as error:  # each engine has errors of its own
+            raise_interrupt(error)
             raise DataError(f"The table could not be read: {first_line(error)}") from error
         if len(frame) > MAX_COLLECTED_ROWS:
-            raise DataError(
+            raise LimitError(
                 f"This needs more than {MAX_COLLECTED_ROWS:,} different rows from the engine, which is the limit. "
                 "Pass sample=1000000 to draw a sample there, or put continuous columns in bands."
             )
-    decimals = [name for name, kind in frame.schema.items() if kind == nw.Decimal]
-    return (frame.with_columns(nw.col(decimals).cast(nw.Float64)) if decimals else frame).to_pandas()
+    return in_pandas(frame.to_arrow())
 
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def wrap(data: Any) -> Any:
-    """Any table as a narwhals frame."""
+def _is_duckdb(data: Any) -> bool:
+    return nw.dependencies.is_duckdb_relation(data)
+
+
+def _is_spark(data: Any) -> bool:
+    return nw.dependencies.is_pyspark_dataframe(data) or nw.dependencies.is_pyspark_connect_dataframe(data)
+
+
+def _wrap(data: Any) -> Any:
     try:
         return nw.from_native(data)
     except (TypeError, nw.exceptions.DuplicateError) as error:

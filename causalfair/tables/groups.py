@@ -1,5 +1,6 @@
 """Protected groups, and which of them are compared with which."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,12 +8,21 @@ from typing import Any
 import numpy as np
 
 from causalfair.arrays import BoolArray, IntArray, Label
-from causalfair.errors import DataError, suggestion
+from causalfair.errors import DataError, listing, suggestion
 from causalfair.limits import MAX_GROUPS
-from causalfair.tables.columns import find_label
+from causalfair.tables.columns import find_label, spelling
 from causalfair.tables.loading import Names, as_names
 from causalfair.tables.table import Table
+from causalfair.tables.totals import refuse_totals
 from causalfair.wording import joined, label_text
+
+# Words that say nothing of a person's group. `None`, `NA` and `Other` can be real answers, and are not among them.
+_UNKNOWN = re.compile(
+    r"unknown|undisclosed|unspecified|unreported|missing|refused|declined|no (answer|response)"
+    r"|not (known|stated|specified|provided|reported|disclosed|recorded|given|available)"
+    r"|(i )?(declined?|prefer(s|red)? not|(choose|chose) not|(do|did) not wish) to "
+    r"(say|state|answer|disclose|specify|(self[- ])?identify)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +34,7 @@ class Groups:
     labels: tuple[Label, ...]
     reference: int
     focal: tuple[int, ...]
+    unknown: BoolArray | None = None  # the cells that are blank because their label says that the group is not known
 
     @property
     def reference_label(self) -> Label:
@@ -35,7 +46,9 @@ class Groups:
 
     def unused(self, *, others: bool = True) -> dict[str, BoolArray]:
         """For `Table.rows`: cells with a blank group and, with `others`, those of groups not compared."""
-        reasons = {f"blank {joined(self.columns, 'or')}": self.codes < 0}
+        names = joined(self.columns, "or")
+        reasons = {} if self.unknown is None else {f"unknown {names}": self.unknown}
+        reasons[f"blank {names}"] = self.codes < 0
         if others:
             reasons["in neither group compared"] = ~np.isin(self.codes, [self.reference, *self.focal])
         return reasons
@@ -45,7 +58,7 @@ def find_groups(table: Table, protected: Names, focal: Any = None, reference: An
     """Resolve the groups to compare. Call it before excluding anything, since sizes choose the reference.
 
     The default reference is the largest group that is not focal, and by default every other group is focal.
-    A list pools its groups into one, labelled `a + b`.
+    A list pools its groups into one, labelled `a + b`. A label such as `Unknown` counts as blank unless it is named.
     """
     names = as_names(protected)
     if not names:
@@ -60,11 +73,21 @@ def find_groups(table: Table, protected: Names, focal: Any = None, reference: An
         raise DataError(f"Group {labels[min(shared)]!r} is both focal and reference. Give it one role.")
 
     leader = np.arange(len(labels))
+    named = {member for members in chosen.values() for member in members}
+    unknown = [place for place, label in enumerate(labels) if _is_unknown(label) and place not in named]
+    if len(labels) - len(unknown) < 2:
+        raise DataError(
+            f"Without {listing(labels[place] for place in unknown)}, which is no known group, fewer than two groups "
+            "are left. To compare it all the same, name it with focal=."
+        )
     for members in chosen.values():
         leader[members] = members[0]
         if len(members) > 1:
             labels[members[0]] = " + ".join(label_text(labels[member]) for member in members)
-    kept, renumbered = np.unique(leader, return_inverse=True)
+    kept = np.unique(np.delete(leader, unknown))
+    renumbered = np.searchsorted(kept, leader)
+    renumbered[unknown] = -1
+    unknown_cells = np.isin(codes, unknown) if unknown else None
     codes = np.append(renumbered, -1).astype(np.int32)[codes]
     position = {role: int(renumbered[members[0]]) for role, members in chosen.items()}
     if len(kept) < 2:
@@ -75,10 +98,17 @@ def find_groups(table: Table, protected: Names, focal: Any = None, reference: An
         sizes[position["focal"]] = -1
     base = position.get("reference", int(np.argmax(sizes)))
     others = [position["focal"]] if "focal" in position else [group for group in range(len(kept)) if group != base]
-    return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others))
+    return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others), unknown_cells)
+
+
+def _is_unknown(label: Label) -> bool:
+    parts = label if isinstance(label, tuple) else (label,)
+    return any(isinstance(part, str) and _UNKNOWN.fullmatch(spelling(part)) for part in parts)
 
 
 def _observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Label]]:
+    for name in names:
+        refuse_totals(table[name])
     cells, examples = table.cells(names)
     known = ~np.any([np.isnan(table[name].values[examples]) for name in names], axis=0)
     where = f"Column {names[0]!r} has" if len(names) == 1 else f"Columns {joined(map(repr, names))} have"

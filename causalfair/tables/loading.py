@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalfair.arrays import FloatArray, IntArray, Label
-from causalfair.errors import DataError
+from causalfair.errors import DataError, check_keywords
 from causalfair.randomness import generator
 from causalfair.tables.columns import Column
 from causalfair.tables.encoding import as_numbers, encode
@@ -17,6 +17,7 @@ from causalfair.tables.engines import PEOPLE, count_cells
 from causalfair.tables.frames import column_names, is_lazy, require_names, select_columns
 from causalfair.tables.roles import numbers
 from causalfair.tables.table import Table
+from causalfair.tables.totals import refuse_totals
 
 Names: TypeAlias = str | Iterable[str] | None
 Orders: TypeAlias = Mapping[str, Sequence[Label]] | None
@@ -67,12 +68,14 @@ def load_table(
     sample: int | None = None,
     thresholds: Mapping[str, float] | None = None,
     seed: int = 0,
+    **unknown: Any,
 ) -> Table:
     """Validate and encode the columns in use, and collapse them to sorted cells.
 
     Each item of `columns` is a name, several names or None. A column in `thresholds` becomes
     `value >= threshold` before the collapse, which keeps the cells few where the score itself is not needed.
     """
+    check_keywords(unknown, Reading.__annotations__)
     names = list(dict.fromkeys(name for item in columns for name in as_names(item)))
     categories = as_names(categorical)
     orders, codes = _by_column("ordered", ordered), _by_column("missing", missing)
@@ -101,6 +104,8 @@ def load_table(
             missing=codes.get(name, ()),
         )
         notes += found
+        if counts is not None:
+            refuse_totals(encoded[name])
     for name, threshold in cuts.items():
         encoded[name] = at_threshold(encoded[name], threshold)
     if left_out:
