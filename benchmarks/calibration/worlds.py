@@ -24,6 +24,7 @@ SHAPES = (
     "weights",
     "poor overlap",
 )
+NONZERO_SHARES = {"mostly zero": 0.1, "rare events": 0.02}
 ROLES = {"protected": "a", "focal": 1, "reference": 0}
 # For each bundled table: its group, the focal label, and covariates, of which the first two are numbers.
 REAL = {
@@ -76,10 +77,18 @@ class World:
         """Pay, whose mean is higher for the focal group by exactly `gap` at every value of the covariates."""
         if self.shape == "heavy tails":
             return 30_000 * np.exp(0.4 * self.merit) + 2_000 * np.exp(1.5 * self.noise) + gap * self.a
-        if self.shape in ("mostly zero", "rare events"):
-            share = 0.1 if self.shape == "mostly zero" else 0.02
+        if self.shape in NONZERO_SHARES:
+            share = NONZERO_SHARES[self.shape]
             return (self.luck < share) * (1_000 * np.exp(0.3 * self.merit + 0.3 * self.noise) + gap * self.a / share)
         return 80_000 + 12_000 * self.merit + 3_000 * self.noise + gap * self.a
+
+    def mean_amount(self):
+        """The mean of `amount()` at each person's covariates."""
+        if self.shape == "heavy tails":
+            return 30_000 * np.exp(0.4 * self.merit) + 2_000 * np.exp(1.5**2 / 2)
+        if self.shape in NONZERO_SHARES:
+            return NONZERO_SHARES[self.shape] * 1_000 * np.exp(0.3 * self.merit + 0.3**2 / 2)
+        return 80_000 + 12_000 * self.merit
 
     def with_random_groups(self, rng):
         """The same people, of whom as many are called focal at random, so that the groups are alike in everything."""

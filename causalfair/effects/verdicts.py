@@ -125,4 +125,6 @@ def _versions(estimates: Sequence[Estimate], term: str) -> list[Estimate]:
         for (own, group), low in found.items()
         if own == f"{name}_low"
     ]
-    return [*bounded, *(each for each in estimates if each.term in names)]
+    # Where the two versions are one estimate, judging it twice would only cost power.
+    distinct = {(each.group, each.value, each.std_error): each for each in reversed(estimates) if each.term in names}
+    return [*bounded, *reversed(distinct.values())]

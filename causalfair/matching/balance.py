@@ -10,9 +10,16 @@ from causalfair.matching.comparison import Comparison
 from causalfair.matching.usage import Usage, match_weights
 from causalfair.tables import Column, rank_rows
 
+BALANCED = 0.1  # the customary limit for a standardised difference
+SMD_DIVISORS = {
+    "focal": "the focal group before matching",
+    "reference": "the reference group before matching",
+    "all": "the two groups, pooled, before matching",
+}
 _MOST_LEVELS = 30
 _FIGURES = ["mean_focal", "mean_reference", "smd", "variance_ratio", "ks"]
 COLUMNS = ["group", "covariate", *(f"{figure}_{stage}" for figure in _FIGURES for stage in ("before", "after"))]
+COLUMNS += ["smd_divisor", "column"]
 
 
 def balance_table(usages: Sequence[Usage]) -> pd.DataFrame:
@@ -20,7 +27,7 @@ def balance_table(usages: Sequence[Usage]) -> pd.DataFrame:
     comparison, weights = usages[0].comparison, match_weights(usages)
     with np.errstate(divide="ignore", invalid="ignore"):
         rows = [
-            [comparison.label, name, *_figures(comparison, weights, values, two_valued)]
+            [comparison.label, name, *_figures(comparison, weights, values, two_valued), column.name]
             for column in comparison.columns
             for name, values, two_valued in _variables(column, comparison.table.counts)
         ]
@@ -62,4 +69,4 @@ def _figures(comparison: Comparison, weights: FloatArray, values: FloatArray, tw
         ks = abs(gap) if rank is None or np.isnan(gap) else np.abs(np.cumsum(steps[:-1])).max(initial=0)
         ratio = np.nan if two_valued else variances[0] / variances[1]
         stages.append([*means, gap / scale if scale > 1e-12 * abs(means[0]) else 0.0, ratio, ks])
-    return [float(figure) for pair in zip(*stages, strict=True) for figure in pair]
+    return [*(float(figure) for pair in zip(*stages, strict=True) for figure in pair), float(scale)]

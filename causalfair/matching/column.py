@@ -53,6 +53,7 @@ def matched_gap(
         column, bias_correction, positive=positive, threshold=threshold, favourable=favourable, tolerance=tolerance
     )
     findings = Findings(alpha, dict(gap.verdicts), dict(gap.reasons))
+    findings.group_verdicts = {criterion: dict(own) for criterion, own in gap.group_verdicts.items()}
     if fault:
         findings.withhold("matched_parity", Verdict.INCONCLUSIVE, fault)
     return replace(gap, notes=(*warnings, *gap.notes), **findings.fields())

@@ -9,11 +9,12 @@ from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
-from causalfair.learning import learn, outside_support
+from causalfair.learning import OutcomeModel, learn, outside_support
 from causalfair.learning.basis import linear_inputs
 from causalfair.learning.blend import CELLS_A_LABEL
-from causalfair.learning.features import Features
+from causalfair.learning.features import FEW_LABELS, Features, Summaries
 from causalfair.learning.regression import Inputs, fit_regression
+from causalfair.learning.support import LOGIT_SLACK
 from causalfair.learning.threads import one_thread
 from causalfair.matching.options import Rules
 from causalfair.tables import Column, Groups, Table
@@ -81,22 +82,26 @@ class Comparison:
         """The sum of some cells' values at each point."""
         return np.bincount(self.point, values * cells, len(self.examples)).astype(float, copy=False)
 
-    def expected(self, values: FloatArray, donors: BoolArray) -> FloatArray:
-        """The donors' expected value at each point, out of fold. Too few donors give their mean."""
-        if (
-            self.table.people(donors) < FEWEST_TO_LEARN // 2
-            or np.count_nonzero(self.total(self.table.counts, donors)) < 3
-        ):
-            return np.full(len(self.examples), self.table.mean(values, donors).value)
-        options: dict[str, Any] = {"learner": self.rules.learner, "most_cells": _MOST_OUTCOME_CELLS}
-        return learn(self.table, self.columns, values, train=donors, **options).held_out()[self.examples]
+    def outcome_model(self, values: FloatArray) -> OutcomeModel:
+        rules = self.rules
+        options: dict[str, Any] = {"learner": rules.learner, "seed": rules.seed, "most_cells": _MOST_OUTCOME_CELLS}
+        return OutcomeModel(self.table, self.columns, self.focal, values, summaries=self._summaries, **options)
+
+    @cached_property
+    def _summaries(self) -> Summaries:
+        return {}
 
     @cached_property
     def flexible_logit(self) -> FloatArray:
-        """The log odds of being focal at each point, out of fold."""
-        chance = learn(self.table, self.columns, self.focal, learner=self.rules.learner).predict(
-            [c.values for c in self.columns]
-        )
+        """The log odds of being focal at each point. A user's learner may overfit, so its odds are held out."""
+        table, columns, learner = self.table, self.columns, self.rules.learner
+        if learner is None:
+            model = learn(table, columns, self.focal, summaries=self._summaries)
+            chance = model.predict([column.values for column in columns] or [table.counts])
+        else:
+            chance = learn(
+                table, columns, self.focal, learner=learner, seed=self.rules.seed, units=self.point
+            ).held_out()
         return np.asarray(special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)))
 
     @cached_property
@@ -137,14 +142,16 @@ class Comparison:
             known = odds[people > 0]
             # The very last donors would otherwise stand in for a whole tail.
             rank = max(len(known) - 1 - min(len(known) // 100, 2), 0)
-            outside |= odds > np.partition(known, rank)[rank] + 0.25
+            outside |= odds > np.partition(known, rank)[rank] + LOGIT_SLACK
         return np.asarray(outside & (people == 0))
 
     def covariate_coordinates(self, *, mahalanobis: bool) -> FloatArray:
         """Each point's covariates over their standard deviations, or whitened by the pooled covariance."""
         table, total = self.table, self.table.mass.sum()
         columns = [table[name] for name in (self.rules.columns if mahalanobis else self.rules.covariates)]
-        if sum(len(column.levels) for column in columns if column.kind == "categorical") > _MOST_COORDINATES:
+        if self.rules.distance == "auto":  # which matches exactly on these
+            columns = [column for column in columns if column.kind != "categorical" or len(column.levels) <= FEW_LABELS]
+        elif sum(len(column.levels) for column in columns if column.kind == "categorical") > _MOST_COORDINATES:
             raise DataError(
                 f"The covariates have more than {_MOST_COORDINATES} labels between them, too many for this distance. "
                 "Use distance='auto', or name the text columns in exact=."

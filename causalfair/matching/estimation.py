@@ -1,5 +1,6 @@
 """Matched means with Abadie and Imbens's (2006) heteroskedastic errors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,23 +8,33 @@ from functools import cached_property
 import numpy as np
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
-from causalfair.inference import Linearised, Sample
+from causalfair.inference import Linearised, PooledNoise, Sample
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import Links
+from causalfair.matching.leftover import leftover_bias
 from causalfair.matching.usage import Usage
 
-_SPARE = 8  # entries over which each allowance for unseen events is spread
+_SPARE = 8  # entries over which each allowance for unseen variance is spread
 _ALLOWANCES = 4
+_ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
+# Distances on the covariates themselves leave gaps in every direction, which no score shows. There a correction
+# is taken to be right to within this share of itself.
+_CORRECTION_ERROR = 0.5
+_FEW_MATCHED = 1_000  # people; the residuals of fewer may have missed a rare event, so everyone's are pooled
+_NEGLIGIBLE_UNMATCHED, _MANY_UNMATCHED = 0.005, 0.1
 
 
 @dataclass(frozen=True)
 class Means:
-    """The two groups' matched means, and what each would be with the bias correction switched the other way."""
+    """The two groups' matched means, and each `shifted` by the bias that may be left in it.
+
+    `leeway` is how far the people without a match could move their gap.
+    """
 
     focal: Linearised
     reference: Linearised
-    other_focal: float
-    other_reference: float
+    shifted: tuple[float, float]
+    leeway: float
     scale: float  # of the bias that a hidden confounder could cause
 
 
@@ -37,11 +48,13 @@ class MatchedSample:
     def __init__(
         self, comparison: Comparison, design: Sequence[Links], values: FloatArray, *, binary: bool, corrected: bool
     ) -> None:
-        self.comparison, self.binary, self.corrected = comparison, binary, corrected
+        self.comparison, self.binary, self.corrected, self._values = comparison, binary, corrected, values
         self.usages = [Usage(comparison, links) for links in design]
-        self.exact = all(links.distance == "exact" for links in design)
-        table = comparison.table
-        parts, spare = [part for usage in self.usages for part in self._entries(usage, values)], _SPARE * _ALLOWANCES
+        table, is_exact = comparison.table, all(links.distance == "exact" for links in design)
+        self.rounding = 0.0 if binary else (1e-12 if is_exact else _ROUNDING) * table.spread(values)
+        self._expected = [self._expected_values(usage) for usage in self.usages]
+        parts = [part for own in zip(self.usages, self._expected, strict=True) for part in self._entries(*own)]
+        spare = _SPARE * _ALLOWANCES
         parts.append({name: np.zeros(spare, column.dtype) for name, column in parts[0].items()})
         self._entry = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
         self._entry["cell"][-spare:], self._entry["people"][-spare:] = -1, 1
@@ -53,31 +66,42 @@ class MatchedSample:
             if table.clusters is None
             else np.append(table.clusters[cells], table.clusters.max(initial=0) + 1 + np.arange(spare)),
         )
+        self.matched_people = self.sample.people(self._entry["is_query"])
+        self.donor_people = min(table.people(comparison.focal != links.focal_queries) for links in design)
 
-    def _entries(self, usage: Usage, values: FloatArray) -> list[dict[str, np.ndarray]]:
-        table, links, own = usage.sample, usage.links, values[usage.cells]
-        plain = usage.imputed(own)
-        if links.distance == "exact" or not usage.kept.any():
-            adjusted, residual = plain, self._exact_residuals(usage, own, plain)
+    def _expected_values(self, usage: Usage) -> FloatArray | None:
+        """What each cell's value would be among the donors. Exact cells seldom need a model."""
+        links = usage.links
+        if links.expected is not None or not usage.kept.any():
+            return links.expected
+        all_matched = sum(links.dropped.values()) <= _NEGLIGIBLE_UNMATCHED * links.people
+        if links.distance == "exact" and all_matched and usage.sample.clusters is None:
+            return None
+        return self.comparison.outcome_model(self._values).held_out(as_focal=not links.focal_queries)
+
+    def _entries(self, usage: Usage, expected: FloatArray | None) -> list[dict[str, np.ndarray]]:
+        table, links, own = usage.sample, usage.links, self._values[usage.cells]
+        plain = adjusted = usage.imputed(own)
+        if expected is None or (links.distance == "exact" and table.clusters is None):
+            residual = self._exact_residuals(usage, own, plain)
         else:
-            expected = links.expected
-            if expected is None:
-                expected = self.comparison.expected(values, self.comparison.focal != links.focal_queries)
-            residual = own - expected[self.comparison.point[usage.cells]]
-            adjusted = own - residual + usage.imputed(residual)
-        people = usage.total(table.counts * usage.is_donor)[usage.site]
-        if links.distance != "exact":
-            residual = np.where(people > 1, residual - usage.donor_mean(residual)[usage.site], residual)
-        residual *= np.sqrt(people / np.maximum(people - 1, 1))
+            residual = own - expected[usage.cells]
+            if links.distance != "exact":
+                adjusted = own - residual + usage.imputed(residual)
         if table.clusters is None:
+            people = usage.total(table.counts * usage.is_donor)[usage.site]
+            if links.distance != "exact":
+                residual = np.where(people > 1, residual - usage.donor_mean(residual)[usage.site], residual)
+            residual *= np.sqrt(people / np.maximum(people - 1, 1))
             squares = table.mass * usage.kept * (1 if table.weights is None else table.weights)
             repeats = links.scatter(usage.total(squares), 2) / usage.donor_mass / usage.donor_mass
             also_query = sum(other.by_cell(other.kept)[usage.cells] for other in self.usages if other is not usage)
             reuse = np.sqrt(np.maximum(usage.uses * (usage.uses + 2 * also_query) - repeats[usage.site], 0))
-            carried = np.zeros(len(table))
+            carried = np.broadcast_to(0.0, len(table))
         else:
+            # A site may hold one cluster alone, so centring its residuals would erase what that cluster shares.
             reuse, carried = usage.uses, -usage.imputed(residual)
-        chosen, other = (adjusted, plain) if self.corrected else (plain, adjusted)
+        chosen = adjusted if self.corrected else plain
 
         def entries(rows: IntArray, is_query: bool) -> dict[str, np.ndarray]:
             return {
@@ -87,7 +111,7 @@ class MatchedSample:
                 "people": table.counts[rows] * (usage.kept[rows] if is_query else 1),
                 "own": own[rows] if is_query else residual[rows],
                 "matched": chosen[rows] if is_query else usage.uses[rows],
-                "other": other[rows],
+                "correction": (adjusted[rows] - plain[rows]).astype(np.float32),
                 "noise": carried[rows] if is_query else reuse[rows] * residual[rows],
             }
 
@@ -114,37 +138,90 @@ class MatchedSample:
         inside = np.append(within, False)[entry["cell"]]
         queries, donors = inside & entry["is_query"], inside & ~entry["is_query"]
         total = float(sample.mass @ queries) or np.nan
-        means, others = [], []
+        residuals = np.where(queries, entry["own"] - entry["matched"], entry["own"])
+        for direction in (queries & entry["focal_donors"], queries & ~entry["focal_donors"]):
+            residuals[direction] -= sample.mean(residuals, direction).value
+        is_few = sample.people(inside) < _FEW_MATCHED
+        noise = self._noise_of_everyone(within) if is_few else PooledNoise.of(sample, residuals, inside)
+        means, shifted = [], []
         for focal in (True, False):
             lends = entry["focal_donors"] == focal
             mean = sample.mean(np.where(lends, entry["matched"], entry["own"]), queries)
             influence = mean.influence + np.where(inside & lends, entry["noise"] / total, 0)
-            if self.binary:
-                weights = np.where(donors & lends, entry["matched"], queries & ~lends)
-                self._allow_for_unseen_events(influence, float(self._squares @ weights**2) / total**2)
-            means.append(Linearised(float(np.clip(mean.value, 0, 1)) if self.binary else mean.value, influence))
-            others.append(sample.mean(np.where(lends, entry["other"], entry["own"]), queries).value)
+            if total > 0:
+                shares = np.where(donors & lends, entry["matched"], queries & ~lends) / total
+                self._allow_for_unseen(influence, shares, noise.shortfall(sample, shares, shares * residuals))
+            value = float(np.clip(mean.value, 0, 1)) if self.binary else mean.value
+            means.append(Linearised(value, influence))
+            lent = sample.total(queries & lends) / total
+            shifted.append(value + lent * self._bias(not focal, within, queries & lends) if lent > 0 else value)
         representer = float(sample.mass @ (queries + donors * entry["matched"] ** 2)) / total**2
-        noise = sample.mean(entry["own"] ** 2, donors).value
         size = self.comparison.table.mass @ within
-        return Means(means[0], means[1], others[0], others[1], float(np.sqrt(noise * representer * size)))
+        scale = float(np.sqrt(sample.mean(entry["own"] ** 2, donors).value * representer * size))
+        return Means(means[0], means[1], (shifted[0], shifted[1]), self._leeway(within, *means), scale)
 
-    @cached_property
-    def _squares(self) -> FloatArray:
-        return self.sample.mass if self.sample.weights is None else self.sample.mass * self.sample.weights
+    def _noise_of_everyone(self, within: BoolArray) -> PooledNoise:
+        comparison, table, expected = self.comparison, self.comparison.table, self._expected[0]
+        if expected is None:
+            everyone = np.ones(len(table), dtype=bool)
+            people = comparison.total(table.counts, everyone)[comparison.point]
+            means = comparison.total(table.mass * self._values, everyone) / comparison.total(table.mass, everyone)
+            residuals = (self._values - means[comparison.point]) * np.sqrt(people / np.maximum(people - 1, 1))
+            return PooledNoise.of(table, residuals, within & (people > 1))
+        residuals = self._values - expected
+        for side in (comparison.focal & within, ~comparison.focal & within):
+            residuals[side] -= table.mean(residuals, side).value
+        return PooledNoise.of(table, residuals, within)
 
-    def _allow_for_unseen_events(self, influence: FloatArray, inverse_size: float) -> None:
-        """Add the variance of two more events, so that a rate of 0 or 1 among few people keeps a wide interval."""
-        start = len(influence) - _SPARE * (self._used_allowances + 1)
-        influence[start : start + _SPARE] = inverse_size * np.sqrt(2 / _SPARE)
+    def _allow_for_unseen(self, influence: FloatArray, shares: FloatArray, shortfall: float) -> None:
+        """Add a group's shortfall in variance. For a rate it is at least that of two more events, so that a rate of
+        0 or 1 among few people keeps a wide interval."""
+        sample, start = self.sample, len(influence) - _SPARE * (self._used_allowances + 1)
+        if self.binary:
+            inverse_size = float((sample.mass * shares) @ (sample.mass * shares / sample.counts))
+            shortfall = max(shortfall, math.sqrt(2) * inverse_size)
+        influence[start : start + _SPARE] = shortfall / math.sqrt(_SPARE)
         self._used_allowances += 1
 
-    def leftover_bias(self, value: float, other: float) -> float:
-        """A bound on the bias that is left, from how far the correction moves an estimate.
+    def _bias(self, focal_queries: bool, within: BoolArray, queries: BoolArray) -> float:
+        """How far the donors' matched mean may still be off, in one direction of the match."""
+        index = [usage.links.focal_queries for usage in self.usages].index(focal_queries)
+        usage, expected = self.usages[index], self._expected[index]
+        if usage.links.distance == "exact" or expected is None:
+            return 0.0
+        correction = self.sample.mean(self._entry["correction"].astype(float), queries).value
+        if usage.links.logit is None:
+            left = _CORRECTION_ERROR * correction
+        else:
+            mass, expected = usage.sample.mass * within[usage.cells], expected[usage.cells]
+            left = leftover_bias(
+                usage.links.logit[usage.site].astype(float),
+                expected,
+                self._values[usage.cells] - expected,
+                mass * usage.kept,
+                mass * usage.uses,
+                usage.sample.counts,
+                is_rate=self.binary,
+            )
+        return left if self.corrected else math.copysign(abs(correction) + abs(left), correction)
 
-        A correction is taken to be right to within half of itself.
-        """
-        return 0.0 if np.isnan(other) else abs(value - other) * (0.5 if self.corrected else 1.5)
+    def _leeway(self, within: BoolArray, focal: Linearised, reference: Linearised) -> float:
+        """How far the gap would move were the unmatched included. A model can vouch for a few of them, not for many."""
+        table, leeway = self.comparison.table, 0.0
+        for usage, expected in zip(self.usages, self._expected, strict=True):
+            if not any(usage.links.dropped.values()):
+                continue
+            queries = within & (self.comparison.focal == usage.links.focal_queries)
+            lost = (1 - usage.by_cell(usage.kept)) * queries
+            if (total := table.total(lost)) == 0:
+                continue
+            own, other = (focal, reference) if usage.links.focal_queries else (reference, focal)
+            gap = table.total(lost * (self._values - (other.value if expected is None else expected))) / total
+            share, reach = total / table.total(queries), abs(gap - (own.value - other.value))
+            if share > _MANY_UNMATCHED:
+                reach = max(reach, table.spread(self._values, within))
+            leeway = max(leeway, share * reach)
+        return leeway
 
     @cached_property
     def overlap(self) -> float:

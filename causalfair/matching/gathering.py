@@ -1,22 +1,17 @@
 """Collecting the focal groups' matched results, one group at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from causalfair.arrays import Label
-from causalfair.findings import Findings
-from causalfair.inference import Estimate, Verdict
-from causalfair.matching.balance import balance_table
+from causalfair.inference import Estimate
+from causalfair.matching.balance import BALANCED, balance_table
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import no_overlap
 from causalfair.matching.usage import Match
 from causalfair.sensitivity import Exposed
-from causalfair.wording import label_text
-
-_LITTLE_OVERLAP = 0.5
+from causalfair.wording import joined
 
 
 @dataclass(eq=False)
@@ -27,25 +22,25 @@ class Gathered:
     exposures: list[Exposed] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     _balances: list[pd.DataFrame] = field(default_factory=list)
-    _thin: dict[Label, str] = field(default_factory=dict)
+    _unbalanced: set[str] = field(default_factory=set)
 
     def add(self, sample: MatchedSample, estimates: Sequence[Estimate], exposures: Sequence[Exposed]) -> None:
         self.estimates += estimates
         self.exposures += exposures
         self.matches.append(Match.of(sample.usages))
-        self._balances.append(balance_table(sample.usages))
-        if sample.overlap < _LITTLE_OVERLAP:
-            self._thin[sample.comparison.label] = no_overlap(sample)
+        self._balances.append(balance := balance_table(sample.usages))
+        self._unbalanced |= set(balance["column"][balance["smd_after"].abs() > BALANCED])
 
     def fields(self) -> dict[str, Any]:
         """Its part of a `MatchedGaps`."""
         details = {"Balance": pd.concat(self._balances, ignore_index=True)}
         return {"details": details, "_matches": self.matches, "_exposed": self.exposures}
 
-    def withhold_without_overlap(self, findings: Findings, deciding: Mapping[str, Label]) -> None:
-        """A group with little overlap leaves a criterion not estimable, unless another group violates it."""
-        thin = self._thin
-        for criterion, group in deciding.items():
-            if thin and (findings.verdicts[criterion] != Verdict.VIOLATED or group in thin):
-                label = group if group in thin else next(iter(thin))
-                findings.withhold(criterion, Verdict.NOT_ESTIMABLE, f"For {label_text(label)}, {thin[label]}.")
+    def among(self, *, corrected: bool) -> str:
+        """The words that open a finding. Only columns that came out balanced are said to be matched on."""
+        matched = [name for name in self.matches[0].comparison.rules.columns if name not in self._unbalanced]
+        rest = [name for name in self.matches[0].comparison.rules.columns if name in self._unbalanced]
+        parts = [f"among people matched on {joined(matched, most=4)}"] if matched else []
+        if rest:
+            parts.append(f"{'adjusting for' if corrected else 'with differences left in'} {joined(rest, most=4)}")
+        return "".join(f"{part}, " for part in parts)

@@ -11,6 +11,7 @@ from causalfair.arrays import FloatArray
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.inference import Estimate, check_alpha, check_flag, column_tolerance, mean_gaps
+from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.confusion import Confusion
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import design
@@ -25,7 +26,7 @@ from causalfair.results import tabulate
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table
 from causalfair.tables.frames import require_names
 from causalfair.tables.roles import audited_values
-from causalfair.wording import joined, label_text, quantity_of
+from causalfair.wording import label_text, quantity_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +77,6 @@ class Matching(MatchedResult):
         groups = find_groups(table, **self._groups)
         values, is_rate = audited_values(table, column, positive, threshold)
         known = ~np.isnan(values)
-        spread = 0.0 if is_rate else table.spread(values, known & (groups.codes >= 0))
         reusable = known.all() and self._reading.get("sample") is None
         raw = Confusion(table, groups.codes, groups.labels, values) if is_rate else None
         found = Gathered()
@@ -86,28 +86,30 @@ class Matching(MatchedResult):
             own, everyone = values[comparison.source], np.ones(len(comparison.table), dtype=bool)
             sample = MatchedSample(comparison, links, own, binary=is_rate, corrected=bias_correction)
             means = sample.means(everyone)
-            terms = mean_terms(sample, means, ("gap", "mean", "reference_mean"), "nobody was matched", spread)
+            terms = mean_terms(sample, means, ("gap", "mean", "reference_mean"), "nobody was matched")
+            sides = groups.codes == focal, groups.codes == groups.reference
+            terms[0] = allow_for_blanks(terms[0], table, values, *sides, is_rate=is_rate)
             if raw is None:
                 terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]
             else:
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
             found.add(sample, terms, [exposed(sample, terms[0], means, values, everyone)])
             del sample, means, own
-        what = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
-        what += quantity_of(column, rate=is_rate, threshold=threshold)
+        compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+        what = found.among(corrected=bias_correction) + quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(
             "matched_parity",
             [exposure.gap for exposure in found.exposures],
-            tolerance=column_tolerance(tolerance, table, values, groups.codes >= 0, is_rate=is_rate, name=column),
+            tolerance=column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=column),
             reference=groups.reference_label,
             rate=is_rate,
             describe=lambda _: (what, favourable),
         )
-        found.withhold_without_overlap(findings, {"matched_parity": judgement.estimate.group})
         own_settings = {
             "column": column,
             "bias_correction": bias_correction,
             "is_rate": is_rate,
+            "favourable": favourable,
             "threshold": threshold,
         }
         return MatchedGaps(
@@ -131,7 +133,7 @@ def match(
     covariates: Names = (),
     exact: Names = (),
     distance: str = "auto",
-    neighbours: int = 1,
+    neighbours: int | str = "auto",
     replace: bool = True,
     optimal: bool = False,
     caliper: float | Mapping[str, float] | None = None,
@@ -146,7 +148,8 @@ def match(
 ) -> Matching:
     """Match each person of the `target` group to the people of the other group with the nearest covariates.
 
-    `distance="auto"` uses exact cells where nearly everyone has one, and else a flexible propensity score; it and
+    `distance="auto"` uses exact cells where nearly everyone has one, and else the labels that both groups share and
+    a flexible propensity score. Its `neighbours="auto"` takes more in larger strata; other distances take 1. It and
     `"propensity"` exclude people outside the other group's range. `"mahalanobis"` and `"standardized"` compare the
     covariates themselves. Every row within the k-th distance gets an equal weight, so row order cannot matter.
     A `caliper` is a greatest distance, in standard deviations, or a greatest difference for each column named,
@@ -193,8 +196,9 @@ def match(
 
 
 def snapshot(data: Any) -> Any:
-    """The table as it is now, so that pairs still name the right rows after the user has sorted it."""
-    return data.copy(deep=False) if isinstance(data, pd.DataFrame) else data
+    """The table as it is now, so that pairs still name the right rows after the user has sorted or edited it."""
+    # Before pandas 3, a shallow copy shares later edits.
+    return data.copy(deep=int(pd.__version__.partition(".")[0]) < 3) if isinstance(data, pd.DataFrame) else data
 
 
 def check_roles(protected: Names, covariates: Names, audited: Names) -> None:

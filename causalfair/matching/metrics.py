@@ -9,13 +9,14 @@ from causalfair.arrays import FloatArray
 from causalfair.errors import DataError, check_choice
 from causalfair.findings import Findings
 from causalfair.graph import as_graph
-from causalfair.inference import Estimate, Linearised, Verdict, check_flag, pick_tolerance
+from causalfair.inference import Estimate, Linearised, Verdict, check_flag
+from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.covariates import Audited
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
-from causalfair.matching.gaps import as_raw, exposed, matched_estimate, mean_terms
+from causalfair.matching.gaps import as_raw, exposed, gap_terms, mean_terms
 from causalfair.matching.gathering import Gathered
 from causalfair.matching.matcher import check_roles, sizes, snapshot
 from causalfair.matching.options import MatchOptions, Rules
@@ -26,7 +27,6 @@ from causalfair.sensitivity import Exposed
 from causalfair.tables import Names, Positive, Reading, as_names, column_names, find_groups
 from causalfair.tables.decisions import decision_rule, load_decisions
 from causalfair.tables.frames import is_lazy, require_names
-from causalfair.wording import joined
 
 _RATES = ("tpr", "fpr", "ppv", "npv")
 
@@ -60,7 +60,7 @@ def matched_metrics(
     such covariates or checks the user's: `effect="direct"` may hold mediators equal, and `"total"` may not.
     The other options are those of `match`; here `distance="auto"` also matches on the expected prediction.
     """
-    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=0.02)
+    findings = Findings(alpha)
     check_choice("effect", effect, ("direct", "total"))
     check_flag("favourable", favourable)
     require_names(column_names(data), as_names(id))
@@ -79,6 +79,7 @@ def matched_metrics(
     groups = find_groups(table, protected, focal, reference)
     raw = Confusion(table, groups.codes, groups.labels, decision, truth)
     selective = any(raw.why_selective("tpr", group) for group in (groups.reference, *groups.focal))
+    limits = raw.tolerances(tolerance, [groups.reference, *groups.focal])
     held_outcome = None if selective else outcome
     warnings, fault = list[str](), ""
     if graph is not None:
@@ -108,6 +109,11 @@ def matched_metrics(
             terms += [Estimate.undefined(f"{rate}_gap", comparison.label, reason) for rate in _RATES if selective]
         else:
             terms, gaps = _error_terms(sample, decision, truth[comparison.source] == 1)
+        sides = groups.codes == group, groups.codes == groups.reference
+        terms = [
+            allow_for_blanks(each, table, decision, *sides, is_rate=True) if each.term in limits else each
+            for each in terms
+        ]
         for rate in [*(["selection_rate"] if truth is None else []), *(_RATES if outcome else [])]:
             base = replace(raw.estimate(rate, groups.reference), group=comparison.label)
             terms += [as_raw(raw.gap(rate, group, groups.reference)), as_raw(raw.estimate(rate, group))]
@@ -117,19 +123,18 @@ def matched_metrics(
 
     criteria: dict[str, tuple[str, ...]] = {"matched_parity": ("selection_rate",)} if truth is None else {}
     criteria |= {name: CRITERIA[name] for name in ("equalized_odds", "predictive_parity") if outcome}
-    among = f"among people matched on {joined(rules.columns, most=4)}, " if rules.columns else ""
-    deciding = {
-        criterion: findings.judge_gaps(
+    among, judged = found.among(corrected=bias_correction), list[str]()
+    for criterion, rates in criteria.items():
+        names = [f"{rate}_gap" for rate in rates]
+        judged += names
+        findings.judge_gaps(
             criterion,
-            [estimate for estimate in found.estimates if estimate.term in {f"{rate}_gap" for rate in rates}],
-            tolerance=limit,
+            [estimate for estimate in found.estimates if estimate.term in names],
+            tolerance=limits,
             reference=groups.reference_label,
             rate=True,
             describe=lambda gap: (among + TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
-        ).estimate.group
-        for criterion, rates in criteria.items()
-    }
-    found.withhold_without_overlap(findings, deciding)
+        )
     for criterion in criteria if fault else ():
         findings.withhold(criterion, Verdict.INCONCLUSIVE, fault)
     settings: dict[str, Any] = {
@@ -137,6 +142,9 @@ def matched_metrics(
         "prediction": prediction,
         "outcome": outcome,
         "effect": effect,
+        "favourable": favourable,
+        "tolerance": limits[judged[0]],
+        "tolerances": {term: limits[term] for term in judged},
     }
     settings |= {"reference": groups.reference_label, "threshold": threshold, "bias_correction": bias_correction}
     return MatchedGaps(
@@ -146,7 +154,7 @@ def matched_metrics(
         **findings.fields(),
         **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
         **found.fields(),
-        settings={**settings, **rules.settings(), "alpha": alpha, "tolerance": limit, "is_rate": True},
+        settings={**settings, **rules.settings(), "alpha": alpha, "is_rate": True},
         _source=Source(snapshot(data), table, id, reading.get("counts")),
         _values=decision,
     )
@@ -172,15 +180,13 @@ def _error_terms(sample: MatchedSample, values: FloatArray, positive: Any) -> tu
     base, tpr, fpr = sample.share(positive), by_rate["tpr"], by_rate["fpr"]
     for rate in ("ppv", "npv"):
         focal, reference = _value(rate, base, tpr.focal, fpr.focal), _value(rate, base, tpr.reference, fpr.reference)
-        other = [
+        first, second = (
             _value(rate, *(Linearised(number, np.empty(0)) for number in (base.value, hit, alarm))).value
-            for hit, alarm in ((tpr.other_focal, fpr.other_focal), (tpr.other_reference, fpr.other_reference))
-        ]
-        lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
-        statistics = zip(
-            _names(rate), (focal - reference, focal, reference), (other[0] - other[1], *other), strict=True
+            for hit, alarm in zip(tpr.shifted, fpr.shifted, strict=True)
         )
-        terms += [matched_estimate(sample, *statistic, lack) for statistic in statistics]
+        lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
+        leeway = max(tpr.leeway, fpr.leeway)
+        terms += gap_terms(sample, _names(rate), (focal, reference), (first, second), leeway, lack)
     return terms, gaps
 
 

@@ -15,6 +15,7 @@ ROUNDING = 1e-9
 _CANDIDATES_AT_ONCE = 1 << 18
 _BRUTE_FORCE_DIMENSIONS = 24
 _BLOCK_DIMENSIONS = 7
+_MOST_PYKDTREE_DIMENSIONS = 127
 _FEWEST_FOR_BLOCKS = 10_000
 
 
@@ -60,6 +61,10 @@ class Search:
             from sklearn.neighbors import NearestNeighbors
 
             return NearestNeighbors(algorithm="brute").fit(points)
+        if points.shape[1] > _MOST_PYKDTREE_DIMENSIONS:
+            from scipy.spatial import cKDTree
+
+            return cKDTree(points)
         from pykdtree.kdtree import KDTree
 
         return KDTree(points, leafsize=28)
@@ -107,18 +112,24 @@ def within_reach(space: Space, queries: IntArray, donors: IntArray, people: Floa
 
 
 def nearest_with_ties(
-    space: Space, queries: IntArray, people: FloatArray, neighbours: int
+    space: Space, queries: IntArray, people: FloatArray, neighbours: int | IntArray
 ) -> tuple[IntArray, IntArray]:
     """Link each query site to every donor site within the distance of its k-th nearest donor.
 
-    `people` counts the donors at each site. Queries whose ties may run past what was fetched are asked again.
+    `people` counts the donors at each site, and `neighbours` may give each query its own k. Queries whose ties may
+    run past what was fetched are asked again.
     """
     donors = np.flatnonzero(people).astype(np.int32)
     needed = np.zeros(len(people), dtype=np.int32)
-    needed[queries] = within_reach(space, queries, donors, people, neighbours)
+    most = int(np.max(neighbours, initial=1))
+    needed[queries] = np.minimum(within_reach(space, queries, donors, people, most), neighbours)
+    if space.stratum.any():
+        donors = donors[
+            np.bincount(space.stratum[queries], minlength=space.stratum.max() + 1)[space.stratum[donors]] > 0
+        ]
     search, pending = Search(space, donors), in_space_order(space, queries[needed[queries] > 0])
     links: list[tuple[IntArray, IntArray]] = [(queries[:0], queries[:0])]
-    count = neighbours + 1
+    count = most + 1
     while len(pending):
         count, unsettled = min(count, len(donors)), []
         batches = len(pending) * count * (space.coordinates.shape[1] // 8 + 1) // _CANDIDATES_AT_ONCE + 1

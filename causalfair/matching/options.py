@@ -19,7 +19,7 @@ class MatchOptions(Reading, total=False):
 
     exact: Names
     distance: str
-    neighbours: int
+    neighbours: int | str
     replace: bool
     optimal: bool
     caliper: float | Mapping[str, float] | None
@@ -34,7 +34,7 @@ class Rules:
     covariates: tuple[str, ...] = ()
     exact: tuple[str, ...] = ()
     distance: str = "auto"
-    neighbours: int = 1
+    neighbours: int | str = "auto"
     replace: bool = True
     optimal: bool = False
     caliper: float | Mapping[str, float] | None = None
@@ -46,8 +46,10 @@ class Rules:
         check_choice("distance", self.distance, DISTANCES)
         check_choice("target", self.target, TARGETS)
         check_flag("replace", self.replace)
-        if not isinstance(self.neighbours, Integral) or int(self.neighbours) < 1:
-            raise DataError(f"neighbours={self.neighbours!r} must be a whole number, 1 or more.")
+        if self.neighbours != "auto" and not (isinstance(self.neighbours, Integral) and int(self.neighbours) >= 1):
+            raise DataError(f"neighbours={self.neighbours!r} must be 'auto' or a whole number, 1 or more.")
+        if self.neighbours == "auto" and (self.distance != "auto" or not self.replace):
+            object.__setattr__(self, "neighbours", 1)
         if self.optimal and self.replace:
             raise DataError("optimal=True is for matching without replacement. Pass replace=False too.")
         for width in self.widths.values() if isinstance(self.caliper, Mapping) else [self.caliper]:
@@ -60,6 +62,10 @@ class Rules:
     @property
     def columns(self) -> tuple[str, ...]:
         return (*self.exact, *self.covariates)
+
+    @property
+    def least_neighbours(self) -> int:
+        return 1 if isinstance(self.neighbours, str) else self.neighbours
 
     @property
     def radius(self) -> float:

@@ -12,7 +12,6 @@ from causalfair.errors import DataError
 from causalfair.limits import MAX_PAIRS
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.usage import Usage
-from causalfair.randomness import generator
 from causalfair.tables import Table, select_columns
 from causalfair.tables.encoding import as_numbers
 
@@ -87,29 +86,4 @@ def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
     order = np.argsort(focal * (reference.max(initial=0) + 1) + reference)
     return pd.DataFrame(
         {"focal": source.names(focal[order]), "reference": source.names(reference[order]), "weight": weight[order]}
-    )
-
-
-def review_pairs(source: Source, usage: Usage, values: FloatArray) -> pd.DataFrame:
-    """For each matched row, one of its matches, drawn by weight, with the two rows' values."""
-    links, cells = usage.links, source.entries(usage)
-    values = values[usage.comparison.source][usage.cells]
-    rng = generator(usage.comparison.rules.seed, 4)
-    query = np.flatnonzero(np.append(usage.kept > 0, False)[cells])
-    order = np.argsort(links.query, kind="stable")
-    first = np.searchsorted(links.query[order], usage.site[cells[query]])
-    ends = np.cumsum(links.share[order])
-    link = order[np.searchsorted(ends, (ends - links.share[order])[first] + rng.uniform(1e-6, 1 - 1e-6, len(query)))]
-    donors, start, rows = _rows_by_site(cells, usage, usage.uses)
-    donor = donors[start[links.donor[link]] + rng.integers(rows[links.donor[link]])]
-    focal, reference = (query, donor) if links.focal_queries else (donor, query)
-    return pd.DataFrame(
-        {
-            "group": pd.Series([usage.comparison.label] * len(query), dtype=object),
-            "focal": source.names(focal),
-            "reference": source.names(reference),
-            "focal_value": values[cells[focal]],
-            "reference_value": values[cells[reference]],
-            "difference": values[cells[focal]] - values[cells[reference]],
-        }
     )

@@ -8,6 +8,7 @@ from scipy import special
 
 from causalfair import plotting
 from causalfair.arrays import FloatArray, Label
+from causalfair.matching.balance import BALANCED, SMD_DIVISORS
 from causalfair.matching.comparison import Comparison
 from causalfair.wording import plain_term
 
@@ -30,15 +31,15 @@ def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "A
     return ax
 
 
-def love(balance: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
     shown = balance.sort_values("smd_before", key=lambda gap: -gap.abs(), kind="stable").head(_MOST_ROWS)
     ax = plotting.axes(ax, 1.4 + 0.24 * len(shown))
-    ax.axvspan(-0.1, 0.1, color=plotting.GREY, alpha=0.12, linewidth=0)
+    ax.axvspan(-BALANCED, BALANCED, color=plotting.GREY, alpha=0.12, linewidth=0)
     ax.axvline(0, color=plotting.GREY, linewidth=0.8)
     for stage, look in (("before", _BEFORE), ("after", _AFTER)):
         ax.plot(shown[f"smd_{stage}"], range(len(shown)), linestyle="none", label=f"{stage} matching", **look)
     plotting.row_labels(ax, shown["covariate"], shown["group"])
-    ax.set_xlabel("Difference between the groups, in standard deviations")
+    ax.set_xlabel(f"Difference between the groups, in standard deviations of\n{SMD_DIVISORS[target]}")
     plotting.legend(ax)
     return ax
 

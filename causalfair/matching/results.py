@@ -9,8 +9,9 @@ import pandas as pd
 
 from causalfair.arrays import BoolArray, FloatArray
 from causalfair.matching import plots
-from causalfair.matching.balance import balance_table
-from causalfair.matching.pairs import Source, all_pairs, review_pairs
+from causalfair.matching.balance import SMD_DIVISORS, balance_table
+from causalfair.matching.pairs import Source, all_pairs
+from causalfair.matching.review import adverse_first, review_pairs
 from causalfair.matching.usage import Match, match_weights
 from causalfair.results import Result, Rows
 from causalfair.sensitivity import Exposed, sensitivity
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 _DISTANCE_WORDS = {
     "exact": "exactly",
-    "auto": "on learnt scores",
-    "propensity": "on the propensity score",
+    "auto": "by shared labels and learnt scores",
+    "propensity": "by the propensity score",
     "mahalanobis": "by Mahalanobis distance",
     "standardized": "by standardised distance",
 }
@@ -67,7 +68,7 @@ class MatchedResult(Result):
     def balance(self) -> pd.DataFrame:
         """Means, standardised differences (`smd`), variance ratios and KS distances, before and after matching.
 
-        Differences are over the unmatched target group's standard deviation.
+        Differences are divided by `smd_divisor`, the standard deviation of the target group before matching.
         """
         if "Balance" in self.details:
             return self.details["Balance"].copy()
@@ -75,7 +76,7 @@ class MatchedResult(Result):
 
     def plot_balance(self, ax: "Axes | None" = None) -> "Axes":
         """A love plot of the standardised differences."""
-        return plots.love(self.balance(), ax)
+        return plots.love(self.balance(), self.settings["target"], ax)
 
     def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
         """The two groups' propensity scores, before and after matching, for the first focal group."""
@@ -107,10 +108,14 @@ class MatchedGaps(MatchedResult):
         return sensitivity(self._exposed, alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
 
     def review(self) -> pd.DataFrame:
-        """One pair for each matched row, for file review, with those treated most differently first."""
-        parts = [review_pairs(self._source, usage, self._values) for match in self._matches for usage in match.usages()]
-        pairs = pd.concat(parts, ignore_index=True)
-        return pairs.sort_values("difference", key=lambda gap: -gap.abs(), kind="stable", ignore_index=True)
+        """For file review, each focal row with its nearest reference row on the covariates themselves.
+
+        The two are equal on every label wherever such a row exists, and else `labels_differ`. `distance` is in
+        standard deviations of both groups together, and a different label counts as one. Pairs in which the focal
+        person fared worse come first. These are not the matches behind the estimate, which are in `pairs`.
+        """
+        parts = [review_pairs(self._source, match.comparison.fresh(), self._values) for match in self._matches]
+        return adverse_first(pd.concat(parts, ignore_index=True), favourable=self.settings["favourable"])
 
 
 def account(
@@ -122,7 +127,7 @@ def account(
 ) -> dict[str, Any]:
     """The rows, columns, notes and assumptions of a matched result."""
     rows = table.rows({**groups.unused(), **blanks})
-    excluded, notes, described = dict(rows.excluded), [*warnings, *table.notes], []
+    excluded, notes, described = dict(rows.excluded), list(warnings), []
     reference = label_text(groups.reference_label)
     for comparison, links in ((match.comparison, links) for match in matches for links in match.design):
         own, other = (label_text(comparison.label), reference)[:: 1 if links.focal_queries else -1]
@@ -141,10 +146,11 @@ def account(
     rules = matches[0].comparison.rules
     how = joined(dict.fromkeys(_DISTANCE_WORDS[links.distance] for match in matches for links in match.design), "or")
     assumptions = (
-        f"People were matched {how}, holding equal {joined(rules.columns, most=40) or 'nothing'}. Whatever runs "
+        f"Matches were found {how}, to allow for {joined(rules.columns, most=40) or 'nothing'}. Whatever runs "
         "through these is not counted, so matching on a proxy for the group hides it: read the raw gaps too.",
+        f"Standardised differences are divided by the standard deviation of {SMD_DIVISORS[rules.target]}.",
         "Reading a matched gap as an effect of the group needs every other relevant difference to be among these.",
         f"The estimates describe {joined(described)}.",
     )
     used = rows.total - sum(excluded.values())
-    return table.provenance() | {"rows": Rows(used, excluded), "notes": tuple(notes), "assumptions": assumptions}
+    return table.provenance(notes=notes) | {"rows": Rows(used, excluded), "assumptions": assumptions}

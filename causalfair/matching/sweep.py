@@ -13,6 +13,7 @@ from causalfair.matching.metrics import matched_metrics
 from causalfair.progress import track
 from causalfair.results import Result
 from causalfair.tables import Reading, load_table, numbers
+from causalfair.tables.decisions import decision_rule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,6 +47,10 @@ def matched_thresholds(
         gaps = result.headline()
         parts.append(gaps.assign(term=gaps["term"] + f"@{threshold:.10g}", measure=gaps["term"], threshold=threshold))
         assumptions, rows, columns, settings = result.assumptions, result.rows, result.columns, result.settings
+        blanks, notes = (
+            result.blanks,
+            tuple(note for note in result.notes if note not in decision_rule(prediction, threshold)),
+        )
         del result  # a match is as large as the table
     return ThresholdSweep(
         analysis="matched_thresholds",
@@ -54,5 +59,7 @@ def matched_thresholds(
         assumptions=assumptions,
         rows=rows,
         columns=columns,
+        blanks=blanks,
+        notes=notes,
         settings={**settings, "threshold": list(thresholds)},
     )

@@ -1,0 +1,78 @@
+"""Matching exactly on labels, as far as both groups share them, and choosing the number of neighbours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.matching.comparison import Comparison
+from causalfair.tables import rank_rows
+
+# k neighbours add about 1/k of a person's variance to each pair. More than this many gain almost nothing.
+_MOST_NEIGHBOURS = 16
+_LARGE_TABLE, _MOST_IN_LARGE_TABLE = 150_000, 8  # queries past which memory counts for more than 2% of precision
+_MOST_ADDED_VARIANCE = 0.2  # the mean of 1/k that exact labels may cost
+_FEWEST_DONORS = (1, 2, 4, 8)  # tried in turn: how many a combination of labels needs before it is used
+
+
+@dataclass(frozen=True, eq=False)
+class Tier:
+    """The `queries` that are matched within these strata, which hold the first `depth` label columns equal."""
+
+    depth: int
+    stratum: IntArray
+    queries: BoolArray
+    donors: FloatArray  # in each one's stratum
+
+
+def label_columns(comparison: Comparison) -> dict[str, FloatArray]:
+    """At each point, the covariates that hold labels, and whether each number is blank. Those with most come first."""
+    found = {}
+    for column in (comparison.table[name] for name in comparison.rules.covariates):
+        if column.levels:
+            found[column.name] = column.values[comparison.examples]
+        elif column.blank.any():
+            found[column.name] = column.blank[comparison.examples].astype(np.float32)
+    sizes = {name: len(rank_rows([values], len(values))[1]) for name, values in found.items()}
+    return {name: found[name] for name in sorted(found, key=lambda name: -sizes[name]) if sizes[name] > 1}
+
+
+def tiers(
+    stratum: IntArray, labels: Sequence[FloatArray], queries: BoolArray, donors: FloatArray, fewest: int = 1
+) -> Iterator[Tier]:
+    """Refine the strata by one label column after another, and leave each query in the last that has donors enough.
+
+    One donor is always enough for the first column: a learnt effect is no substitute where labels are many.
+    """
+    available = np.bincount(stratum, donors).astype(float)[stratum]
+    for depth, values in enumerate(labels):
+        finer = rank_rows([stratum, values], len(stratum))[0]
+        in_finer = np.bincount(finer, donors).astype(float)[finer]
+        stays = queries & (in_finer < fewest if depth and fewest > 1 else in_finer == 0)
+        if stays.any():
+            yield Tier(depth, stratum, stays, available)
+        stratum, available, queries = finer, in_finer, queries & ~stays
+        if not queries.any():
+            return
+    yield Tier(len(labels), stratum, queries, available)
+
+
+def affordable_tiers(
+    stratum: IntArray, labels: Sequence[FloatArray], queries: FloatArray, donors: FloatArray
+) -> Iterator[Tier]:
+    """The most exact tiers that leave the queries, on average, enough neighbours for a precise estimate."""
+    for fewest in _FEWEST_DONORS if len(labels) > 1 else _FEWEST_DONORS[:1]:
+        added = sum(
+            float(queries[tier.queries] @ (1 / neighbours_among(tier.donors[tier.queries], 0)))
+            for tier in tiers(stratum, labels, queries > 0, donors, fewest)
+        )
+        if added <= _MOST_ADDED_VARIANCE * queries.sum():
+            break
+    return tiers(stratum, labels, queries > 0, donors, fewest)
+
+
+def neighbours_among(donors: FloatArray, queries: int) -> FloatArray:
+    """A number that grows with the donors, so that matching approaches the efficient estimator (Lin et al. 2023)."""
+    most = _MOST_IN_LARGE_TABLE if queries > _LARGE_TABLE else _MOST_NEIGHBOURS
+    return np.asarray(np.minimum(np.round(2 * np.cbrt(donors)), donors).clip(1, most))
