@@ -7,12 +7,13 @@ from typing import Any, Unpack
 
 from causalfair.checks.dependence import Dependence, measure_dependence
 from causalfair.checks.exact import exact_dependence, is_network
-from causalfair.checks.results import CORRELATION_TOLERANCE, GraphCheck, provenance, statement_table
+from causalfair.checks.results import CORRELATION_TOLERANCE, SIGN_CHANGES, GraphCheck, provenance, statement_table
 from causalfair.checks.statements import all_connections, connections, edge_statement
 from causalfair.errors import GraphError
 from causalfair.graph import CausalGraph, GraphPath, Independence, as_graph
 from causalfair.graph.tables import load_graph_table
 from causalfair.inference import Estimate, Verdict, check_alpha, pick_tolerance, worst
+from causalfair.keywords import refuse_keywords
 from causalfair.tables import Reading
 from causalfair.wording import count_of, joined
 
@@ -39,16 +40,19 @@ def check_faithfulness(
     On data, a dependence that is surely not zero is `satisfied`. `violated` needs an interval that holds zero and
     lies inside the tolerance, although the open paths are stronger than that; a large p-value alone shows nothing.
     A pgmpy network is computed exactly. A `StructuralModel` of arbitrary functions is judged on 200,000 drawn rows.
+
+    Example: `check_faithfulness(rows, "a -> m -> y; a -> y").reasons["faithfulness"]` names any paths that cancel.
     """
     check_alpha(alpha)
     limit = pick_tolerance(tolerance, default=CORRELATION_TOLERANCE)
     source, fields = getattr(data_or_model, "network", data_or_model), dict[str, Any]()
     source = source if is_network(source) else data_or_model
     if is_network(source):
+        refuse_keywords(reading, "a network has no rows to read")
         judged = _on_network(source, as_graph(source if graph is None else graph))
         assumption = "The dependence is computed exactly from the network."
     else:
-        assumption = "Blanks fall at random. Dependence that changes sign across the values held equal can go unseen."
+        assumption = SIGN_CHANGES
         if isinstance(getattr(source, "graph", None), CausalGraph):
             source, graph = source.sample(_SIMULATED_ROWS, seed=seed), source.graph if graph is None else graph
             assumption = f"The dependence is measured on {_SIMULATED_ROWS:,} rows drawn from the model."

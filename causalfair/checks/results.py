@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CORRELATION_TOLERANCE = 0.05
+SIGN_CHANGES = "Being blank counts as a value. Dependence that changes sign across the values held equal can go unseen."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
