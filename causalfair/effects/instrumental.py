@@ -1,11 +1,13 @@
 """The one test of "no direct effect" that survives hidden causes of mediator and outcome."""
 
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
 
 from causalfair.errors import DataError
 from causalfair.inference import Estimate, Rate, Verdict, check_alpha
+from causalfair.inference.units import independent_units
 from causalfair.limits import MAX_LEVELS
 from causalfair.results import Result, tabulate
 from causalfair.tables import Names, Reading, as_names, find_groups, load_table
@@ -26,28 +28,31 @@ def instrumental_inequality(
 
     Without a direct effect it is at most 1, whatever hidden causes the mediators share with the outcome (Pearl 1995;
     Bhadane et al. 2025). A value above 1 shows a direct effect. A value below it shows nothing.
+
+    Rows with a blank mediator or outcome stay in their group's size and in no sum. That can only lower the statistic,
+    whatever made them blank.
+
+    Example: `instrumental_inequality(rows, protected="sex", mediators="department", outcome="admitted")`.
     """
     check_alpha(alpha)
-    table = load_table(data, [protected, mediators, outcome], seed=seed, **reading)
+    table, names = load_table(data, [protected, mediators, outcome], seed=seed, **reading), as_names(mediators)
     groups = find_groups(table, protected)
-    unused = {**groups.unused(), f"blank {outcome}": table[outcome].blank}
-    mass = table.mass * ~np.any(list(unused.values()), axis=0)
-    stratum, level = table.cells(as_names(mediators))[0], table[outcome].codes()[0]
+    blanks = {f"blank {name}": table[name].blank for name in (outcome, *names)}
+    mass = np.where(np.any([groups.codes < 0, *blanks.values()], axis=0), 0, table.mass)
+    stratum, level = table.cells(names)[0], table[outcome].codes()[0]
     shape = (int(stratum.max()) + 1, int(level.max()) + 1, len(groups.labels))
     if shape[0] * shape[1] > MAX_LEVELS or not mass.any():
         raise DataError("The instrumental inequality needs mediators and a filled outcome with few values. Band them.")
     joint = np.bincount(
         np.ravel_multi_index((stratum, level, groups.codes.clip(0)), shape), mass, np.prod(shape)
     ).reshape(shape)
-    joint = np.asarray(joint / np.maximum(joint.sum(axis=(0, 1)), 1e-300))
-    sizes = [max(table.effective_size((groups.codes == group) & (mass > 0)), 1) for group in range(shape[2])]
-    if table.clusters is not None:
-        sizes = [min(size, len(np.unique(table.clusters))) for size in sizes]
+    joint = np.minimum(joint / np.bincount(groups.codes + 1, table.mass)[1:], 1)
+    sizes = [max(independent_units(table, groups.codes == group), 1) for group in range(shape[2])]
 
     def limits(level: float) -> tuple[float, float]:
-        ends = [
-            Rate(float(share), sizes[cell[2]]).interval(level / joint.size) for cell, share in np.ndenumerate(joint)
-        ]
+        # Cells with the same share of a group have the same limits, and most cells of a sparse table do.
+        interval = cache(lambda share, group: Rate(share, sizes[group]).interval(level / joint.size))
+        ends = [interval(float(share), cell[2]) for cell, share in np.ndenumerate(joint)]
         low, high = np.reshape(ends, (*shape, 2)).max(axis=2).sum(axis=1).max(axis=0)
         return float(low), float(high)
 
@@ -67,6 +72,6 @@ def instrumental_inequality(
         assumptions=(
             "The group is independent of the hidden causes: it shares none with them, and selection joins none.",
         ),
-        **table.provenance(unused),
+        **table.provenance(groups.unused(), blanks),
         settings={"protected": groups.columns, "mediators": as_names(mediators), "outcome": outcome, "alpha": alpha},
     )

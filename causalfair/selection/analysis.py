@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from causalfair.checks.markov import forgotten_arrow
+from causalfair.checks.markov import contradiction, missing_arrows, unconfirmed
+from causalfair.checks.results import CORRELATION_TOLERANCE
 from causalfair.effects.identification import Identification
 from causalfair.errors import GraphError
 from causalfair.graph import CausalGraph, GraphPath, as_graph
 from causalfair.graph.tables import load_graph_table, require_observed
 from causalfair.inference import Estimate, Verdict, check_alpha
+from causalfair.keywords import refuse_keywords
 from causalfair.results import Result, tabulate
-from causalfair.tables import Names, Reading
+from causalfair.tables import Names, Reading, Table
 from causalfair.wording import joined
 
 if TYPE_CHECKING:
@@ -57,8 +59,11 @@ def selection_analysis(
     """Whether, among the selected rows, the group is independent of what each covariate would be in any group.
 
     Only then can a model with independent noises, fitted to those rows, have the true counterfactuals. With
-    `prediction` and `outcome`, `details` says which rates survive selection. With `data`, a pass is checked against
-    the independencies on which it rests.
+    `prediction` and `outcome`, `details` says which rates survive selection. With `data`, a pass needs the
+    independencies on which it rests to be uncontradicted, and those with the covariates that the group does not cause
+    to be confirmed within a partial correlation of 0.05.
+
+    Example: `selection_analysis("sex -> score -> admitted; admitted [selected]", protected="sex").open_paths`.
     """
     check_alpha(alpha)
     model = as_graph(graph)
@@ -98,13 +103,13 @@ def selection_analysis(
             f"Selection on {joined(model.selection)} opens" if model.selection else "The graph has no selection and"
         )
         reason = f"{opening} no path between {name} and the other causes of the covariates."
-    if data is not None:
+    if data is None:
+        refuse_keywords(dict(reading), "it says how to read data=")
+    else:
         table, described = load_graph_table(data, model, seed=seed, **reading)
         fields = table.provenance()
-        if not ordered and (
-            failure := forgotten_arrow(table, described, sources, described.observed, alpha=alpha, seed=seed)
-        ):
-            verdict, reason = Verdict.INCONCLUSIVE, f"The graph would clear this, but the data contradict it. {failure}"
+        if not ordered and (failure := _unconfirmed(table, described, sources, nodes, alpha, seed)):
+            verdict, reason = Verdict.INCONCLUSIVE, failure
     remarks = [f"The open paths are {joined(ordered, most=6)}."] if len(ordered) > 1 else []
     if parents:
         remarks.append(f"{name} is not ancestrally closed: it has causes of its own ({joined(parents, most=4)}).")
@@ -127,6 +132,19 @@ def selection_analysis(
         ancestrally_closed=not parents,
         _graph=model,
     )
+
+
+def _unconfirmed(
+    table: Table, graph: CausalGraph, sources: Sequence[str], covariates: Sequence[str], alpha: float, seed: int
+) -> str:
+    """Why the data do not bear out a pass; empty if they do."""
+    found, level = missing_arrows(table, graph, sources, graph.observed, alpha=alpha, seed=seed)
+    if failure := contradiction(found, level):
+        return f"The graph would clear this, but the data contradict it. {failure}"
+    # A node that the group does not cause is the same in any group, so its independence is ignorability itself.
+    unaffected = {*covariates, *graph.ancestors(covariates)} - {*sources, *graph.descendants(sources)}
+    doubts = unconfirmed([each for each in found if each.statement.y in unaffected], level, CORRELATION_TOLERANCE)
+    return doubts and f"The graph would clear this, but the data do not bear out what it assumes. {doubts}"
 
 
 def _to_selection(graph: CausalGraph, node: str) -> Iterator[GraphPath]:

@@ -14,6 +14,7 @@ from causalfair import plotting
 from causalfair.arrays import FloatArray
 from causalfair.errors import DataError, listing
 from causalfair.inference import Estimate, Verdict, check_alpha, check_flag
+from causalfair.keywords import refuse_keywords
 from causalfair.results import Result, tabulate
 from causalfair.tables import Groups, Names, Reading, Table, find_groups, load_table
 from causalfair.tables.groups import group_position
@@ -59,10 +60,15 @@ def selection_bound(
 
     Under ignorability nobody's chance of selection exceeds their group's bound. A `known_probability` above it
     refutes ignorability, and a `deterministic` rule has probability 1. Staying below it shows nothing.
-    `population_shares` holds shares or counts, taken as exact; one group's share may be left out.
+    `population_shares` holds shares or counts, taken as exact; one group's share may be left out. Rows with a blank
+    group are taken to be like the rest.
+
+    Example: `selection_bound(rows, protected="sex", population_shares={"Female": 0.51}, deterministic=True)`.
     """
     check_alpha(alpha)
     check_flag("deterministic", deterministic)
+    if deterministic:
+        refuse_keywords({"known_probability": known_probability}, "a deterministic rule already has probability 1")
     table = load_table(data, [protected], seed=seed, **reading)
     groups = find_groups(table, protected)
     population, size = _population(population_shares, groups), len(groups.labels)
@@ -90,6 +96,8 @@ def selection_bound(
     ]
     level = alpha / max(int(np.count_nonzero(~np.isnan(known))), 1)
     refuted = [bound for bound in estimates if bound.extra["known_probability"] > bound.interval(level)[1]]
+    by_group = {bound.group: Verdict.INCONCLUSIVE for bound in estimates}
+    by_group |= {bound.group: Verdict.VIOLATED for bound in refuted}
     lowest = min(refuted or estimates, key=lambda bound: bound.value)
     low, high = lowest.interval(level)
     reason = (
@@ -111,6 +119,7 @@ def selection_bound(
         _table=tabulate(estimates, alpha),
         verdicts={"ignorability": Verdict.VIOLATED if refuted else Verdict.INCONCLUSIVE},
         reasons={"ignorability": reason},
+        group_verdicts={"ignorability": by_group},
         assumptions=("The population shares are exact, and in the population the group is as good as random.",),
         **table.provenance(groups.unused(others=False)),
         settings={"protected": groups.columns, "deterministic": deterministic, "alpha": alpha},

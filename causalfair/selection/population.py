@@ -23,25 +23,23 @@ class Population:
     selected: BoolArray
     fraction: float | None
 
-    def mean(self, values: FloatArray | BoolArray, rows: BoolArray) -> Linearised:
-        """The population's mean of some values, from some of the rows."""
-        return self.table.mean(values, rows if self.fraction is None else rows & ~self.selected)
+    def take(self, cells: BoolArray, table: Table) -> "Population":
+        """Some of the people, with the columns of `table`."""
+        return Population(table.take(cells), self.selected[cells], self.fraction)
 
-    def selected_mean(self, values: FloatArray | BoolArray, rows: BoolArray) -> Linearised:
+    def mean(self, values: FloatArray | BoolArray) -> Linearised:
+        """The population's mean of some values."""
+        return self.table.mean(values, None if self.fraction is None else ~self.selected)
+
+    def selected_mean(self, values: FloatArray | BoolArray) -> Linearised:
         """The population's mean of the values times the selection indicator."""
         if self.fraction is None:
-            return self.table.mean(values * self.selected, rows)
-        return self.table.mean(values, rows & self.selected) * self.fraction
+            return self.table.mean(np.where(self.selected, values, 0))
+        return self.table.mean(values, self.selected) * self.fraction
 
-    def rate(self, region: BoolArray, rows: BoolArray) -> Linearised:
-        """The chance of selection within a region."""
-        return self.selected_mean(region, rows) / self.mean(region, rows)
-
-    def excess(self, bound: float) -> FloatArray:
-        """Values whose sum over a region is positive where its chance of selection exceeds the bound."""
-        if self.fraction is None:
-            return np.where(self.selected, 1 - bound, -bound)
-        return np.where(self.selected, self._odds_scale, -bound)
+    def rate(self, region: FloatArray | BoolArray) -> Linearised:
+        """The chance of selection within a region, or under some weights."""
+        return self.selected_mean(region) / self.mean(region)
 
     def chance(self, of_being_selected_row: FloatArray) -> FloatArray:
         """The chance of selection, from a model of which rows are marked selected."""

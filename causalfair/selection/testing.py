@@ -1,6 +1,6 @@
 """Two tests of ignorability that population data allow."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -9,22 +9,24 @@ import numpy as np
 import pandas as pd
 
 from causalfair import plotting
-from causalfair.arrays import BoolArray, IntArray, chunks, places
+from causalfair.arrays import Label
 from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import CausalGraph, as_graph
-from causalfair.inference import Estimate, Linearised, Verdict, check_flag, judge, pick_tolerance, worst
-from causalfair.learning import Folds, deal_folds, find_rule, learn
+from causalfair.inference import Estimate, Verdict, check_flag, judge, pick_tolerance, worst
+from causalfair.keywords import refuse_keywords
 from causalfair.results import Result, tabulate
+from causalfair.selection.chances import GroupChances
 from causalfair.selection.population import FROM_SAMPLE, WEIGHT, Population, stack
-from causalfair.tables import Groups, Names, Positive, Reading, as_names, binary, find_groups, load_table
+from causalfair.selection.regions import GroupRate, bound_limits, bound_test
+from causalfair.selection.selectivity import TOO_FEW, Selectivity
+from causalfair.tables import Names, Positive, Reading, as_names, binary, find_groups, load_table
 from causalfair.wording import joined, label_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PARTS = 18  # halves for the bound; thirds, each of three folds, for selectivity
-_FEWEST_SELECTED = 10
+_SELECTIVITY_TOLERANCE = 0.02  # a selectivity is 1 where selection ignores the covariates
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -59,16 +61,25 @@ def selection_test(
 ) -> SelectionTest:
     """Test ignorability on a population table with a `selected` column, or on a sample with a `survey` of everyone.
 
-    The bound test finds, on half the rows, where each group's selection is likeliest, and compares that region's
-    rate on the other half with the group's bound. The selectivity test compares the mean square of a person's chance
-    over their group's; a gap refutes ignorability if the covariates hold `all_common_causes` of themselves and
-    selection, as the user asserts or a `graph` shows. Neither test can show that ignorability holds.
+    The bound test learns where each group's selection is likeliest, and compares the held-out rate there with the
+    group's bound. The selectivity test compares the mean square of a person's chance over their group's; a gap past
+    `tolerance` refutes ignorability if the covariates hold `all_common_causes` of themselves and selection, as the
+    user asserts or a `graph` shows. `learner` replaces the default models of the chance. A `survey` needs the
+    `sampling_fraction`, the share of the population that is selected, and may have `survey_weights`.
+
+    The group must be as good as random in the population. Neither test can show that ignorability holds.
+
+    Example: `selection_test(everyone, protected="sex", selected="applied", covariates=["age", "score"])`.
     """
     findings, names = Findings(alpha), as_names(covariates)
     check_flag("all_common_causes", all_common_causes)
     if (selected is None) == (survey is None) or not names or set(names) & {*as_names(protected), selected}:
         raise DataError("selection_test needs covariates= other than the group, and either selected= or survey=.")
-    if survey is not None:
+    limit = pick_tolerance(tolerance, default=_SELECTIVITY_TOLERANCE)
+    if survey is None:
+        refuse_keywords({"survey_weights": survey_weights, "sampling_fraction": sampling_fraction}, "it needs survey=")
+    else:
+        refuse_keywords({"positive": positive}, "it says which values of selected= count")
         population = stack(
             population, survey, [*as_names(protected), *names], survey_weights, sampling_fraction, reading
         )
@@ -83,16 +94,28 @@ def selection_test(
             raise DataError(
                 f"Column {name!r} is blank for all who were not selected. Use covariates known for everyone."
             )
-    folds = deal_folds(table.take(usable), seed=seed, size=_PARTS, strata=groups.codes[usable])
-    code = groups.codes[places(usable)][folds.source]
-    people = Population(folds.table, (flags == 1)[usable][folds.source], None if survey is None else sampling_fraction)
-    compared, everyone = replace(groups, codes=code), np.ones(len(code), dtype=bool)
-    rates = np.nan_to_num([people.rate(code == group, everyone).value for group in range(len(groups.labels))])
-    if not rates.max() > 0:
+    people, codes = Population(table.take(usable), (flags == 1)[usable], sampling_fraction), groups.codes[usable]
+    del flags
+    learn_group = partial(GroupChances, people, names=names, learner=learner, seed=seed)
+    rates = [
+        GroupRate.of(people, own).as_rate(people, own) for own in (codes == at for at in range(len(groups.labels)))
+    ]
+    if not max(rate.value for rate in rates) > 0:
         raise DataError(f"Column {mark!r} marks nobody in any group as selected.")
-    estimates = _bound_test(people, folds.fold % 2 == 0, compared, int(rates.argmax()), names, findings)
-    selectivity = partial(_selectivity, people, folds, names=names, learner=learner)
-    estimates += _selectivity_test(people, selectivity, compared, findings, pick_tolerance(tolerance, default=0.02))
+    best = GroupRate.of(people, codes == np.argmax([rate.value for rate in rates]))
+    base = Selectivity.of(base_chances := learn_group(codes == groups.reference))
+    regions, selectivities, gaps = [], [], []
+    for group, label in enumerate(groups.labels):
+        chances = base_chances if group == groups.reference else learn_group(codes == group)
+        bound, chance, excess = bound_test(chances, best, label)
+        regions.append((replace(bound, limits=partial(bound_limits, rates, group)), chance, excess))
+        own = base if group == groups.reference else Selectivity.of(chances)
+        selectivities.append(own.estimate(label) if own else Estimate.undefined("selectivity", label, TOO_FEW))
+        if group != groups.reference:
+            gaps.append(own.gap(base, label) if own and base else Estimate.undefined("selectivity_gap", label, TOO_FEW))
+    _judge_bounds(findings, regions)
+    _judge_selectivity(findings, gaps, groups.reference_label, limit)
+    estimates = [*(row for region in regions for row in region[:2]), *selectivities, *gaps]
     complete = all_common_causes or (
         graph is not None and _holds_common_causes(as_graph(graph), protected, names, selected)
     )
@@ -112,90 +135,30 @@ def selection_test(
     )
 
 
-def _bound_test(
-    people: Population,
-    search: BoolArray,
-    groups: Groups,
-    likeliest: int,
-    names: list[str],
-    findings: Findings,
-) -> list[Estimate]:
-    table, rows, excesses = people.table, [], []
-    everyone = np.ones(len(table), dtype=bool)
-    best = people.rate(groups.codes == likeliest, everyone)
-    for group, label in enumerate(groups.labels):
-        own = groups.codes == group
-        bound = people.rate(own, everyone) / best
-        rule = find_rule(table, names, people.excess(np.nan_to_num(bound.value)), search & own, baseline=0.0)
-        region = own & rule.mask(table)
-        chance, floor = people.rate(region, ~search), np.sqrt(2) / max(table.effective_size(region & ~search), 1)
-        note = "too few rows lie in the group" if np.isnan(chance.value) else ""
-        own_floor = np.sqrt(2) / max(table.effective_size(own), 1) / best.value * (group != likeliest)
-        rows.append(
-            table.estimate("bound", label, bound, own_floor, bounds=(0, 1), note=note * bool(np.isnan(bound.value)))
-        )
-        rows.append(table.estimate("selection_probability", label, chance, floor, note=note, extra={"rule": str(rule)}))
-        excesses.append(table.estimate("excess", label, chance - bound, np.hypot(floor, own_floor), note=note))
+def _judge_bounds(findings: Findings, regions: Sequence[tuple[Estimate, Estimate, Estimate]]) -> None:
     # Picking the best represented group is one more choice for the level to allow for.
-    level = findings.alpha / (len(groups.labels) * (len(groups.labels) - 1))
-    at = int(np.argmax(np.nan_to_num([excess.interval(level)[0] for excess in excesses], nan=-np.inf)))
-    limit, found = rows[2 * at : 2 * at + 2]
-    comparison = (
-        f"For {label_text(limit.group)} where {found.extra['rule']}, the chance of selection is {found.value:.3f} on "
-        f"held-out rows, and ignorability allows at most {limit.value:.3f}."
-    )
-    if excesses[at].interval(level)[0] > 0:
-        findings.state("bound", Verdict.VIOLATED, comparison)
-    elif not all(excess.defined for excess in excesses):
-        findings.state("bound", Verdict.NOT_ESTIMABLE, "A group has too few rows to test its bound.")
+    level = findings.alpha / (len(regions) * (len(regions) - 1))
+    lows = np.nan_to_num([excess.interval(level)[0] for *_, excess in regions], nan=-np.inf)
+    by_group = {}
+    for (*_, excess), low in zip(regions, lows, strict=True):
+        unrefuted = Verdict.INCONCLUSIVE if excess.defined else Verdict.NOT_ESTIMABLE
+        by_group[excess.group] = Verdict.VIOLATED if low > 0 else unrefuted
+    verdict, (bound, chance, _) = worst(by_group.values()), regions[int(np.argmax(lows))]
+    if verdict == Verdict.NOT_ESTIMABLE:
+        reason = "A group has too few rows to test its bound."
     else:
-        findings.state("bound", Verdict.INCONCLUSIVE, f"{comparison} No region was shown to exceed its bound.")
-    return rows
-
-
-def _selectivity(
-    people: Population, folds: Folds, own: BoolArray, names: list[str], learner: Any
-) -> tuple[Linearised, float] | None:
-    """E[u²] in one group, and a bound on its bias. Two independent fits keep their noise from being squared."""
-    table, everyone = people.table, np.ones(len(own), dtype=bool)
-    rate = people.rate(own, everyone)
-    if table.people(own & people.selected) < _FEWEST_SELECTED or not rate.value > 0:
-        return None
-    third: IntArray = folds.fold[own] // 2 // 3
-    part = table.with_only(table[name] for name in names).take(own)
-    columns = [part[name] for name in names]
-    pair = np.zeros((2, len(table)))
-    cells = np.flatnonzero(own)
-    for index in range(3):
-        fit = learn(part, columns, people.selected[own], train=third == index, learner=learner, seed=folds.seed)
-        for slot in range(2):
-            scored = np.flatnonzero(third == (index + 1 + slot) % 3)
-            for rows in (scored[some] for some in chunks(len(scored), 50_000)):
-                pair[slot, cells[rows]] = people.chance(fit.predict([column.values[rows] for column in columns]))
-    del part, columns
-    scale = people.mean(own, everyone) * rate * rate
-    square = (people.selected_mean(pair.sum(axis=0), everyone) - people.mean(pair.prod(axis=0), everyone)) / scale
-    # A learner's squared bias is taken to be at most its variance.
-    return square, people.mean((pair[0] - pair[1]) ** 2 / 2, everyone).value / scale.value
-
-
-def _selectivity_test(
-    people: Population, selectivity: Callable[[BoolArray], Any], groups: Groups, findings: Findings, tolerance: float
-) -> list[Estimate]:
-    rows, gaps, lack = [], [], "a group has too few selected rows"
-    table, reference, base = people.table, groups.reference_label, selectivity(groups.codes == groups.reference)
-    for group, label in enumerate(groups.labels):
-        own = base if group == groups.reference else selectivity(groups.codes == group)
-        defined = own is not None and not np.isnan(own[0].value)
-        rows.append(
-            table.estimate("selectivity", label, own[0], bias=own[1])
-            if defined
-            else Estimate.undefined("selectivity", label, lack)
+        rule = chance.extra["rule"]
+        where = "as a whole" if rule == "everyone" else f"where selection is likeliest (roughly, {rule})"
+        reason = (
+            f"For {label_text(bound.group)} {where}, the held-out chance of selection is {chance.value:.3f}, and "
+            f"ignorability allows at most {bound.value:.3f}."
         )
-        if group != groups.reference and defined and base is not None:
-            gaps.append(table.estimate("selectivity_gap", label, own[0] - base[0], bias=max(own[1], base[1])))
-        elif group != groups.reference:
-            gaps.append(Estimate.undefined("selectivity_gap", label, lack))
+    if verdict == Verdict.INCONCLUSIVE:
+        reason += " No region was shown to exceed its bound."
+    findings.state("bound", verdict, reason, by_group)
+
+
+def _judge_selectivity(findings: Findings, gaps: Sequence[Estimate], reference: Label, tolerance: float) -> None:
     judgement = judge(gaps, tolerance=tolerance, alpha=findings.alpha)
     gap, names = judgement.estimate, f"{label_text(judgement.estimate.group)} than for {label_text(reference)}"
     figures = f"a gap in selectivity of {gap.value:+.3f}, plausible range {judgement.low:+.3f} to {judgement.high:+.3f}"
@@ -204,9 +167,9 @@ def _selectivity_test(
     elif gap.defined:
         reason = f"Selection was not shown to depend more or less on the covariates for {names} ({figures})."
     else:
-        reason = f"Selectivity cannot be compared: {lack}."
-    findings.state("equal_selectivity", worst([judgement.verdict, Verdict.INCONCLUSIVE]), reason)
-    return rows + gaps
+        reason = f"Selectivity cannot be compared: {TOO_FEW}."
+    findings.state("equal_selectivity", judgement.verdict, reason, judgement.by_group)
+    findings.withhold_pass("equal_selectivity", reason)
 
 
 def _holds_common_causes(graph: CausalGraph, protected: Names, covariates: list[str], selected: str | None) -> bool:
@@ -222,19 +185,19 @@ def _holds_common_causes(graph: CausalGraph, protected: Names, covariates: list[
 
 
 def _conclude(findings: Findings, complete: bool) -> None:
-    unequal = findings.verdicts["equal_selectivity"] == Verdict.VIOLATED
-    if findings.verdicts["bound"] == Verdict.VIOLATED or (unequal and complete):
+    def combined(bound: Verdict, selectivity: Verdict) -> Verdict:
+        return worst([bound, Verdict.INCONCLUSIVE if selectivity == Verdict.VIOLATED and not complete else selectivity])
+
+    bounds, selectivities = findings.group_verdicts["bound"], findings.group_verdicts["equal_selectivity"]
+    by_group = {group: combined(own, selectivities.get(group, Verdict.INCONCLUSIVE)) for group, own in bounds.items()}
+    verdict = worst(by_group.values())
+    if verdict == Verdict.VIOLATED:
         reason = "That refutes ignorability, so counterfactuals fitted to the selected rows are wrong."
-        findings.state("ignorability", Verdict.VIOLATED, reason)
-    elif unequal:
+    elif findings.verdicts["equal_selectivity"] == Verdict.VIOLATED:
         reason = (
             "Unequal selectivity refutes ignorability only if the covariates hold every common cause of themselves "
             "and selection. Pass a graph that shows this, or all_common_causes=True."
         )
-        findings.state("ignorability", Verdict.INCONCLUSIVE, reason)
     else:
-        findings.state(
-            "ignorability",
-            worst(findings.verdicts.values()),
-            "Neither test refutes ignorability, and neither could show that it holds.",
-        )
+        reason = "Neither test refutes ignorability, and neither could show that it holds."
+    findings.state("ignorability", verdict, reason, by_group)

@@ -1,0 +1,84 @@
+"""Selectivity: the mean square of a person's chance of selection over their group's.
+
+With a fitted chance f, the mean of 2fS - f² falls short of the true chance's mean square by exactly f's squared
+error. So whichever group is learnt worse looks less selective, and a gap's interval must allow for that.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from causalfair.arrays import FloatArray, Label
+from causalfair.inference import Estimate, Linearised
+from causalfair.learning import draw_people
+from causalfair.randomness import generator
+from causalfair.selection.chances import FEWEST_SELECTED, GroupChances
+
+TOO_FEW = "a group has too few selected rows"
+_LIKE_SIZES = 1.5  # groups whose numbers of selected people differ by less are learnt about equally well
+_SMALLER_FITS, _STREAM = 2, 13
+
+
+@dataclass(frozen=True, eq=False)
+class Selectivity:
+    """`shortfall` is how far below the truth the `statistic` may lie for want of rows."""
+
+    chances: GroupChances
+    statistic: Linearised
+    shortfall: float
+    floor: float
+
+    @classmethod
+    def of(cls, chances: GroupChances) -> "Selectivity | None":
+        if chances.selected < FEWEST_SELECTED or not (rate := chances.rate().value) > 0:
+            return None
+        statistic = _mean_square(chances, chances.held_out)
+        # A model's score on its own rows exceeds that on others by twice its variance. So this allows for the
+        # variance, and for a squared bias as large.
+        optimism = max(_mean_square(chances, chances.fitted).value - statistic.value, 0)
+        # Where selection ignores the covariates the first-order error vanishes, and that of the second is left.
+        floor = math.sqrt(2) * max(1 - rate, 0) / chances.members.table.effective_size(chances.members.selected)
+        return cls(chances, statistic, optimism, floor)
+
+    def estimate(self, label: Label) -> Estimate:
+        own = self.chances.people.table.estimate("selectivity", label, self.statistic, self.floor)
+        return _widened(own, 0.0, self.shortfall)
+
+    def gap(self, reference: "Selectivity", label: Label) -> Estimate:
+        table, floor = self.chances.people.table, math.hypot(self.floor, reference.floor)
+        own = table.estimate("selectivity_gap", label, self.statistic - reference.statistic, floor)
+        below = max(reference.shortfall, self._handicap(reference))
+        return _widened(own, below, max(self.shortfall, reference._handicap(self)))
+
+    def _handicap(self, smaller: "Selectivity") -> float:
+        """How far a smaller group would fall short if it were like this one: the loss from learning on as few."""
+        chances, share = self.chances, smaller.chances.selected / self.chances.selected
+        if share * _LIKE_SIZES > 1:
+            return 0.0
+        table, rng, losses = chances.members.table, generator(chances.seed, _STREAM), []
+        for _ in range(_SMALLER_FITS):
+            if table.clusters is None:
+                counts = draw_people(table.counts, math.ceil(share * table.people()), rng)
+            else:
+                unit = np.unique(table.clusters, return_inverse=True)[1]
+                counts = np.where(rng.permutation(unit.max() + 1)[unit] <= share * unit.max(), table.counts, 0)
+            losses.append(self.statistic.value - _mean_square(chances, chances.fitted_on(counts)).value)
+        return max(*losses, 0) + self.shortfall
+
+
+def _mean_square(chances: GroupChances, fitted: FloatArray) -> Linearised:
+    people, values, rate = chances.people, chances.everywhere(fitted), chances.rate()
+    return (people.selected_mean(values) * 2 - people.mean(values**2)) / (people.mean(chances.own) * rate * rate)
+
+
+def _widened(estimate: Estimate, below: float, above: float) -> Estimate:
+    """With an interval that reaches further by these amounts."""
+    nearest = replace(estimate, bias=below if estimate.value > 0 else above)
+    return replace(estimate, limits=partial(_limits, estimate, below, above), test=nearest.p_value)
+
+
+def _limits(estimate: Estimate, below: float, above: float, alpha: float) -> tuple[float, float]:
+    low, high = estimate.interval(alpha)
+    return low - below, high + above
