@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalfair.arrays import BoolArray, FloatArray
+from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.errors import CausalFairError, DataError, GraphError, listing
 from causalfair.tables import Column, Names, Positive, as_names, binary, column_names, load_table, select_columns
 from causalfair.tables.frames import first_line
@@ -27,6 +27,14 @@ class Predictions:
 
     scores: FloatArray
     decisions: FloatArray | BoolArray | None
+
+    @property
+    def outputs(self) -> list[FloatArray | BoolArray]:
+        """The scores and, if there are any, the decisions."""
+        return [self.scores] if self.decisions is None else [self.scores, self.decisions]
+
+    def take(self, rows: IntArray | slice) -> "Predictions":
+        return Predictions(self.scores[rows], None if self.decisions is None else self.decisions[rows])
 
 
 class Predictor:
@@ -49,6 +57,8 @@ class Predictor:
                 "or a function that takes a DataFrame and returns one value a row."
             )
         named = getattr(model, "feature_names_in_", None)
+        if named is not None and as_names(inputs) and set(as_names(inputs)) != set(named):
+            raise DataError(f"inputs= differs from the columns that the model was fitted on: {listing(named)}.")
         self._wants_array = self.is_estimator and named is None and hasattr(model, "n_features_in_")
         self.inputs = tuple(as_names(inputs) if named is None else named) or None
         """The columns that the model reads; None if it does not say."""
@@ -79,7 +89,7 @@ class Predictor:
 
     def nodes_read(self, data: Any, nodes: Sequence[str]) -> tuple[str, ...]:
         """The model's inputs, which must all be among a graph's observed nodes."""
-        inputs = self.inputs or self.columns_read(self._frame(data).head(_PROBED_ROWS))
+        inputs = self.inputs or self.columns_read(self._frame(data))
         for name in inputs:
             if name not in nodes:
                 raise GraphError(
@@ -91,15 +101,27 @@ class Predictor:
         """The model's inputs. Those of a function are the columns without which it fails or answers otherwise."""
         if self.inputs is not None:
             return self.inputs
+        # The first rows name the inputs cheaply. A column may matter for later rows alone, so those confirm them.
+        needed = self._needed(frame.head(_PROBED_ROWS), ())
+        for part in chunks(len(frame)) if len(frame) > _PROBED_ROWS else ():
+            rows = frame.iloc[part]
+            if len(needed) < len(frame.columns) and not self._answers_alike(rows[list(needed)], self.scores(rows)):
+                needed = self._needed(rows, needed)
+        return needed
+
+    def _needed(self, frame: pd.DataFrame, known: Sequence[str]) -> tuple[str, ...]:
         expected, kept = self.scores(frame), list(frame.columns)
         for name in frame.columns:
             others = [column for column in kept if column != name]
-            try:
-                if np.array_equal(self.scores(frame[others]), expected):
-                    kept = others
-            except CausalFairError:
-                continue
+            if name not in known and self._answers_alike(frame[others], expected):
+                kept = others
         return tuple(kept)
+
+    def _answers_alike(self, frame: pd.DataFrame, expected: FloatArray) -> bool:
+        try:
+            return np.array_equal(self.scores(frame), expected)
+        except CausalFairError:
+            return False
 
     def _check_estimator(self) -> None:
         if hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "fit"):

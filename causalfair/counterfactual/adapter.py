@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from causalfair.counterfactual.fitting import FittedModel, fit_options
+from causalfair.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.graph import CausalGraph, as_graph
 from causalfair.graph.tables import require_observed
 from causalfair.selection.analysis import selection_analysis
@@ -45,7 +45,7 @@ class CounterfactualAdapter(TransformerMixin, BaseEstimator):  # type: ignore[mi
         table = load_table(X, [sources, names], seed=self.seed)
         groups = find_groups(table, sources, None, self.reference)
         graph = CausalGraph(graph, latent=[node for node in graph.observed if node not in names])
-        self.model_ = FittedModel(table, graph, **fit_options(self.noise, self.learner, self.seed, {}))
+        self.model_ = FittedModel(table, graph, FitOptions(self.noise, self.learner, self.seed, groups=sources))
         cell = int(np.argmax(table.counts * (groups.codes == groups.reference)))
         self.reference_ = {name: table[name].label(table[name].values[cell]) for name in sources}
         self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)

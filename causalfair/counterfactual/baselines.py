@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from causalfair.arrays import FloatArray, chunks
+from causalfair.counterfactual.draws import RowDraws
 from causalfair.counterfactual.fairness import counterfactual_fairness
-from causalfair.counterfactual.luck import RowLuck
 from causalfair.criteria.scores import score_metrics
 from causalfair.errors import DataError, GraphError
 from causalfair.graph import as_graph
@@ -18,7 +18,7 @@ from causalfair.results import Result
 from causalfair.tables import Names, Positive, load_table, measure, select_columns
 from causalfair.wording import joined, label_text, number
 
-_MOST_TAUGHT = 100_000
+_MOST_TRAINED_ON = 100_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -66,7 +66,7 @@ def baseline_models(
     goal = _numbers(frame, outcome, positive)
     if (known := ~np.isnan(goal)).sum() < 2:
         raise DataError(f"Column {outcome!r} has too few known values to fit a model to.")
-    taught = known & (RowLuck(frame, seed)(len(model.nodes)) < _MOST_TAUGHT / known.sum())
+    training = known & (RowDraws(frame, seed)(len(model.nodes)) < _MOST_TRAINED_ON / known.sum())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
         adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
@@ -74,10 +74,10 @@ def baseline_models(
     shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
     shared |= {"alpha": alpha, "seed": seed}
     models, audits, parts, remarks = {}, dict[str, Result](), [], []
-    goal = goal[taught]
+    goal = goal[training]
     for name in ("unaware", "adapted"):
         read = adapter.transform(frame) if name == "adapted" else select_columns(frame, names)
-        linear = _linear_model().fit(read[taught], goal)
+        linear = _linear_model().fit(read[training], goal)
         scores = np.concatenate([linear.predict(read.iloc[part]) for part in chunks(len(read))])
         del read
         gaps = score_metrics(frame.assign(**{outcome: scores}), prediction=outcome, **shared).tidy()

@@ -1,238 +1,246 @@
-"""A fitted node's distribution given its parents, on encoded columns."""
+"""A fitted node's distribution given its parents, on encoded columns: what all kinds share, and labels."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
-from causalfair.counterfactual.mechanisms import CHANGES_SELDOM, KEEPS_RANK, couple, pick
+from causalfair.counterfactual.mechanisms import CHANGES_SELDOM, couple, pick
+from causalfair.counterfactual.regression import Regression, Training, at_most, logistic, multinomial, softmax
+from causalfair.counterfactual.replicates import deviations
+from causalfair.counterfactual.terms import Parents, Terms
 from causalfair.learning import learn
-from causalfair.learning.basis import QUADRATIC
-from causalfair.tables import Column, Table
+from causalfair.learning.basis import CURVED
+from causalfair.tables import Column, Table, rank_rows
 
-Parents = Sequence[FloatArray]
-
-_FEW_VALUES = 20
-_HEAVY_ATOM = 0.2
-_PEOPLE_A_CELL = 15
-_MOST_COMBINATIONS = 24
-_MOST_MODELLED_LABELS = 12
-_MOST_KNOTS = 200
-_MOST_CELLS = 30_000
-_CHUNK = 65_536
+_CHANCES_AT_ONCE = 1 << 19
+_LEAST_CHANCE = 1e-4  # that a user's learner may give a label, so that its logarithm is finite
+_LARGE_PRIME = 7_919
 
 
-class Cells:
-    """The combinations of some discrete parents that the table holds. Any other gets -1."""
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """Some rows' parents, and the replicate of the fit by which each row is to be treated, if any."""
 
-    def __init__(self, table: Table, names: Sequence[str]) -> None:
-        self.cell, examples = table.cells(names)
-        self.size = len(examples)
-        self._known = [table[name].values[examples] for name in names]
+    parents: Parents
+    length: int
+    replicate: IntArray | None = None
 
-    def of(self, parents: Parents, length: int) -> IntArray:
-        found, known = np.zeros(length, dtype=np.intp), np.zeros(self.size, dtype=np.intp)
-        for values, own in zip(parents, self._known, strict=True):
-            levels = pd.Index(np.unique(own))
-            codes = levels.get_indexer(values)
-            known = known * len(levels) + levels.get_indexer(own)
-            keys = pd.Index(np.unique(known))
-            found = np.where((codes < 0) | (found < 0), -1, keys.get_indexer(found * len(levels) + codes))
-            known = keys.get_indexer(known)
-        return found
+    def take(self, rows: slice | IntArray) -> "Setting":
+        length = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
+        replicate = None if self.replicate is None else self.replicate[rows]
+        return Setting([values[rows] for values in self.parents], length, replicate)
+
+    def predicted_by(self, regression: Regression) -> FloatArray:
+        return regression.predict(self.parents, self.length, self.replicate)
 
 
-class Learner:
-    """Conditional means: cell means where the parents are discrete and well filled, and else the shared learners."""
+class Conditional(Protocol):
+    """`uniform` holds one number a row, for the noise that its value leaves open. `is_random` says if there is any."""
 
-    def __init__(self, table: Table, parents: Sequence[str], learner: Any, seed: int) -> None:
-        self.table, self.parents, self._learner, self._seed = table, parents, learner, seed
-        people = np.bincount(table.cells(parents)[0], table.counts)
-        sparse = people @ (people < _PEOPLE_A_CELL) > 0.01 * people.sum() and len(people) > 4
-        self.cells = None if sparse else Cells(table, parents)
+    coupling: str
+    is_random: bool
 
-    def mean(self, target: FloatArray, only: int | None = None) -> Callable[[Parents, int], FloatArray]:
-        table = self.table
-        if self.cells is not None:
-            means = np.bincount(self.cells.cell, table.mass * target) / np.bincount(self.cells.cell, table.mass)
-            return _CellMeans(self.cells, np.append(means, table.mean(target).value))
-        columns = [table[name] for name in self.parents]
-        options: dict[str, Any] = {"learner": self._learner, "most_cells": _MOST_CELLS, "only": only}
-        return _ModelMeans(learn(table, columns, target, seed=self._seed, **options).fitted)
+    def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray: ...
+
+    def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray: ...
 
 
-class _CellMeans:
-    def __init__(self, cells: Cells, means: FloatArray) -> None:
-        self.cells, self.means = cells, means
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The cells from which one node's mechanism is learnt. `groups` are the parents whose effect is wanted.
 
-    def __call__(self, parents: Parents, length: int) -> FloatArray:
-        return self.means.take(self.cells.of(parents, length))
+    An audit wants means over people, not one row's likeliest value. So `for_audit`, whole numbers are rounded at
+    random, or a shift of under a half would vanish; and each label is shrunk by one person's worth, since no replicate
+    can show that an empty cell is chance.
+    """
+
+    table: Table
+    blocks: IntArray
+    parents: Sequence[str]
+    groups: Collection[str]
+    learner: Any
+    seed: int
+    for_audit: bool
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.table[name] for name in self.parents]
+
+    @property
+    def setting(self) -> Setting:
+        return Setting([column.values for column in self.columns], len(self.table))
+
+    def take(self, cells: BoolArray) -> "Evidence":
+        return replace(self, table=self.table.take(cells), blocks=self.blocks[cells])
+
+    def training(self, target: FloatArray, parents: Parents | None = None) -> Training:
+        values = self.setting.parents if parents is None else parents
+        return Training(values, target, self.table.mass, deviations(self.table, self.blocks), self.blocks)
+
+    def terms(self, expected: FloatArray | None = None, *, squares: bool = False) -> Terms:
+        last = [] if expected is None else [Column("", expected)]
+        return Terms([*self.columns, *last], self.table.counts, self.groups, squares=squares)
 
 
-class _ModelMeans:
-    def __init__(self, fit: Any) -> None:
-        self.fit = fit
+class Expected:
+    """A flexible estimate of a target's mean. Where the regressions' own terms say everything, it is a constant."""
 
-    def __call__(self, parents: Parents, length: int) -> FloatArray:
-        return np.asarray(self.fit.predict(parents))
+    def __init__(self, evidence: Evidence, target: FloatArray) -> None:
+        self._mean, self._model = evidence.table.average(target), None
+        only_groups = len(evidence.parents) == 1 and evidence.parents[0] in evidence.groups
+        if evidence.parents and (evidence.learner is not None or not only_groups):
+            # Trees would move people by steps of noise that no replicate shows, so the default is regressions alone.
+            options = {"learner": evidence.learner, "seed": evidence.seed, "only": CURVED}
+            self._model = learn(evidence.table, evidence.columns, target, **options).fitted
+
+    def __call__(self, setting: Setting) -> FloatArray:
+        if self._model is None:
+            return np.full(setting.length, self._mean)
+        return np.asarray(self._model.predict(setting.parents), dtype=float)
+
+
+class Distribution:
+    """The chance that a target is at most each cut: distribution regression (Chernozhukov et al. 2013).
+
+    `expected` is the node's flexible mean in the evidence, which enters as one more term. `blur` is the step of a
+    target that was rounded.
+    """
+
+    def __init__(
+        self, evidence: Evidence, target: FloatArray, cuts: FloatArray, expected: FloatArray, blur: float = 0.0
+    ) -> None:
+        self.pooled = np.array([evidence.table.average(at_most(target, cut, blur)) for cut in cuts])
+        self._training: Training | None = evidence.training(target, [*evidence.setting.parents, expected])
+        intercepts = special.logit(self.pooled.clip(1e-9, 1 - 1e-9))
+        self._regression = Regression(evidence.terms(expected), logistic(cuts, blur), intercepts)
+
+    def p_value(self) -> float:
+        """Before fitting: of the hypothesis that the distribution is the same whatever the parents."""
+        assert self._training is not None
+        return self._regression.p_value(self._training) if len(self.pooled) else 1.0
+
+    def fit(self) -> "Distribution":
+        assert self._training is not None
+        if len(self.pooled):
+            self._regression.fit(self._training)
+        self._training = None
+        return self
+
+    def __call__(self, setting: Setting, expected: FloatArray) -> FloatArray:
+        """One row a cut, between a row of zeros and a row of ones."""
+        ends = np.ones((len(self.pooled) + 2, setting.length))
+        ends[0] = 0
+        if len(self.pooled):
+            scores = replace(setting, parents=[*setting.parents, expected]).predicted_by(self._regression)
+            # Separate regressions can cross.
+            np.maximum.accumulate(special.expit(scores), axis=0, out=ends[1:-1])
+        return ends
+
+
+class YesOrNo:
+    """A node with the values 0 and 1."""
+
+    coupling, is_random = CHANGES_SELDOM, True
+
+    def __init__(self, evidence: Evidence, values: FloatArray) -> None:
+        self._expected = Expected(evidence, values)
+        self._distribution = Distribution(evidence, values, np.zeros(1), self._log_odds(evidence.setting)).fit()
+
+    def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:
+        return pick(self._chances(setting), uniform).astype(float)
+
+    def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
+        chances = self._chances(before), self._chances(after)
+        return couple(values.astype(np.intp), *chances, uniform, ordered=False).astype(float)
+
+    def _log_odds(self, setting: Setting) -> FloatArray:
+        return np.asarray(special.logit(self._expected(setting).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)))
+
+    def _chances(self, setting: Setting) -> FloatArray:
+        return np.diff(self._distribution(setting, self._log_odds(setting)), axis=0)
 
 
 class Labels:
-    """A text or yes/no node: a chance for each label. Rare labels share one model."""
+    """A node with labels, of which blank is one: a multinomial logit in which every label has its own slopes."""
 
-    coupling = CHANGES_SELDOM
+    coupling, is_random = CHANGES_SELDOM, True
 
-    def __init__(self, column: Column, learner: Learner) -> None:
-        table, codes = learner.table, column.values.astype(np.intp)
-        shares = np.bincount(codes, table.mass, len(column.levels)) / table.mass.sum()
-        order = np.argsort(-shares, kind="stable")
-        # Each label follows its own model, or the pooled one of the rare labels.
-        self._model = np.minimum(np.argsort(order), len(order) if learner.cells else _MOST_MODELLED_LABELS)
-        self._within = shares / np.maximum(np.bincount(self._model, shares), 1e-300)[self._model]
-        only, models = QUADRATIC if len(order) > 3 else None, range(len(order) == 2, self._model.max() + 1)
-        self._means = [learner.mean((self._model[codes] == model).astype(float), only) for model in models]
+    def __init__(self, evidence: Evidence, column: Column) -> None:
+        codes, examples = evidence.table.cells([column.name])
+        self._labels, self._learnt = column.values[examples], list[Expected]()
+        training, intercepts = evidence.training(codes.astype(float)), np.log(np.bincount(codes, evidence.table.mass))
+        if evidence.learner is None:
+            training = _collapsed(training)
+        else:
+            self._learnt = [Expected(evidence, (codes == code).astype(float)) for code in range(len(examples))]
+            training, intercepts = replace(training, offsets=self._offsets(evidence.setting)), np.zeros(len(examples))
+        terms, family = evidence.terms(squares=True), multinomial(shrunk=evidence.for_audit)
+        self._regression = Regression(terms, family, intercepts, label_effects=not self._learnt).fit(training)
 
-    def _chances(self, parents: Parents, length: int) -> FloatArray:
-        chances = np.array([mean(parents, length) for mean in self._means])
-        chances = np.concatenate([1 - chances, chances]) if len(self._model) == 2 else chances + 1e-12
-        return np.asarray((chances / chances.sum(axis=0))[self._model] * self._within[:, None])
+    def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:
+        codes = [pick(self._chances(setting.take(part)), uniform[part]) for part in self._parts(len(uniform))]
+        return np.asarray(self._labels[np.concatenate(codes)])
 
-    def _chunks(self, length: int) -> Iterator[slice]:
-        return chunks(length, max(8 * _CHUNK // len(self._model), 1))
+    def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
+        codes = self._labels.searchsorted(values).clip(0, len(self._labels) - 1)
+        # Rows with the same parents share their chances, which with many labels is most of the work.
+        keys = [*before.parents, *after.parents]
+        kind, _ = rank_rows(keys if before.replicate is None else [before.replicate, *keys], len(values))
+        moved, order = values.copy(), np.argsort(kind, kind="stable")
+        # A label that the fit has not seen has no chances, and stays.
+        order = order[((self._labels[codes] == values) | (np.isnan(values) & np.isnan(self._labels[codes])))[order]]
+        for rows in (order[part] for part in self._parts(len(order))):
+            _, first, column = np.unique(kind[rows], return_index=True, return_inverse=True)
+            old, new = (self._chances(side.take(rows[first])) for side in (before, after))
+            moved[rows] = self._labels[couple(codes[rows], old, new, uniform[rows], ordered=False, column=column)]
+        return moved
 
-    def draw(self, parents: Parents, luck: FloatArray) -> FloatArray:
-        parts = [
-            pick(self._chances([values[part] for values in parents], len(luck[part])), luck[part])
-            for part in self._chunks(len(luck))
-        ]
-        return np.concatenate(parts).astype(float)
+    def _parts(self, length: int) -> list[slice]:
+        return list(chunks(length, max(_CHANCES_AT_ONCE // len(self._labels), 1)))
 
-    def move(self, values: FloatArray, before: Parents, after: Parents, luck: FloatArray) -> FloatArray:
-        moved = np.empty(len(values))
-        for part in self._chunks(len(values)):
-            first, second = (
-                self._chances([column[part] for column in side], len(luck[part])) for side in (before, after)
-            )
-            moved[part] = couple(values[part].astype(np.intp), first, second, luck[part], ordered=False)
+    def _offsets(self, setting: Setting) -> FloatArray:
+        return np.log(np.maximum([expected(setting) for expected in self._learnt], _LEAST_CHANCE))
+
+    def _chances(self, setting: Setting) -> FloatArray:
+        scores = setting.predicted_by(self._regression)
+        return softmax(scores + self._offsets(setting) if self._learnt else scores)
+
+
+class WithBlanks:
+    """A number that may be blank. Whether it is has a mechanism of its own; one that turns up is drawn afresh."""
+
+    is_random = True
+
+    def __init__(self, blank: YesOrNo, known: Conditional) -> None:
+        self._blank, self._known = blank, known
+        self.coupling = f"{known.coupling}, and turns blank or known as seldom as the chances allow"
+
+    def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:
+        return np.where(self._blank.draw(setting, _another(uniform)) == 1, np.nan, self._known.draw(setting, uniform))
+
+    def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
+        was_blank, moved = np.isnan(values), np.full(len(values), np.nan)
+        known = self._blank.move(was_blank.astype(float), before, after, _another(uniform)) == 0
+        if len(rows := np.flatnonzero(known & ~was_blank)):
+            moved[rows] = self._known.move(values[rows], before.take(rows), after.take(rows), uniform[rows])
+        if len(rows := np.flatnonzero(known & was_blank)):
+            moved[rows] = self._known.draw(after.take(rows), uniform[rows])
         return moved
 
 
-class Numbers:
-    """A numeric or ordered node.
-
-    It keeps its additive noise, unless that noise differs between strata of the parents: then it keeps the noise's
-    rank. A node with few values, or with many people on one, keeps its own rank and so takes only values seen.
-    """
-
-    def __init__(self, column: Column, learner: Learner, noise: str) -> None:
-        table, values = learner.table, column.values
-        level, examples = table.cells([column.name])
-        distinct = values[examples]
-        lumpy = len(distinct) <= _FEW_VALUES or np.bincount(level, table.mass).max() > _HEAVY_ATOM * table.mass.sum()
-        self.discrete = bool(column.levels) or (lumpy and noise != "additive")
-        self._whole = noise != "additive" and not (distinct % 1).any()
-        self._least = 0.0 if distinct[0] >= 0 and noise != "additive" else -np.inf
-        self._mean = learner.mean(values)
-        del distinct, level, examples
-        rows = slice(None, None, len(table) // 200_000 + 1)
-        table, values = table.take(rows), values[rows]
-        parents = [table[name].values for name in learner.parents]
-        means = self._mean(parents, len(table))
-        self._choose_strata(table, learner, means)
-        stratum, kept = self._strata(parents, means), values if self.discrete else values - means
-        self.additive = not self.discrete and (
-            noise == "additive" or (noise == "auto" and _is_alike(table, kept, stratum))
-        )
-        self.coupling = "keeps its additive noise" if self.additive else KEEPS_RANK
-        self._pooled = _ladder(kept, table.mass, self.discrete)
-        self._ladders = {
-            own: _ladder(kept[members], table.mass[members], self.discrete)
-            for own, members in _members(stratum)
-            if not self.additive and own >= 0 and (self.discrete or table.counts[members].sum() >= _PEOPLE_A_CELL)
-        }
-
-    def draw(self, parents: Parents, luck: FloatArray) -> FloatArray:
-        means = self._mean(parents, len(luck))
-        return self._at_rank(luck, self._strata(parents, means), means)
-
-    def move(self, values: FloatArray, before: Parents, after: Parents, luck: FloatArray) -> FloatArray:
-        old, new = self._mean(before, len(values)), self._mean(after, len(values))
-        if self.additive:
-            return self._valid(values + (new - old))
-        ranks, beyond, kept = np.empty(len(values)), np.zeros(len(values)), values if self.discrete else values - old
-        for own, members in _members(self._strata(before, old)):
-            steps, ends = self._ladders.get(own, self._pooled)
-            if self.discrete:
-                low, high = (np.append(0, ends)[steps.searchsorted(kept[members], side)] for side in ("left", "right"))
-                ranks[members] = low + luck[members] * (high - low)
-            else:
-                ranks[members] = np.interp(kept[members], steps, ends)
-                beyond[members] = kept[members] - kept[members].clip(steps[0], steps[-1])
-        return self._at_rank(ranks, self._strata(after, new), new + beyond)
-
-    def _at_rank(self, ranks: FloatArray, stratum: IntArray, means: FloatArray) -> FloatArray:
-        found = np.empty(len(ranks))
-        for own, members in _members(stratum):
-            steps, ends = self._ladders.get(own, self._pooled)
-            if self.discrete:
-                found[members] = steps[np.minimum(ends.searchsorted(ranks[members], "right"), len(steps) - 1)]
-            else:
-                found[members] = np.interp(ranks[members], ends, steps)
-        return found if self.discrete else self._valid(found + means)
-
-    def _valid(self, values: FloatArray) -> FloatArray:
-        return np.maximum(values.round() if self._whole else values, self._least)
-
-    def _choose_strata(self, table: Table, learner: Learner, means: FloatArray) -> None:
-        """The parents' cells, or else those of the parents with few labels, crossed with bands of the mean."""
-        self._positions = list(range(len(learner.parents)))
-        if learner.cells is not None:
-            self._cells, self._edges = learner.cells, np.empty(0)
-            return
-        self._positions, combinations = [], 1
-        for position, name in sorted(enumerate(learner.parents), key=lambda item: len(table[item[1]].levels)):
-            if 0 < combinations * len(table[name].levels) <= min(_MOST_COMBINATIONS, table.people() / 100):
-                self._positions.append(position)
-                combinations *= len(table[name].levels)
-        self._cells = Cells(table, [learner.parents[position] for position in self._positions])
-        bands = max(round((table.people() / combinations) ** (1 / 3) * (1 if self.discrete else 0.4)), 1)
-        self._edges = np.unique(table.quantiles(means, np.arange(1, bands) / bands))
-
-    def _strata(self, parents: Parents, means: FloatArray) -> IntArray:
-        cell = self._cells.of([parents[position] for position in self._positions], len(means))
-        return np.where(cell < 0, -1, cell * (len(self._edges) + 1) + self._edges.searchsorted(means))
+def _another(uniform: FloatArray) -> FloatArray:
+    """The later digits of a uniform number, which are uniform and all but independent of the first."""
+    return uniform * _LARGE_PRIME % 1
 
 
-def _members(stratum: IntArray) -> Iterator[tuple[int, IntArray]]:
-    order = np.argsort(stratum.astype(np.int16) if stratum.max(initial=0) < 2**15 else stratum, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
-        if len(members):
-            yield int(stratum[members[0]]), members
-
-
-def _ladder(values: FloatArray, mass: FloatArray, discrete: bool) -> tuple[FloatArray, FloatArray]:
-    """Rising values with their ranks: the top of each one's share if discrete, and else its middle."""
-    steps, level = np.unique(values, return_inverse=True)
-    shares = np.bincount(level, mass) / mass.sum()
-    ends = np.cumsum(shares)
-    if discrete:
-        return steps, ends
-    wanted = special.ndtr(np.linspace(-4, 4, min(_MOST_KNOTS, 2 + round(2 * len(steps) ** 0.5))))
-    kept = np.unique([0, *np.minimum(ends.searchsorted(wanted), len(steps) - 1), len(steps) - 1])
-    return steps[kept], (ends - shares / 2)[kept]
-
-
-def _is_alike(table: Table, residuals: FloatArray, stratum: IntArray) -> bool:
-    """Whether the residuals' size, and their share above zero, are the same in every stratum, as far as can be told."""
-    mass = np.bincount(stratum + 1, table.mass)
-    filled: BoolArray = mass > 0
-    for values in (np.abs(residuals), (residuals > 0).astype(float)):
-        centred, spread = values - table.mean(values).value, table.spread(values)
-        between = np.sum(np.bincount(stratum + 1, table.mass * centred)[filled] ** 2 / mass[filled])
-        statistic = between / max(spread**2, 1e-300) * table.effective_size() / mass.sum()
-        if filled.sum() > 1 and special.chdtrc(filled.sum() - 1, statistic) < 1e-4:
-            return False
-    return True
+def _collapsed(training: Training) -> Training:
+    """The same likelihood and replicates in fewer cells."""
+    cell, examples = rank_rows([np.abs(training.blocks), training.target, *training.parents], len(training.mass))
+    if 2 * len(examples) > len(cell):
+        return training
+    sums: dict[str, Any] = {name: np.bincount(cell, getattr(training, name)) for name in ("mass", "deviations")}
+    return replace(training.take(examples), **sums)

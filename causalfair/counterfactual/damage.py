@@ -1,23 +1,30 @@
 """How far selection leads fitted counterfactuals astray."""
 
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
 
 from causalfair.arrays import FloatArray
-from causalfair.counterfactual.fitting import HALVES, FittedModel, fit_options, half_samples
+from causalfair.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.counterfactual.swaps import Swaps
 from causalfair.errors import DataError, GraphError
 from causalfair.graph import as_graph
 from causalfair.graph.tables import load_graph_table, require_observed
 from causalfair.inference import Estimate, check_alpha
+from causalfair.keywords import refuse_keywords
+from causalfair.learning import draw_people
+from causalfair.randomness import generator
 from causalfair.results import Result, tabulate
 from causalfair.tables import Names, Reading, Table, binary, column_names, find_groups, select_columns
 from causalfair.tables.encoding import encode_like
 from causalfair.wording import label_text, number
 
-_MOST_PEOPLE = 20_000
+_ROWS = 200_000
+_HALVES, _HALVES_STREAM = 8, 12
+# Errors are measured on parts of a large table, which overstates them.
+_MOST_PEOPLE, _MOST_REFITTED = 20_000, 60_000
 _TERMS = ("true effect on", "fitted effect on", "gap left in adapted", "true effect on adapted")
 
 
@@ -29,7 +36,7 @@ def selection_damage(
     focal: Any = None,
     reference: Any = None,
     noise: str = "additive",
-    rows: int = 200_000,
+    rows: int = _ROWS,
     alpha: float = 0.05,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -44,6 +51,12 @@ def selection_damage(
     declared = source if isinstance(source, StructuralModel) else None
     if declared is None and graph is None:
         raise GraphError("A population table needs its graph. Pass graph=.")
+    if declared:
+        refuse_keywords(
+            {"graph": None if graph is None or as_graph(graph) == declared.graph else graph}, "a model has its own"
+        )
+    else:
+        refuse_keywords({"rows": None if rows == _ROWS else rows}, "rows are drawn only from a declared model")
     drawn = declared.graph if declared else as_graph(graph)
     data = declared.sample(rows, population=True, hidden=True, seed=seed) if declared else source
     data, sources = select_columns(data, column_names(data)), require_observed(drawn, protected)
@@ -56,13 +69,13 @@ def selection_damage(
     def selected(part: Table) -> Table:
         return part.exclude(~np.all([binary(part, mark) == 1 for mark in drawn.selection], axis=0), "not selected")
 
-    whole = FittedModel(table, described, **fit_options(noise, None, seed, reading))
+    whole = FittedModel(table, described, FitOptions(noise, None, seed, reading.get("missing") or {}, sources))
     nodes = [node for node in whole.affected(sources) if node in drawn.observed and table[node].kind != "categorical"]
     if not nodes:
         raise GraphError("The protected node affects no numeric or two-valued node, so there is nothing to compare.")
     # Each model is fitted at once, and so lets go of its table before the next is made.
     whole.fit_only(() if declared else whole.affected(sources))
-    fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in half_samples(table, seed)]
+    fits = [(declared or whole.refitted(part), whole.refitted(selected(part))) for part in _half_samples(table, seed)]
     table = selected(table)
     groups, naive = find_groups(table, sources, focal, reference), whole.refitted(table)
     naive.fit_only(naive.affected(sources))
@@ -79,7 +92,7 @@ def selection_damage(
             own, moved, fitted, fair, fair_moved = (encode_like(table[node], each[node]) for each in frames)
             effects = [swaps.towards_focal(*pair) for pair in ((own, moved), (own, fitted), (fair, fair_moved))]
             for values, whom in zip((*effects, fair, fair), (True, True, True, swaps.focal, ~swaps.focal), strict=True):
-                mass = swaps.sample.mass[rows := ~np.isnan(own) & whom]
+                mass = swaps.mass[rows := ~np.isnan(values) & whom]
                 found.append((mass @ values[rows], mass.sum()))
         return np.array(found)
 
@@ -90,14 +103,15 @@ def selection_damage(
         return np.column_stack([true, fitted, focal_mean - reference_mean, left]).ravel()
 
     estimates, remarks = list[Estimate](), []
+    people = Swaps.of(frame, table, groups, seed)
     for group in groups.focal:
-        swaps, label = Swaps.of(frame, table, groups, group, "all", seed), groups.labels[group]
-        some = swaps.some(np.arange(0, len(swaps.row), len(swaps.row) // _MOST_PEOPLE + 1))
+        swaps, label = people.described(group, "all")[0], groups.labels[group]
+        some = swaps.some(np.arange(0, len(swaps), len(swaps) // _MOST_PEOPLE + 1))
         values, on_some = (figures(each, declared or whole, naive) for each in (swaps, some))
         errors = np.sqrt(np.mean([(figures(some, *fit) - on_some) ** 2 for fit in fits], axis=0))
         names = [f"{term} {node}" for node in nodes for term in _TERMS]
         estimates += [
-            Estimate(name, label, value, error, HALVES)
+            Estimate(name, label, value, error, _HALVES)
             for name, value, error in zip(names, values, errors, strict=True)
         ]
         remarks += [
@@ -118,3 +132,15 @@ def selection_damage(
         **table.provenance(groups.unused()),
         settings={"protected": sources, "reference": groups.reference_label, "noise": noise, "alpha": alpha},
     )
+
+
+def _half_samples(table: Table, seed: int) -> Iterator[Table]:
+    """Random halves. A statistic of a half strays from the whole's about as far as that strays from the truth."""
+    table = table.take(np.arange(0, len(table), len(table) // _MOST_REFITTED + 1))
+    rng = generator(seed, _HALVES_STREAM)
+    for _ in range(_HALVES):
+        if table.clusters is None:
+            counts = draw_people(table.counts, (table.people() + 1) // 2, rng)
+        else:
+            counts = np.where(rng.permutation(table.clusters.max() + 1)[table.clusters] % 2, 0, table.counts)
+        yield table.take(counts > 0, counts[counts > 0])

@@ -14,17 +14,21 @@ from causalfair.tables.frames import first_line
 
 
 class Mechanism(ABC):
-    """Frames hold the parents as the user writes them. `coupling` says what a counterfactual keeps fixed."""
+    """Frames hold the parents as the user writes them. `coupling` says what a counterfactual keeps fixed.
+
+    `is_random` says that a value leaves some of its noise open, so that a counterfactual draws it.
+    """
 
     parents: tuple[str, ...] = ()
     coupling = ""
+    is_random = True
 
     @abstractmethod
     def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
         """One new value a row."""
 
-    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
-        """What the values would have been with other parents. `luck` is uniform, for noise that they leave open."""
+    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
+        """What the values would have been with other parents. `uniform` is for noise that they leave open."""
         return values
 
 
@@ -40,6 +44,7 @@ class Formula(Mechanism):
     """A function of the parents, without noise. Its parameters name them, unless `parents` does."""
 
     coupling = "is a function of its causes"
+    is_random = False
 
     def __init__(self, function: Callable[..., Any], parents: Sequence[str] | None = None) -> None:
         if not callable(function):
@@ -57,7 +62,7 @@ class Formula(Mechanism):
     def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
         return self.evaluate(parents)
 
-    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
+    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
         return self.evaluate(after)
 
 
@@ -74,7 +79,7 @@ class Additive(Formula):
         noise = rng.normal(size=len(parents)) if self.noise is None else Root(self.noise).draw(parents, rng)
         return self.evaluate(parents) + noise
 
-    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
+    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
         return values.to_numpy(float) + (1.0 * self.evaluate(after) - self.evaluate(before))
 
 
@@ -83,6 +88,8 @@ class Choice(Formula):
 
     In a counterfactual, `ordered` levels keep their rank, and others change as seldom as the chances allow.
     """
+
+    is_random = True
 
     def __init__(
         self,
@@ -112,7 +119,7 @@ class Choice(Formula):
     def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
         return self.levels[pick(self.chances(parents), rng.random(len(parents)))]
 
-    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, luck: FloatArray) -> Any:
+    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
         codes = self.levels.get_indexer(
             values.astype(int) if values.dtype == bool and self.levels.dtype != bool else values
         )
@@ -120,29 +127,38 @@ class Choice(Formula):
             raise DataError(
                 f"Column {values.name!r} holds {values.iloc[codes.argmin()]!r}, which is not among its levels."
             )
-        return self.levels[couple(codes, self.chances(before), self.chances(after), luck, ordered=self.ordered)]
+        return self.levels[couple(codes, self.chances(before), self.chances(after), uniform, ordered=self.ordered)]
 
 
 KEEPS_RANK = "keeps its rank among people with the same causes"
 CHANGES_SELDOM = "changes its label as seldom as the chances allow"
 
 
-def pick(chances: FloatArray, luck: FloatArray) -> IntArray:
+def pick(chances: FloatArray, uniform: FloatArray) -> IntArray:
     """The level in which each uniform number falls."""
     ends = np.cumsum(chances, axis=0)
-    return np.asarray(np.minimum((ends <= luck * ends[-1]).sum(axis=0), len(chances) - 1))
+    return np.asarray(np.minimum((ends <= uniform * ends[-1]).sum(axis=0), len(chances) - 1))
 
 
-def couple(codes: IntArray, before: FloatArray, after: FloatArray, luck: FloatArray, *, ordered: bool) -> IntArray:
-    """Each row's level under other chances, given its level under the first."""
-    rows = np.arange(len(codes))
-    own = before[codes, rows]
+def couple(
+    codes: IntArray,
+    before: FloatArray,
+    after: FloatArray,
+    uniform: FloatArray,
+    *,
+    ordered: bool,
+    column: IntArray | None = None,
+) -> IntArray:
+    """Each row's level under other chances, given its level under the first. Rows may share a `column` of chances."""
+    column = np.arange(len(codes)) if column is None else column
+    own = before[codes, column]
     if ordered:
-        return pick(after, np.cumsum(before, axis=0)[codes, rows] - own * (1 - luck))
-    stays = np.minimum((after[codes, rows] + 1e-12) / (own + 1e-12), 1)
-    return np.where(
-        luck <= stays, codes, pick(np.maximum(after - before, 0), (luck - stays) / np.maximum(1 - stays, 1e-12))
-    )
+        return pick(after[:, column], np.cumsum(before, axis=0)[codes, column] - own * (1 - uniform))
+    stays = np.minimum((after[codes, column] + 1e-12) / (own + 1e-12), 1)
+    leave, coupled = np.flatnonzero(uniform > stays), codes.copy()
+    gains = np.maximum(after - before, 0)[:, column[leave]]
+    coupled[leave] = pick(gains, (uniform[leave] - stays[leave]) / (1 - stays[leave]))
+    return coupled
 
 
 def as_mechanism(declared: Any) -> Mechanism:

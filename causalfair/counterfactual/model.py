@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalfair.arrays import FloatArray
 from causalfair.checks.exact import check_network, is_network
-from causalfair.counterfactual.luck import RowLuck
+from causalfair.counterfactual.draws import RowDraws
 from causalfair.counterfactual.mechanisms import Mechanism, as_mechanism, from_cpd
 from causalfair.errors import DataError, GraphError, suggestion
 from causalfair.graph import CausalGraph, as_graph
@@ -18,7 +18,7 @@ from causalfair.randomness import generator
 from causalfair.tables import Names, as_names, column_names, select_columns
 from causalfair.tables.frames import require_names
 
-Luck = Callable[[str], FloatArray]
+Uniforms = Callable[[str], FloatArray]
 """For a node, one uniform number a row."""
 Ways = frozenset[tuple[str, ...]] | None
 """The paths by which a change arrives at a node; None is all of them."""
@@ -101,7 +101,7 @@ class StructuralModel:
         if not isinstance(changes, Mapping) or not changes:
             raise DataError("A counterfactual needs a change, as in {'sex': 'Female'}.")
         chosen = None if paths is None else self.graph.require_paths(paths)
-        moved = self.propagate(frame, changes, self._luck(frame, seed), self.graph.require(resolving), chosen)
+        moved = self.propagate(frame, changes, self._uniforms(frame, seed), self.graph.require(resolving), chosen)
         # Copied column by column, which takes a third of the memory.
         return pd.concat([moved.pop(name).copy() for name in frame], axis="columns")
 
@@ -118,7 +118,7 @@ class StructuralModel:
         self,
         frame: pd.DataFrame,
         changes: Mapping[str, Any],
-        luck: Luck,
+        uniforms: Uniforms,
         resolving: Collection[str] = (),
         paths: Sequence[tuple[str, ...]] | None = None,
     ) -> pd.DataFrame:
@@ -126,7 +126,7 @@ class StructuralModel:
         require_names(list(frame), self.graph.require(changes))
         affected = self.affected(changes, resolving)
         self.check_mechanisms([node for node in affected if node in frame], changes)
-        world = _World(self.mechanisms, frame.reset_index(drop=True), changes, affected, luck)
+        world = _World(self.mechanisms, frame.reset_index(drop=True), changes, affected, uniforms)
         result = frame.copy(deep=False)
         for node in (*changes, *affected):
             ways = None
@@ -139,8 +139,8 @@ class StructuralModel:
     def check_mechanisms(self, nodes: Sequence[str], sources: Collection[str]) -> None:
         """Refuse nodes whose mechanisms are not the true ones. A declared model's always are."""
 
-    def _luck(self, frame: pd.DataFrame, seed: int) -> Luck:
-        draws = RowLuck(select_columns(frame, [node for node in self.graph.observed if node in frame]), seed)
+    def _uniforms(self, frame: pd.DataFrame, seed: int) -> Uniforms:
+        draws = RowDraws(select_columns(frame, [node for node in self.graph.observed if node in frame]), seed)
         return lambda node: draws(self.graph.nodes.index(node))
 
 
@@ -152,7 +152,7 @@ class _World:
     frame: pd.DataFrame
     changes: Mapping[str, Any]
     affected: Collection[str]
-    luck: Luck
+    uniforms: Uniforms
     _known: dict[tuple[str, Ways], pd.Series] = field(default_factory=dict)
 
     def value(self, node: str, ways: Ways) -> pd.Series:
@@ -171,7 +171,7 @@ class _World:
             parent: self.value(parent, ways and frozenset(way[:-1] for way in ways if way[-2:-1] == (parent,)))
             for parent in mechanism.parents
         }
-        return mechanism.move(self.frame[node], self.frame, pd.DataFrame(after, copy=False), self.luck(node))
+        return mechanism.move(self.frame[node], self.frame, pd.DataFrame(after, copy=False), self.uniforms(node))
 
 
 def _like(original: pd.Series, values: Any) -> pd.Series:
