@@ -12,7 +12,7 @@ from benchmarks.calibration.study import COVERAGE, SEED_SPREAD, Ceiling, Cell, s
 from benchmarks.calibration.worlds import REAL, ROLES, SOURCES, draw_world
 
 Z = 1.959964
-WIDTH, POWER_LOST = Ceiling(1.2), Ceiling(0.1)
+WIDTH, POWER_LOST = Ceiling(1.2), Ceiling(0.1, is_rate=True)
 # Sex all but decides some of Adult's occupations, so there a regression is narrower by assuming one gap for all.
 GOOD_OVERLAP = ("simulated", "compas", "german_credit", "law_school")
 
@@ -89,7 +89,7 @@ WAYS = (("amount", "match"), ("decision", "match"), ("decision", "matched_metric
 CELLS = [
     *(
         Cell(
-            f"{method} on a {kind}, {source}, {rows:,} rows",
+            f"{method} on {kind}s, {source}, {rows:,} rows",
             partial(compared, source, kind, method, rows),
             marks(source),
             routine=rows == 1_000 and source in ("simulated", "adult"),

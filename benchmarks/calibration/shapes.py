@@ -80,7 +80,8 @@ def match(source, shape, seed):
 
 def path_effects(source, shape, seed):
     """Half of the runs take the covariates as mediators, and half as confounders. The direct effect is the same."""
-    world = draw_world(source, shape, seed)
+    # With fewer rows, too many people have a label that the other group lacks, and nearly every run is refused.
+    world = draw_world(source, shape, seed, 4_000 if shape == "many labels" else 1_500)
     names = " ".join(world.covariates)
     graph = f"a -> {{{names} y}}; {{{names}}} -> y" if seed // 16 % 2 else world.graph
     analyse = partial(cf.path_effects, graph=graph, outcome="y", by_mediator=False, **ROLES, **world.reading)

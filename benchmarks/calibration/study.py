@@ -41,10 +41,12 @@ class Ceiling:
     """A figure, such as a ratio of widths, whose mean over the runs must not pass `most`."""
 
     most: float
+    is_rate: bool = False  # a difference of two rates is tested as the marks are, since 200 runs leave it noisy
     at_least = False
 
     def is_met(self, outcomes: Sequence[float]) -> bool:
-        return bool(np.mean(outcomes) <= self.most)
+        chance = stats.norm.isf(LEVEL) * stats.sem(outcomes) if self.is_rate and len(outcomes) > 1 else 0.0
+        return bool(np.mean(outcomes) <= self.most + chance)
 
     def shown(self, value: float) -> str:
         return f"{value:.3f}"

@@ -198,10 +198,10 @@ class Engine:
             self._unsupported[steps] = max(shares)
         return self._unsupported[steps]
 
-    def unseen_error(self, first: Mean, second: Mean) -> float:
+    def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool) -> float:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
         table, residuals = self.table, self.outcome_residuals(max(first.past, second.past))
-        noise, errors = PooledNoise.of(table, residuals), []
+        noise, errors = PooledNoise.of(table, residuals, is_rate=is_rate), []
         for side in (self.focal, ~self.focal):
             shares = (first.weights - second.weights) * side / table.mass.sum()
             errors.append(noise.shortfall(table, shares, shares * residuals))

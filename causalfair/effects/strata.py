@@ -41,7 +41,7 @@ class DirectPieces:
 
     def by(self, column: str) -> Iterator[Estimate]:
         engine = self.part.engine
-        noise = PooledNoise.of(engine.table, self.residuals)
+        noise = PooledNoise.of(engine.table, self.residuals, is_rate=self.part.is_rate)
         for stratum, inside in _strata(engine.table, column):
             term, cells = f"direct where {column} is {stratum}", np.flatnonzero(inside)
             yield self._within(cells, noise, term, {"stratum": stratum})
@@ -69,7 +69,7 @@ class DirectPieces:
         standing = table.mean(own)
         left = table.mean(own * residuals) / standing
         gap = left + table.mean(other * self.gains[cells]) / share
-        floors = [math.sqrt(2) / fewest if part.is_rate else 0.0]
+        floors = []
         for weights in (own, other):
             shares = weights / table.total(weights)
             floors.append(noise.shortfall(table, shares, shares * (residuals - table.total(shares * residuals))))

@@ -66,9 +66,10 @@ class Decomposition:
 
     def estimates(self, terms: Mapping[str, Contrast]) -> list[Estimate]:
         engine, table = self.engine, self.engine.table
-        (own, own_floor), (base, base_floor) = group_means(table, engine.outcome, engine.focal, ~engine.focal)
-        sizes = [table.effective_size(side) for side in (engine.focal, ~engine.focal)]
-        observed = _Gap(own - base, math.hypot(own_floor, base_floor, self._unseen_events(sizes)))
+        (own, own_floor), (base, base_floor) = group_means(
+            table, engine.outcome, engine.focal, ~engine.focal, is_rate=self.is_rate
+        )
+        observed = _Gap(own - base, math.hypot(own_floor, base_floor))
         rows = self._rows("observed_gap", observed, base, (own.value, base.value))
         del own
         for position, (term, contrast) in enumerate(terms.items()):
@@ -97,13 +98,9 @@ class Decomposition:
 
     def _difference(self, first: Mean, second: Mean) -> _Gap:
         sizes = [first.effective_size, second.effective_size]
-        floor = math.hypot(self.engine.unseen_error(first, second), self._unseen_events(sizes))
+        floor = self.engine.unseen_error(first, second, is_rate=self.is_rate)
         overlap = {"effective_size": min(sizes), "extrapolated": max(first.thin, second.thin)}
         return _Gap(first.statistic - second.statistic, floor, first.bias + second.bias, overlap)
-
-    def _unseen_events(self, sizes: list[float]) -> float:
-        """Two further events' variance keeps a rare outcome's interval wide."""
-        return math.hypot(*(math.sqrt(2) / max(size, 1) for size in sizes)) if self.is_rate else 0.0
 
     def _assignments(self, contrasts: Iterable[Contrast]) -> set[Assignment]:
         found = set()

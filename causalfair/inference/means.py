@@ -13,26 +13,31 @@ FEWEST_FOR_MEAN = 5
 TOO_FEW = f"a mean needs at least {FEWEST_FOR_MEAN} people"
 # A variance is as well known as if it had (people / kurtosis) observations. Past this many, a group's own is trusted.
 _TRUSTED_OBSERVATIONS = 15
+# A rate of 0 or 1 among few people keeps the variance of two events, which fades once several have been seen.
+_UNSEEN_EVENTS, _FADING_EVENTS = 2, 5
 
 
 @dataclass(frozen=True)
 class PooledNoise:
     """The residuals of all groups together. A group's own are no guide when it is small or has seen no rare event.
 
-    `covariance` is that of two people in one cluster.
+    `covariance` is that of two people in one cluster. A rate also allows for events that nobody has seen.
     """
 
     variance: float
     kurtosis: float
     covariance: float
+    is_rate: bool = False
 
     @classmethod
-    def of(cls, sample: Sample, residuals: FloatArray, where: BoolArray | None = None) -> "PooledNoise":
+    def of(
+        cls, sample: Sample, residuals: FloatArray, where: BoolArray | None = None, *, is_rate: bool = False
+    ) -> "PooledNoise":
         residuals = residuals if where is None else np.where(where, residuals, 0.0)
         counts = sample.counts if where is None else sample.counts * where
         scale, people = float(np.abs(residuals).max(initial=0)), float(counts.sum())
         if not scale > 0:
-            return cls(0.0, 1.0, 0.0)
+            return cls(0.0, 1.0, 0.0, is_rate)
         squares = fourths = 0.0
         for part in chunks(len(residuals)):
             powers = np.square(residuals[part] / scale)
@@ -42,7 +47,7 @@ class PooledNoise:
         if sample.clusters is not None:
             sums, sizes = np.bincount(sample.clusters, counts * residuals / scale), np.bincount(sample.clusters, counts)
             covariance = float(np.clip((sums @ sums - squares) / max(sizes @ (sizes - 1), 1), 0, squares / people))
-        return cls(scale**2 * squares / people, people * fourths / squares**2, scale**2 * covariance)
+        return cls(scale**2 * squares / people, people * fourths / squares**2, scale**2 * covariance, is_rate)
 
     def shortfall(self, sample: Sample, shares: FloatArray, influence: FloatArray) -> float:
         """The error to add to a group's mean, so that its variance is at least what the pooled residuals imply.
@@ -57,16 +62,22 @@ class PooledNoise:
         implied = self.variance * by_person + self.covariance * (by_cluster - by_person)
         observations = np.abs(masses).sum() ** 2 / max(by_cluster, by_person) / self.kurtosis
         floor = implied * min(_TRUSTED_OBSERVATIONS / observations, 1)
-        return math.sqrt(max(floor - np.nan_to_num(sample.error(influence)[0]) ** 2, 0))
+        own = np.nan_to_num(sample.error(influence)[0]) ** 2
+        if self.is_rate:
+            event = (by_person / np.abs(masses).sum()) ** 2  # the variance that one person's answer adds
+            floor = max(floor, own + event * _UNSEEN_EVENTS / (1 + own / event / _FADING_EVENTS))
+        return math.sqrt(max(floor - own, 0))
 
 
-def group_means(sample: Sample, values: FloatArray, *sides: BoolArray) -> list[tuple[Linearised, float]]:
+def group_means(
+    sample: Sample, values: FloatArray, *sides: BoolArray, is_rate: bool = False
+) -> list[tuple[Linearised, float]]:
     """Each side's mean, and the further error that the residuals of all sides imply for it."""
     means, totals = [sample.mean(values, side) for side in sides], [sample.total(side) for side in sides]
     residuals = np.zeros(len(sample))
     for mean, total in zip(means, totals, strict=True):
         residuals += mean.influence * total
-    noise = PooledNoise.of(sample, residuals, np.any(sides, axis=0))
+    noise = PooledNoise.of(sample, residuals, np.any(sides, axis=0), is_rate=is_rate)
     del residuals
     return [
         (mean, noise.shortfall(sample, side / total, mean.influence) if total else 0.0)

@@ -27,7 +27,7 @@ _TREES_MUST_ADD = 1.5  # standard errors of signal, on one fold, before the othe
 _NEGLIGIBLE_SHARE = 0.02
 # Splits are repeated until their noise is this share of the residual variance: 0.15 of a standard error.
 _SPLIT_NOISE = 0.15**2
-_MOST_SPLITS, _MOST_SPLIT_CELLS = 12, 60_000  # the second counts the cells of all splits together
+_MOST_SPLITS, _MOST_SPLIT_CELLS = 10, 60_000  # the second counts the cells of all splits together
 _CHUNK = 16_384
 
 

@@ -10,6 +10,7 @@ from causalfair.arrays import FloatArray
 from causalfair.learning.features import Matrix
 from causalfair.learning.threads import one_thread
 
+_BINS = 255
 MOST_LEAVES = 16  # one bit each
 _FEWEST_FOR_THREADS = 100_000  # values; below this, starting threads costs more than they save
 
@@ -20,8 +21,21 @@ def grow(inputs: Matrix, target: FloatArray, mass: FloatArray, *, is_binary: boo
 
     kind = ensemble.HistGradientBoostingClassifier if is_binary else ensemble.HistGradientBoostingRegressor
     threads = one_thread("openmp") if inputs.size < _FEWEST_FOR_THREADS else nullcontext()
+    weights = None if np.ptp(mass) == 0 and np.isclose(mass[0], 1) else mass
+    if weights is not None:
+        inputs = np.array([_rounded_to_quantiles(row) for row in inputs])
     with threads, config_context(assume_finite=True, skip_parameter_validation=True):
-        return kind(early_stopping=False, **options).fit(inputs.T, target, None if np.all(mass == 1) else mass)
+        return kind(early_stopping=False, **options).fit(inputs.T, target, weights)
+
+
+def _rounded_to_quantiles(values: Matrix) -> Matrix:
+    """scikit-learn bins weighted rows a hundred times more slowly, unless they have few values already."""
+    ordered = np.sort(values)
+    distinct = np.unique(ordered)
+    if len(distinct) <= _BINS:
+        return values
+    kept = np.unique(ordered[np.linspace(0, len(values) - 1, _BINS).astype(np.intp)])
+    return np.asarray(kept[np.searchsorted((kept[1:] + kept[:-1]) / 2, values)])
 
 
 class Trees:

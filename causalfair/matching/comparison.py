@@ -10,7 +10,7 @@ from scipy import special
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
 from causalfair.learning import OutcomeModel, learn, outside_support
-from causalfair.learning.basis import linear_inputs
+from causalfair.learning.basis import CURVED, linear_inputs
 from causalfair.learning.blend import CELLS_A_LABEL
 from causalfair.learning.features import FEW_LABELS, Features, Summaries
 from causalfair.learning.regression import Inputs, fit_regression
@@ -20,6 +20,7 @@ from causalfair.matching.options import Rules
 from causalfair.tables import Column, Groups, Table
 
 FEWEST_TO_LEARN = 50
+_FEWEST_FOR_TREES = 5_000  # in the propensity, which is not held out: on fewer people, trees part the groups by chance
 _MOST_COORDINATES = 300
 _MOST_OUTCOME_CELLS = 90_000
 _MOST_LOGISTIC_CELLS = 200_000
@@ -96,7 +97,8 @@ class Comparison:
         """The log odds of being focal at each point. A user's learner may overfit, so its odds are held out."""
         table, columns, learner = self.table, self.columns, self.rules.learner
         if learner is None:
-            model = learn(table, columns, self.focal, summaries=self._summaries)
+            only = CURVED if table.people() < _FEWEST_FOR_TREES else None
+            model = learn(table, columns, self.focal, only=only, summaries=self._summaries)
             chance = model.predict([column.values for column in columns] or [table.counts])
         else:
             chance = learn(

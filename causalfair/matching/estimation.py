@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -143,6 +143,7 @@ class MatchedSample:
             residuals[direction] -= sample.mean(residuals, direction).value
         is_few = sample.people(inside) < _FEW_MATCHED
         noise = self._noise_of_everyone(within) if is_few else PooledNoise.of(sample, residuals, inside)
+        noise = replace(noise, is_rate=self.binary)
         means, shifted = [], []
         for focal in (True, False):
             lends = entry["focal_donors"] == focal
@@ -150,7 +151,7 @@ class MatchedSample:
             influence = mean.influence + np.where(inside & lends, entry["noise"] / total, 0)
             if total > 0:
                 shares = np.where(donors & lends, entry["matched"], queries & ~lends) / total
-                self._allow_for_unseen(influence, shares, noise.shortfall(sample, shares, shares * residuals))
+                self._allow_for_unseen(influence, shares, shares * residuals, noise)
             value = float(np.clip(mean.value, 0, 1)) if self.binary else mean.value
             means.append(Linearised(value, influence))
             lent = sample.total(queries & lends) / total
@@ -173,13 +174,10 @@ class MatchedSample:
             residuals[side] -= table.mean(residuals, side).value
         return PooledNoise.of(table, residuals, within)
 
-    def _allow_for_unseen(self, influence: FloatArray, shares: FloatArray, shortfall: float) -> None:
-        """Add a group's shortfall in variance. For a rate it is at least that of two more events, so that a rate of
-        0 or 1 among few people keeps a wide interval."""
-        sample, start = self.sample, len(influence) - _SPARE * (self._used_allowances + 1)
-        if self.binary:
-            inverse_size = float((sample.mass * shares) @ (sample.mass * shares / sample.counts))
-            shortfall = max(shortfall, math.sqrt(2) * inverse_size)
+    def _allow_for_unseen(self, influence: FloatArray, shares: FloatArray, own: FloatArray, noise: PooledNoise) -> None:
+        """Add the variance that one side's `own` influence values fail to show."""
+        start = len(influence) - _SPARE * (self._used_allowances + 1)
+        shortfall = noise.shortfall(self.sample, shares, own)
         influence[start : start + _SPARE] = shortfall / math.sqrt(_SPARE)
         self._used_allowances += 1
 

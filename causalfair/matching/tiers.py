@@ -10,10 +10,10 @@ from causalfair.matching.comparison import Comparison
 from causalfair.tables import rank_rows
 
 # k neighbours add about 1/k of a person's variance to each pair. More than this many gain almost nothing.
-_MOST_NEIGHBOURS = 16
-_LARGE_TABLE, _MOST_IN_LARGE_TABLE = 150_000, 8  # queries past which memory counts for more than 2% of precision
-_MOST_ADDED_VARIANCE = 0.2  # the mean of 1/k that exact labels may cost
-_FEWEST_DONORS = (1, 2, 4, 8)  # tried in turn: how many a combination of labels needs before it is used
+_MOST_NEIGHBOURS = 24
+_LARGE_TABLE, _MOST_IN_LARGE_TABLE = 50_000, 8  # queries past which memory counts for more than 3% of precision
+_MOST_ADDED_VARIANCE = 0.15  # the mean of 1/k that exact labels may cost
+_FEWEST_DONORS = (1, 2, 4, 8, 16)  # tried in turn: how many a combination of labels needs before it is used
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,4 +75,4 @@ def affordable_tiers(
 def neighbours_among(donors: FloatArray, queries: int) -> FloatArray:
     """A number that grows with the donors, so that matching approaches the efficient estimator (Lin et al. 2023)."""
     most = _MOST_IN_LARGE_TABLE if queries > _LARGE_TABLE else _MOST_NEIGHBOURS
-    return np.asarray(np.minimum(np.round(2 * np.cbrt(donors)), donors).clip(1, most))
+    return np.asarray(np.minimum(np.round(2.5 * np.cbrt(donors)), donors).clip(1, most))
