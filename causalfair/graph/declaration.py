@@ -66,6 +66,20 @@ class Declaration:
             dict(self.settings),
         )
 
+    def renamed(self, names: Mapping[str, str]) -> "Declaration":
+        """With these nodes called by their labels."""
+        if not names:
+            return self
+        result = Declaration(settings=self.settings)
+        for old, attributes in self.nodes.items():
+            if (name := names.get(old, old)) in result.nodes:
+                raise GraphError(f"Two nodes are labelled {name!r}. Rename one of them.")
+            result.add_node(name, {key: own for key, own in attributes.items() if key != "label" or old not in names})
+        for edge, attributes in self.edges.items():
+            first, arrow, second = edge
+            result.add_edge(names.get(first, first), arrow, names.get(second, second), attributes, self.lines.get(edge))
+        return result
+
     def pairs(self, arrow: str) -> tuple[Pair, ...]:
         return tuple(sorted((first, second) for first, kind, second in self.edges if kind == arrow))
 

@@ -75,7 +75,7 @@ class CausalGraph:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], latent: Names = (), selection: Names = ()) -> "CausalGraph":
-        """Read a file of dagitty text, DOT, or one `cause,effect` pair a line."""
+        """Read a file of dagitty text, DOT, GML, BIF, Tetrad's text, or one `cause,effect` pair a line."""
         return cls(Path(path), latent, selection)
 
     @classmethod

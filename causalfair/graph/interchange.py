@@ -4,6 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from causalfair.errors import DataError, GraphError, listing
@@ -11,21 +12,22 @@ from causalfair.graph.declaration import BIDIRECTED, DIRECTED, REVERSED, ROLES, 
 from causalfair.graph.text import node_attributes, parse
 
 _PGMPY_ROLES = {"latents": "latent", "exposures": "exposure", "outcomes": "outcome"}
+_TETRAD = "Graph Nodes:"
 _CAUSE_HEADINGS = {"from", "source", "cause", "parent", "tail", "src", "start"}
 _EFFECT_HEADINGS = {"to", "target", "effect", "child", "head", "dst", "end"}
 
 
 def declare(source: object) -> Declaration:
     if isinstance(source, str):
-        if re.fullmatch(r"[^\n{>]+\.(dag|dagitty|dot|gv|txt|csv|tsv)", source) and "<-" not in source:
+        if re.fullmatch(r"[^\n{>]+\.(dag|dagitty|dot|gv|gml|bif|txt|csv|tsv)", source) and "<-" not in source:
             raise GraphError(f"{source!r} is a file's name, not a graph. Use CausalGraph.read({source!r}).")
-        return parse(source)
+        return _from_tetrad(source) if _TETRAD in source else parse(source)
     if isinstance(source, os.PathLike):
         return _from_file(source)
     if hasattr(source, "is_directed"):
         return _from_networkx(source)
     if hasattr(source, "itertuples"):
-        return _from_pairs(source.itertuples(index=False, name=None))
+        return _from_frame(source)
     if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
         return _from_pairs(source)
     raise GraphError(
@@ -42,7 +44,51 @@ def _from_file(path: "os.PathLike[str]") -> Declaration:
     except DataError as error:
         raise GraphError(str(error)) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--)", text, re.MULTILINE) else _from_edge_list(text)
+    if _TETRAD in text:
+        return _from_tetrad(text)
+    if Path(path).suffix.lower() in (".gml", ".bif"):
+        return _from_networkx(_parsed_by_library(text, Path(path)))
+    return parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--| o-o )", text, re.MULTILINE) else _from_edge_list(text)
+
+
+def _parsed_by_library(text: str, path: Path) -> Any:
+    import networkx as nx
+
+    try:
+        if path.suffix.lower() == ".gml":
+            return nx.parse_gml(text)
+        from pgmpy.readwrite import BIFReader
+
+        reader, graph = BIFReader(string=text), nx.DiGraph()
+    except (nx.NetworkXError, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise GraphError(f"Cannot read {str(path)!r} as {path.suffix[1:].upper()}: {error}.") from error
+    graph.add_nodes_from(reader.variable_names)
+    graph.add_edges_from(reader.variable_edges)
+    return graph
+
+
+def _from_tetrad(text: str) -> Declaration:
+    """A line of nodes, and then numbered edges such as `1. X1 --> X2`."""
+    nodes, _, edges = text.partition(_TETRAD)[2].partition("Graph Edges:")
+    declaration = Declaration()
+    for name in filter(None, map(str.strip, re.split("[;,]", nodes))):
+        is_latent = name.startswith("(") and name.endswith(")")
+        declaration.add_node(name[1:-1] if is_latent else name, {"latent": None} if is_latent else {})
+    for line in re.findall(r"^\s*\d+\. +(.*)", edges.partition("\nGraph ")[0], re.MULTILINE):
+        found = re.fullmatch(r"(.+?) (-->|<--|<->) (.+?)( (dd|pd|nl|pl))*( \[.*)?\s*", line)
+        if found is None:
+            raise GraphError(f"The edge {line!r} leaves its direction open. Use --> or <->.")
+        declaration.add_edge(found[1], found[2].replace("--", "-"), found[3])
+    return declaration
+
+
+def _is_heading(cause: object, effect: object) -> bool:
+    return str(cause).lower() in _CAUSE_HEADINGS and str(effect).lower() in _EFFECT_HEADINGS
+
+
+def _from_frame(frame: Any) -> Declaration:
+    step = -1 if len(frame.columns) == 2 and _is_heading(*frame.columns[::-1]) else 1
+    return _from_pairs(row[::step] for row in frame.itertuples(index=False, name=None))
 
 
 def _from_edge_list(text: str) -> Declaration:
@@ -54,7 +100,7 @@ def _from_edge_list(text: str) -> Declaration:
     }
     first = next(iter(lines.values()), "")
     delimiter = next((mark for mark in "\t;," if mark in re.sub(r'"[^"]*"', "", first)), " ")
-    declaration = Declaration()
+    declaration, arrow = Declaration(), DIRECTED
     for index, (number, line) in enumerate(lines.items()):
         fields = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
         names = [field.strip() for field in fields if field.strip()]
@@ -63,11 +109,11 @@ def _from_edge_list(text: str) -> Declaration:
                 f"Line {number} of the edge list, {line[:40]!r}, does not hold two names. "
                 "Write a cause and its effect on each line, or write edges as a -> b."
             )
-        cause, effect = names
-        if index == 0 and cause.lower() in _EFFECT_HEADINGS and effect.lower() in _CAUSE_HEADINGS:
-            raise GraphError(f"The edge list's heading, {line!r}, has the effect first. Swap its columns.")
-        if index > 0 or not (cause.lower() in _CAUSE_HEADINGS and effect.lower() in _EFFECT_HEADINGS):
-            declaration.add_edge(cause, DIRECTED, effect, line=number)
+        first, second = names
+        if index == 0 and _is_heading(second, first):
+            arrow = REVERSED
+        elif index > 0 or not _is_heading(first, second):
+            declaration.add_edge(first, arrow, second, line=number)
     return declaration
 
 

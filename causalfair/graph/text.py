@@ -19,7 +19,7 @@ body: (_statement | ";")*
 group: ("{" | _SUBGRAPH) (_statement | ";" | ",")* "}"
 _statement: setting | chain
 setting: _name "=" _value
-chain: _end (ARROW _end)* attributes
+chain: _end ((ARROW | CIRCLED) _end)* attributes
 _end: _name | group
 attributes: ("[" (attribute | "," | ";")* "]")*
 attribute: _name ("=" _value)?
@@ -29,6 +29,7 @@ _value: _name | NEGATIVE | HTML
 HEADER.2: /(strict\s+)?(dag|digraph|graph|pdag|mag|pag)(\s+([\w.]+|"[^"]*"))?\s*\{/i
 _SUBGRAPH.2: /subgraph(\s+([\w.]+|"[^"]*"))?\s*\{/
 ARROW: /<->|<-@|@->|@-@|@--|--@|->|<-|--(?!>)/
+CIRCLED.2: /(?<=[\w"][ \t])(o->|o-o|o--|<-o|--o)(?=[ \t]+[\w"])/
 BARE: /[\w.\u0300-\u036f]+(-[\w.\u0300-\u036f]+)*/
 QUOTED: /"(\\.|[^"\\])*"/s
 NEGATIVE: /-[\d.]+/
@@ -40,6 +41,7 @@ HTML: /<([^<>]|<[^<>]*>)*>/
 
 _ROLE_SPELLINGS = {role: role for role in ROLES} | {
     "a": "adjusted",
+    "adjustment": "adjusted",
     "e": "exposure",
     "source": "exposure",
     "l": "latent",
@@ -50,8 +52,9 @@ _ROLE_SPELLINGS = {role: role for role in ROLES} | {
     "s": "selected",
     "selection": "selected",
 }
-_DOT_DIRECTIONS = {"forward": DIRECTED, "back": REVERSED, "both": BIDIRECTED}
+_DRAWN_ARROWS = {(False, True): DIRECTED, (True, False): REVERSED, (True, True): BIDIRECTED}  # by tail and head
 _KEYWORDS = {"dag", "digraph", "graph", "pdag", "mag", "pag", "strict", "subgraph"}
+_GRAPH_SETTINGS = {"bb", "rankdir", "layout", "size"}
 _NO = {"false", "no", "0"}
 
 
@@ -77,7 +80,7 @@ def parse(text: str) -> Declaration:
         raise GraphError("The graph's braces are nested too deeply. Write its edges one by one.") from None
     if kind in ("mag", "pag"):
         raise GraphError(f"The text declares a {kind}, whose arrows are not direct causes. Declare a dag.")
-    return reader.declaration
+    return reader.declaration.renamed(reader.labels())
 
 
 def _syntax_message(text: str, error: "UnexpectedInput") -> str:
@@ -105,6 +108,12 @@ class _Reader:
     def __init__(self, dot: bool) -> None:
         self.dot = dot
         self.declaration = Declaration()
+        self.numbered: set[str] = set()
+
+    def labels(self) -> dict[str, str]:
+        """Programs that write DOT number their nodes, and give the names as labels."""
+        nodes = self.declaration.nodes
+        return {name: label for name in self.numbered if (label := nodes[name].get("label")) and label != r"\N"}
 
     def block(self, tree: Any, inherited: dict[str, Attributes], settings: Attributes) -> list[str]:
         """Declare the statements between two braces, and return the nodes that they name."""
@@ -117,8 +126,10 @@ class _Reader:
                 continue
             *parts, listed = statement.children
             attributes = dict(_attribute(*item.children) for item in listed.children)
-            if self.dot and len(parts) == 1 and isinstance(parts[0], str) and parts[0].lower() in defaults:
-                defaults[parts[0].lower()].update(attributes)
+            word = parts[0].lower() if len(parts) == 1 and isinstance(parts[0], str) else ""
+            # Outside DOT a node may be called graph, but it has no bounding box or layout.
+            if word in defaults and (self.dot or (word == "graph" and attributes.keys() & _GRAPH_SETTINGS)):
+                defaults[word].update(attributes)
             else:
                 named.update(dict.fromkeys(self._chain(parts, attributes, defaults)))
         return list(named)
@@ -137,6 +148,8 @@ class _Reader:
         if not isinstance(part, str):
             return self.block(part, defaults, {})
         name = _unquoted(part)
+        if self.dot and part.isdigit():
+            self.numbered.add(name)
         if name not in self.declaration.nodes:
             self.declaration.add_node(name, node_attributes(name, defaults["node"]))
         return [name]
@@ -144,8 +157,12 @@ class _Reader:
     def _edge(self, first: str, token: "Token", second: str, attributes: Attributes) -> None:
         arrow = str(token)
         place = f"The edge {first} {arrow} {second} on line {token.line}, column {token.column}"
+        if self.dot and "invis" in (attributes.get("style") or ""):
+            return  # it only steers the layout
         if arrow == DIRECTED and self.dot:
-            arrow = _DOT_DIRECTIONS.get(attributes.pop("dir", None) or "forward", "--")
+            arrow = _drawn_arrow(attributes)
+        if "o" in arrow:
+            raise GraphError(f"{place} ends in a circle, which leaves its direction open. Use -> or <->.")
         if arrow not in (DIRECTED, REVERSED, BIDIRECTED):
             raise GraphError(f"{place} is undirected. Use -> for a cause, or <-> for a hidden common cause.")
         if roles := [key for key, value in attributes.items() if key in _ROLE_SPELLINGS and value is None]:
@@ -154,6 +171,16 @@ class _Reader:
                 f"Mark the node on a line of its own, such as {second} [{roles[0]}]."
             )
         self.declaration.add_edge(first, arrow, second, attributes, token.line)
+
+
+def _drawn_arrow(attributes: Attributes) -> str:
+    """The arrow that Graphviz would draw. The attributes that shape it are used up."""
+    direction = attributes.pop("dir", None) or "forward"
+    tail, head = (attributes.pop(end, None) or "normal" for end in ("arrowtail", "arrowhead"))
+    ends = (tail if direction in ("back", "both") else "none", head if direction in ("forward", "both") else "none")
+    if any("dot" in end for end in ends):
+        return "o-o"
+    return _DRAWN_ARROWS.get((ends[0] != "none", ends[1] != "none"), "--")
 
 
 def _attribute(key: str, value: str | None = None) -> tuple[str, str | None]:

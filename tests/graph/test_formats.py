@@ -142,3 +142,54 @@ def test_a_graph_is_a_value():
     assert len({graph, as_graph("b <- a"), pickle.loads(pickle.dumps(graph))}) == 1
     with pytest.raises(AttributeError):
         graph.latent = ("a",)
+
+
+CHAIN = CausalGraph("race -> school -> score")
+OTHER_TOOLS = {
+    "learnt.dot": "digraph { 1 [label=race]; 2 [label=school]; 3 [label=score]; edge [dir=both]\n"
+    "1 -> 2 [arrowtail=none, arrowhead=normal]; 3 -> 2 [arrowtail=normal, arrowhead=none] }",
+    "drawn.dot": "digraph { race -> school -> score; score -> race [style=invis] }",
+    "tetrad.txt": "Graph Nodes:\r\nrace;school;score\r\n\r\nGraph Edges:\r\n1. race --> school dd nl\r\n"
+    "2. school --> score\r\n\r\nGraph Attributes:\r\nScore: 1.5\r\n",
+    "reversed.csv": "to,from\nschool,race\nscore,school\n",
+    "network.gml": "\n".join(nx.generate_gml(nx.DiGraph(CHAIN.edges))),
+    "network.bif": "network x {\n}\n"
+    + "".join(f"variable {name} {{\n type discrete [ 2 ] {{ a, b }};\n}}\n" for name in CHAIN.nodes)
+    + "probability ( race ) {\n table 0.5, 0.5;\n}\n"
+    + "".join(f"probability ( {b} | {a} ) {{\n (a) 0.1, 0.9;\n (b) 0.4, 0.6;\n}}\n" for a, b in CHAIN.edges),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_TOOLS)
+def test_files_of_other_tools(tmp_path, name):
+    (tmp_path / name).write_bytes(OTHER_TOOLS[name].encode())
+    assert CausalGraph.read(tmp_path / name) == CHAIN
+
+
+def test_headings_settings_and_roles_are_not_misread():
+    assert CausalGraph(pd.DataFrame({"to": ["school", "score"], "from": ["race", "school"]})) == CHAIN
+    assert CausalGraph('dag { graph [bb="0,0,1,1"]; race -> school -> score }').nodes == CHAIN.nodes
+    assert CausalGraph("a -> o\no-> b").edges == (("a", "o"), ("o", "b"))
+    assert CausalGraph('digraph { race [label="Race of pupil"]; race -> score }').nodes == ("race", "score")
+    assert CausalGraph(CHAIN.to_pgmpy().with_role("adjustment", ["school"])).adjusted == ("school",)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.dag", "race o-> school", "race o-> school .* circle"),
+        ("g.dag", "race o-o school", "circle"),
+        ("g.dag", "race <-o school", "circle"),
+        ("g.dot", "digraph { a -> b [dir=both, arrowtail=odot] }", "a -> b .* circle"),
+        ("g.dot", "digraph { a -> b [arrowhead=none] }", "undirected"),
+        ("g.dot", "digraph { 0 [label=a]; 1 [label=a]; 0 -> 1 }", "Two nodes are labelled 'a'"),
+        ("g.txt", "Graph Nodes:\na;b\n\nGraph Edges:\n1. a --- b\n", "'a --- b' leaves its direction open"),
+        ("g.gml", "\n".join(nx.generate_gml(nx.Graph([("a", "b")]))), "undirected"),
+        ("g.gml", "graph [ node [", "as GML"),
+        ("g.bif", "no network here", "empty|as BIF"),
+    ],
+)
+def test_what_is_no_cause_is_refused_by_name(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(GraphError, match=message):
+        CausalGraph.read(tmp_path / name)
