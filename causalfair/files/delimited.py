@@ -113,10 +113,11 @@ def _size(lines: list[str]) -> int:
 
 
 def _sniff(lines: list[str], scratch: Path) -> str:
-    # A comma between digits may be a decimal mark, so it is no evidence.
-    text = re.sub(r"(?<=\d),(?=\d)", "", "\n".join(line.rstrip("\r\n") for line in lines))
-    (scratch / "head.csv").write_text(text + "\n", UTF_8)
-    query = "SELECT Delimiter FROM sniff_csv(?, quote='\"', all_varchar=true, null_padding=true, strict_mode=false)"
+    # What stands in quotes is no evidence. Nor, beside another delimiter, is what may be a decimal comma.
+    unquoted = re.sub(r'"[^"]*("|$)', "text", "".join(lines)).splitlines()
+    evidence = [re.sub(r"(?<=\d),(?=\d)", "", line) if re.search(r"[;\t|]", line) else line for line in unquoted]
+    (scratch / "head.csv").write_text("\n".join([*evidence, ""]), UTF_8)
+    query = "SELECT Delimiter FROM sniff_csv(?, quote='', all_varchar=true, null_padding=true)"
     with duckdb.connect(config={"threads": 1}) as connection:
         return str(connection.execute(query, [str(scratch / "head.csv")]).fetchall()[0][0])
 

@@ -4,7 +4,9 @@ import codecs
 import io
 import os
 import re
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +19,46 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
-    """Write every file beside its place, and only then move them all in."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in contents}
+    """Write every file beside its place, and only then move them all in. What exists keeps its mode and its type."""
+    encoded = {path: own if isinstance(own, bytes) else own.encode(errors="replace") for path, own in contents.items()}
+    drafts: dict[Path, Path] = {}
     try:
-        for path, content in contents.items():
-            if path.is_dir():
-                raise DataError(f"Cannot write {str(path)!r}: it is a folder. Name a file.")
-            drafts[path].write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
+        for path, content in encoded.items():
+            if _can_be_replaced(path):
+                target = Path(os.path.realpath(path))
+                drafts[path] = target.with_name(f".{target.name}.{os.getpid()}.part")
+                _write_draft(drafts[path], target, content)
+        for path, content in encoded.items():
+            if path not in drafts:
+                path.write_bytes(content)
         for path, draft in drafts.items():
-            draft.replace(path)
+            draft.replace(os.path.realpath(path))
     except OSError as error:
-        raise DataError(f"Cannot write {str(path)!r}: {error.strerror}. Check the folder.") from error
+        raise DataError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
     finally:
         for draft in drafts.values():
-            if draft.exists():
+            with suppress(OSError):
                 draft.unlink()
+
+
+def _can_be_replaced(path: Path) -> bool:
+    """A pipe, a device, an open stream or a file with several names must be written into instead."""
+    is_stream = path.absolute().parent in (Path("/dev"), Path("/dev/fd"))
+    return not path.exists() or (path.is_file() and path.stat().st_nlink == 1 and not is_stream)
+
+
+def _write_draft(draft: Path, target: Path, content: bytes) -> None:
+    """A draft is never open to more people than the file that it will replace."""
+    replaces = target.exists()
+    draft.touch(0o600 if replaces else 0o666, exist_ok=False)
+    draft.write_bytes(content)
+    if replaces:
+        before = target.stat()
+        if hasattr(os, "chown"):
+            with suppress(PermissionError):
+                os.chown(draft, -1, before.st_gid)
+                os.chown(draft, before.st_uid, -1)
+        draft.chmod(stat.S_IMODE(before.st_mode))
 
 
 def spreadsheet_csv(table: pd.DataFrame) -> bytes:

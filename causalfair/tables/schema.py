@@ -84,5 +84,5 @@ def _categories(column: pa.ChunkedArray, ordered: bool) -> pd.Series:
     signed = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
     series = column.cast(signed).to_pandas()
     if ORDER_MARK in series.cat.categories:
-        return series.cat.remove_categories(ORDER_MARK).cat.as_ordered()
+        return series.cat.as_ordered().cat.remove_categories(ORDER_MARK)
     return series if ordered else series.cat.as_unordered()

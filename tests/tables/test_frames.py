@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import duckdb
 import pandas as pd
 import polars as pl
@@ -36,20 +33,6 @@ def test_every_frame_and_engine_gives_the_same_result(name):
         result = ANALYSES[name](form(table))
         assert_same_estimates(result, expected)
         assert result.rows == expected.rows
-
-
-@pytest.fixture(scope="module")
-def spark():
-    if not os.environ.get("CI"):
-        pytest.importorskip("pyspark", reason="Spark is not installed: run `make spark`")
-        if shutil.which("java") is None:
-            pytest.skip("Spark needs Java")
-    from pyspark.sql import SparkSession
-
-    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "2", "spark.driver.host": "127.0.0.1"}
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    yield session
-    session.stop()
 
 
 def test_spark_gives_the_same_results(spark, tmp_path):
