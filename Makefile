@@ -4,7 +4,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit
 
-.PHONY: demo test lint spark bench calibrate
+.PHONY: demo test test-oldest lint spark bench calibrate
 
 demo: .venv/.package
 	$(BIN)/causalfair demo berkeley --out berkeley.html
@@ -12,6 +12,9 @@ demo: .venv/.package
 
 test: .venv/.test
 	$(ONE_THREAD) $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-oldest: .venv-oldest/.installed
+	$(ONE_THREAD) .venv-oldest/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -33,6 +36,13 @@ calibrate: .venv/.package
 
 .venv/.%: .venv/.package
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+# Every dependency is pinned to the lower bound that pyproject.toml declares for it.
+.venv-oldest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' $< | tr -d '"' | sed 's/>=/==/' > $(@D)/oldest.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/oldest.txt --editable '.[test,spark]'
 	touch $@
 
 .peers/matchit/.installed:

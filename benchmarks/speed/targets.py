@@ -151,6 +151,19 @@ def allocation() -> Iterator[Row]:
     yield "Equal outcomes, 100,000 rows, against a limit", cost.seconds, 10.0, 1
 
 
+def reading() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for shape in ("continuous", "text", "adult"):
+            whole, head = Path(scratch) / "whole.csv", Path(scratch) / "head.csv"
+            table = make(shape, 1_000_000)
+            table.to_csv(whole, index=False)
+            table.head(3_000).to_csv(head, index=False)
+            own, theirs = (measure(partial(read, whole), partial(read, head)) for read in (cf.read_table, pd.read_csv))
+            name = f"read_table, 1,000,000 {shape} rows, against pandas.read_csv"
+            yield name, own.seconds, theirs.seconds, 1 / 1.5
+            yield f"{name}: memory, in MB in place of seconds", own.megabytes, theirs.megabytes, 1 / 2
+
+
 def startup() -> Iterator[Row]:
     pandas, sklearn = (
         process_seconds([sys.executable, "-c", f"import {name}"]) for name in ("pandas", "sklearn.ensemble")
@@ -202,7 +215,7 @@ def run(words: list[str]) -> bool:
     """Print the table. Returns whether every target is met."""
     met = True
     print("\n| Work | Ours, s | The other, s | Times as fast | Target | Result |\n|---|---|---|---|---|---|")
-    for part in (group_metrics, matching, effects, graphs, allocation, startup, parquet):
+    for part in (group_metrics, matching, effects, graphs, allocation, reading, startup, parquet):
         for name, own, theirs, target in part() if not words or part.__name__ in words else ():
             figures = [
                 f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (own, theirs, theirs / own, target)
