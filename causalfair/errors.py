@@ -58,6 +58,6 @@ def raise_interrupt(error: BaseException) -> None:
     """Raise Ctrl-C again if a library turned it into this error, as DuckDB does."""
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, KeyboardInterrupt) or type(cause).__name__ == "InterruptException":
+        if isinstance(cause, KeyboardInterrupt) or str(cause).endswith(("Query interrupted", "Interrupted!")):
             raise KeyboardInterrupt from None
         cause = cause.__cause__ or cause.__context__

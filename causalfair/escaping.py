@@ -2,6 +2,8 @@
 
 import unicodedata
 
+WITHHELD = "withheld"  # stands in a page or a plot for what rests on too few people
+
 
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or reorder the text around them."""

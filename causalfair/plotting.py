@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from causalfair.escaping import printable
+from causalfair.escaping import WITHHELD, printable
 from causalfair.wording import label_text, plain_term
 
 if TYPE_CHECKING:
@@ -31,11 +31,13 @@ def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
 
     `height` is in inches. It applies to new axes, and to those of a figure labelled "fit", as a report's are.
     """
+    from matplotlib.figure import Figure
+
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
-    elif (figure := ax.get_figure(root=True)) is not None and figure.get_label() == "fit":
+    elif isinstance(figure := ax.figure, Figure) and figure.get_label() == "fit":
         figure.set_size_inches(WIDTH, height)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -110,6 +112,8 @@ def forest(
     if null is not None:
         ax.axvline(null, color=GREY, linewidth=0.8)
     marks = table["estimate"].isna().map({True: " (not estimable)", False: ""})
+    if "note" in table:
+        marks = marks.mask(table["note"] == WITHHELD, f" ({WITHHELD})")
     row_labels(ax, [plain_term(term) + mark for term, mark in zip(table["term"], marks, strict=True)], table["group"])
     ax.set_xlabel("Estimate and interval")
     return ax

@@ -13,11 +13,13 @@ from causalfair.errors import listing
 from causalfair.escaping import printable
 from causalfair.files.options import FileOptions
 from causalfair.files.reading import open_table
+from causalfair.report.withholding import MIN_GROUP
 from causalfair.tables import as_names, column_names, select_columns
 from causalfair.tables.frames import first_rows, is_lazy, require_names
 
 _LOOKED_AT = 100_000
 _MOST_LABELS = 12
+_KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "M": "dates", "m": "durations"}
 _ROLES: dict[str, tuple[str, Any]] = {
     "protected": ("The column that holds the groups. A list of columns gives their intersections.", "COLUMN"),
     "reference": ("The group that others are compared with. Default: the largest.", "GROUP"),
@@ -59,10 +61,12 @@ def _line(key: str, value: Any) -> str:
 
 
 def _kind(column: pd.Series) -> str:
-    """Labels are listed only if they are few and each is shared, so that nobody's details enter the spec."""
+    """Labels are listed only if they are few and widely shared, so that nobody's details enter the spec."""
     sizes, blanks = column.value_counts(sort=False), int(column.isna().sum())
-    if 0 < len(sizes) <= _MOST_LABELS and sizes.mean() >= 2:
-        kind = listing(sorted(sizes.index.tolist(), key=str), _MOST_LABELS)
+    common = sorted(sizes.index[sizes >= MIN_GROUP].tolist(), key=str)
+    if common and len(sizes) <= _MOST_LABELS:
+        rare = int(sizes.between(1, MIN_GROUP - 1).sum())
+        kind = listing(common, _MOST_LABELS) + (f" and {rare} rare" if rare else "")
     else:
-        kind = "numbers" if column.dtype.kind in "iuf" else f"text, {len(sizes):,} different values"
-    return kind + f"; {blanks:,} blank" * bool(blanks)
+        kind = _KINDS.get(column.dtype.kind, f"text, {len(sizes):,} different values")
+    return f"{kind}; {blanks:,} blank" if blanks else kind

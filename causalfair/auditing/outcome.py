@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import os
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,12 @@ from causalfair.auditing.spec import VERSION, Spec
 from causalfair.errors import check_choice
 from causalfair.files.parquet import live_files
 from causalfair.graph import CausalGraph
+from causalfair.graph.files import is_graph_file
 from causalfair.inference import Verdict, worst
+from causalfair.report.census import Headcount
 from causalfair.report.summary import Summary, summarise
 from causalfair.report.terminal import terminal_text
+from causalfair.report.withholding import checked_min_group, withheld, without_values
 from causalfair.results import FrozenDict, Result, jsonable
 from causalfair.tables import as_names, column_names, select_columns
 from causalfair.tables.frames import is_lazy
@@ -33,13 +37,18 @@ _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "networkx", "statsmode
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """`results` maps each analysis that ran to its `Result`, and `skipped` maps the others to the reason."""
+    """`results` maps each analysis that ran to its `Result`, and `skipped` maps the others to the reason.
+
+    The results hold everything. The text, the JSON and the page withhold what rests on under `min_group` people.
+    """
 
     results: Mapping[str, Result]
     skipped: Mapping[str, str]
     _spec: Spec
     graph: CausalGraph | None
     _source: Any
+    _headcounts: Mapping[str, Headcount]
+    _stopped: Sequence[str]  # those among the skipped that met a limit
 
     def __post_init__(self) -> None:
         for name in ("results", "skipped"):
@@ -61,11 +70,19 @@ class Audit:
         }
 
     def worst(self, criteria: Iterable[str] = ()) -> Verdict:
-        """The worst verdict of all, or of some analyses, criteria or `analysis.criterion` pairs."""
+        """The worst verdict of all, or of some analyses, criteria or `analysis.criterion` pairs.
+
+        An analysis that met a limit counts as `not_estimable`, unless only other analyses are named.
+        """
         names, verdicts = as_names(criteria), self.verdicts
+        known = dict.fromkeys([*(part for key in verdicts for part in (*key.split("."), key)), *self._stopped])
         for name in names:
-            check_choice("criteria", name, dict.fromkeys(part for key in verdicts for part in (*key.split("."), key)))
-        return worst(own for key, own in verdicts.items() if not names or {key, *key.split(".")} & set(names))
+            if name.partition(".")[0] not in self._stopped:
+                check_choice("criteria", name, known)
+        found = [own for key, own in verdicts.items() if not names or {key, *key.split(".")} & set(names)]
+        if self._stopped and (not names or any(name.partition(".")[0] not in self.results for name in names)):
+            found.append(Verdict.NOT_ESTIMABLE)
+        return worst(found)
 
     def tidy(self) -> pd.DataFrame:
         """Every estimate, with an `analysis` column."""
@@ -78,8 +95,9 @@ class Audit:
             "version": JSON_VERSION,
             "title": self.title,
             "verdicts": jsonable(self.verdicts),
-            "results": {name: result.to_dict() for name, result in self.results.items()},
-            "skipped": dict(self.skipped),
+            "results": {name: result.to_dict() for name, result in self._shown.items()},
+            "skipped": self._shown_skipped,
+            "min_group": self._min_group,
             **self._provenance,
         }
 
@@ -101,7 +119,22 @@ class Audit:
         return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</pre>'
 
     def _summary(self) -> Summary:
-        return summarise(self.title, self.results, self.skipped, self._spec.shared)
+        return summarise(self.title, self._shown, self._shown_skipped, self._spec.shared)
+
+    @property
+    def _min_group(self) -> int:
+        return checked_min_group(self._spec.shared.get("min_group"))
+
+    @cached_property
+    def _shown(self) -> dict[str, Result]:
+        return withheld(self.results, self._headcounts, self._min_group)
+
+    @property
+    def _shown_skipped(self) -> dict[str, str]:
+        if self._min_group == 1:
+            return dict(self.skipped)
+        names = {*self._spec.columns(), *(self.graph.nodes if self.graph else ())}
+        return {name: without_values(reason, names) for name, reason in self.skipped.items()}
 
     @cached_property
     def _provenance(self) -> dict[str, Any]:
@@ -135,11 +168,15 @@ class Audit:
 
 
 def _described(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys as JSON values. A table given in place of a path is named by its type, never by its rows."""
-    described = {
-        key: f"<{type(value).__name__}>" if key in ("data", "survey") and not isinstance(value, str | Path) else value
-        for key, value in keys.items()
-    }
-    if isinstance(keys.get("graph"), CausalGraph):
-        described["graph"] = keys["graph"].to_dagitty()
+    """Keys as JSON values. A table is named by its type, never by its rows; and no path says where a user works."""
+    described = dict(keys)
+    for key in keys.keys() & {"data", "survey", "graph"}:
+        value = keys[key]
+        if isinstance(value, CausalGraph):
+            described[key] = value.to_dagitty()
+        elif is_graph_file(value) if key == "graph" else isinstance(value, str | os.PathLike):
+            path = PureWindowsPath(value)  # it takes either kind of slash
+            described[key] = path.name if path.anchor or os.fspath(value).startswith("~") else os.fspath(value)
+        elif key != "graph":
+            described[key] = f"<{type(value).__name__}>"
     return dict(jsonable(described))

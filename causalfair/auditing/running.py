@@ -1,7 +1,7 @@
 """Running an audit."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, function
 from causalfair.auditing.outcome import Audit
 from causalfair.auditing.plan import Plan
 from causalfair.auditing.spec import Spec
-from causalfair.errors import DataError, NotIdentifiedError
+from causalfair.errors import CausalFairError, DataError, GraphError, LimitError, NotIdentifiedError
 from causalfair.files.options import FileOptions
 from causalfair.files.reading import Request, read_table
 from causalfair.graph import CausalGraph, as_graph
@@ -17,12 +17,15 @@ from causalfair.graph.files import is_graph_file
 from causalfair.inference import Verdict
 from causalfair.predictors import Predictor
 from causalfair.progress import track
+from causalfair.report.census import Census, Headcount
+from causalfair.report.withholding import checked_min_group
 from causalfair.results import Result, tabulate
 from causalfair.tables import as_names, column_names, select_columns
 from causalfair.tables.frames import require_names
 
+_CHECKS = ("check_markov", "check_faithfulness")
 # These run unasked beside the main analyses, so what keeps one from running does not end the audit.
-_INCIDENTAL = ("error_fairness", "check_markov", "check_faithfulness")
+_INCIDENTAL = ("error_fairness", *_CHECKS)
 
 
 def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
@@ -51,23 +54,17 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     if model is not None and table is not None and "prediction" not in given.shared:
         table, working = _with_predictions(table, working, model)
     plan = Plan(working, table, graph, model)
-    results, skipped = dict[str, Result](), dict[str, str]()
+    run = _Run(plan, Census(table), checked_min_group(given.shared.get("min_group")))
     for name in track(ANALYSES, "Analyses", len(ANALYSES)):
         options = plan.options(name)
         if isinstance(options, dict):
-            _run(name, options, plan, results, skipped)
+            run.attempt(name, options)
         elif options:
-            skipped[name] = options
-    plan.refuse_unused_keys([*results, *skipped])
-    if not results and "only" in given.shared:
-        needs = "; ".join(f"{name} {need}" for name, need in skipped.items())
-        raise DataError(f"Nothing can be run: {needs or 'each analysis named needs its table in the spec'}.")
-    if not results:
-        lack = "data=, the file to audit" if table is None else "prediction= or outcome=, the column to audit"
-        raise DataError(f"An audit needs {lack}.")
-    if file_notes:
-        results = {name: replace(result, notes=(*file_notes, *result.notes)) for name, result in results.items()}
-    return Audit(results, skipped, given, graph, source)
+            run.skipped[name] = options
+    plan.refuse_unused_keys([*run.results, *run.skipped])
+    run.require_results()
+    results = {name: replace(result, notes=(*file_notes, *result.notes)) for name, result in run.results.items()}
+    return Audit(results, run.skipped, given, graph, source, run.headcounts, run.stopped)
 
 
 def _graph(spec: Spec, source: Any) -> CausalGraph | None:
@@ -105,34 +102,88 @@ def _with_predictions(table: Any, spec: Spec, model: Any) -> tuple[Any, Spec]:
     )
 
 
-def _run(name: str, options: dict[str, Any], plan: Plan, results: dict[str, Result], skipped: dict[str, str]) -> None:
-    follow_ups = {key: options.pop(key) for key in FOLLOW_UPS.get(name, ()) if key in options}
-    if isinstance(options.get("survey"), str | os.PathLike):
-        options["survey"] = read_table(plan.spec.path(options["survey"]))
-    try:
-        if name == "selection_analysis":
-            result = function(name)(data=plan.data, **options)
-        else:
-            result = function(name)(*[plan.model] * (name == "counterfactual_fairness"), plan.data, **options)
-    except NotIdentifiedError as error:
-        results[name] = _not_estimable(name, options, str(error))
-        return
-    except DataError as error:
-        is_incidental = name in _INCIDENTAL or (name == "score_metrics" and "threshold" in plan.spec.shared)
-        if name in plan.spec.tables or not is_incidental or not results:
-            raise
-        skipped[name] = f"could not run: {error}"
-        return
-    if name == "check_markov" and result.tidy().empty:
-        skipped[name] = "needs a graph that data could contradict: this one separates no two observed nodes"
-        return
-    results[name] = result
-    for method, argument in follow_ups.items():
+@dataclass
+class _Run:
+    """What has come of an audit's analyses so far. `stopped` lists those that met a limit."""
+
+    plan: Plan
+    census: Census
+    min_group: int
+    results: dict[str, Result] = field(default_factory=dict)
+    headcounts: dict[str, Headcount] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    stopped: list[str] = field(default_factory=list)
+
+    def attempt(self, name: str, options: dict[str, Any]) -> None:
+        spec = self.plan.spec
+        follow_ups = {key: options.pop(key) for key in FOLLOW_UPS.get(name, ()) if key in options}
+        if isinstance(options.get("survey"), str | os.PathLike):
+            options["survey"] = read_table(spec.path(options["survey"]))
         try:
-            if argument:
-                results[f"{name}_{method}"] = getattr(result, method)(*[argument] * (method == "by"))
+            result = self._call(name, options)
         except NotIdentifiedError as error:
-            skipped[f"{name}_{method}"] = f"could not run: {error}"
+            self.results[name], self.headcounts[name] = _not_estimable(name, options, str(error)), Headcount()
+            return
+        except LimitError as error:
+            self._skip(name, error, at_limit=True)
+            return
+        except GraphError as error:
+            if name not in _CHECKS:
+                raise
+            self._skip(name, error, at_limit=True)  # the graph itself is sound, but has too much to check
+            return
+        except DataError as error:
+            is_incidental = name in _INCIDENTAL or (name == "score_metrics" and "threshold" in spec.shared)
+            if name in spec.tables or not is_incidental or not self.results:
+                raise
+            self._skip(name, error, at_limit=False)
+            return
+        if name == "check_markov" and result.tidy().empty:
+            self.skipped[name] = "needs a graph that data could contradict: this one separates no two observed nodes"
+            return
+        # Counted now, since the user's table may change before the audit is shown.
+        count = self.census.headcount(result, options) if self.min_group > 1 else Headcount()
+        self.results[name], self.headcounts[name] = result, count
+        for method, argument in follow_ups.items():
+            if argument:
+                self._follow_up(name, method, [argument] if method == "by" else [])
+
+    def _call(self, name: str, options: dict[str, Any]) -> Result:
+        if name == "selection_analysis":
+            return function(name)(data=self.plan.data, **options)
+        if name == "counterfactual_fairness":
+            return function(name)(self.plan.model, self.plan.data, **options)
+        return function(name)(self.plan.data, **options)
+
+    def _follow_up(self, name: str, method: str, arguments: list[Any]) -> None:
+        own = f"{name}_{method}"
+        try:
+            self.results[own] = getattr(self.results[name], method)(*arguments)
+        except (NotIdentifiedError, LimitError) as error:
+            self._skip(own, error, at_limit=isinstance(error, LimitError))
+        else:
+            self.headcounts[own] = self.headcounts[name]
+
+    def _skip(self, name: str, error: CausalFairError, *, at_limit: bool) -> None:
+        self.skipped[name] = f"could not run: {error}"
+        if at_limit:
+            self.stopped.append(name)
+
+    def require_results(self) -> None:
+        """An audit of nothing would pass any gate."""
+        plan, counted = self.plan, [result for result in self.results.values() if result.rows.total]
+        if any(result.blanks.get(plan.audited or "") == result.rows.total for result in counted):
+            raise DataError(
+                f"Column {plan.audited!r} is blank in every row, so there is nothing to audit. If it holds a "
+                "workbook's formulas, open and save the workbook, so that their results are stored."
+            )
+        if self.results:
+            return
+        if self.stopped or "only" in plan.spec.shared:
+            needs = "; ".join(f"{name} {self.skipped[name].rstrip('.')}" for name in self.stopped or self.skipped)
+            raise DataError(f"Nothing can be run: {needs or 'each analysis named needs its table in the spec'}.")
+        lack = "data=, the file to audit" if plan.data is None else "prediction= or outcome=, the column to audit"
+        raise DataError(f"An audit needs {lack}.")
 
 
 def _not_estimable(name: str, options: dict[str, Any], reason: str) -> Result:

@@ -54,6 +54,7 @@ class Shared(TypedDict, total=False):
     version: int
     title: str | None
     caveats: list[str]
+    min_group: int
     only: Columns
     skip: Columns
     data: Any

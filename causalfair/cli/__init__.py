@@ -10,8 +10,7 @@ import typer
 import causalfair
 from causalfair.cli import allocating, audits, starting
 from causalfair.cli.flags import in_flags
-from causalfair.errors import CausalFairError
-from causalfair.escaping import printable
+from causalfair.cli.status import exit_status
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (audits.audit, audits.demo, starting.init, starting.graph, audits.selection, allocating.allocate):
@@ -35,13 +34,9 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit with 0, with 1 when --fail-on is met, or with 2 and one line that names what is wrong."""
+    """Exit with 0; 1 when --fail-on is met; 2 on bad input or failed output; 3 on a fault; 130 on an interrupt."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(words, prog_name="causalfair")
-    except CausalFairError as error:
-        has_spec = any(word.lower().endswith(".toml") for word in words)
-        print(f"Error: {printable(str(error) if has_spec else in_flags(str(error)))}", file=sys.stderr)
-        sys.exit(2)
+    has_spec = any(word.lower().endswith(".toml") for word in words)
+    sys.exit(exit_status(lambda: app(words, prog_name="causalfair"), str if has_spec else in_flags))

@@ -38,6 +38,7 @@ def allocate(
     out: Annotated[Path | None, f.file("Write every candidate's decision and its reason as CSV.")] = None,
     json: Annotated[Path | None, f.file("Write the summary as JSON.")] = None,
     plot: Annotated[Path | None, f.file("Draw the summary as .svg, .png or .pdf.")] = None,
+    min_group: f.MinGroup = None,
     encoding: f.Encoding = None,
     delimiter: f.Delimiter = None,
     decimal: f.Decimal = None,
@@ -59,6 +60,8 @@ def allocate(
     from causalfair.files.reading import Request
     from causalfair.files.writing import spreadsheet_csv, write_files
     from causalfair.plotting import image
+    from causalfair.report.census import Census
+    from causalfair.report.withholding import checked_min_group, withheld
 
     f.check_outputs([out, json, plot], [data])
     principles = {words: _principle(words) for words in principle}
@@ -74,7 +77,9 @@ def allocate(
     else:
         result = cf.allocate(table, principle=next(iter(principles.values())), **options)
         decisions = result.candidates.drop(columns=id or [])
+    counts = {"allocation": Census(table).headcount(result, options)}
     result = replace(result, notes=(*notes, *result.notes))
+    result = withheld({"allocation": result}, counts, checked_min_group(min_group))["allocation"]
     contents: dict[Path, str | bytes] = {}
     if out is not None:
         contents[out] = spreadsheet_csv(pd.concat([table, decisions], axis="columns"))

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from causalfair.cli import flags as f
+from causalfair.cli.status import GateFailed
 from causalfair.datasets import NAMES, dataset_folder
 from causalfair.errors import DataError, check_choice
 
@@ -25,6 +25,7 @@ def audit(
     out: f.Out = None,
     json: f.Json = None,
     pairs: Annotated[Path | None, f.file("Write the matched pairs as CSV, for review of their files.")] = None,
+    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
     impact_tables: Annotated[bool, Option("--impact-tables", help="Add the tables of Local Law 144.")] = False,
@@ -93,6 +94,7 @@ def demo(
     name: Annotated[str, Argument(metavar="NAME", help=f"One of {', '.join(NAMES)}.")],
     out: f.Out = None,
     json: f.Json = None,
+    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
 ) -> None:
@@ -102,6 +104,7 @@ def demo(
             "source": dataset_folder(name) / "audit.toml",
             "out": out,
             "json": json,
+            "min_group": min_group,
             "fail_on": fail_on,
             "criteria": criteria,
         }
@@ -121,6 +124,7 @@ def selection(
     weights: f.Weights = None,
     out: f.Out = None,
     json: f.Json = None,
+    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
     alpha: f.Alpha = None,
     seed: f.Seed = None,
@@ -134,7 +138,7 @@ def selection(
 ) -> None:
     """Ask whether selection into the data breaks counterfactual fairness."""
     given_flags = dict(locals())
-    if source is not None and source.suffix.lower() in (".dag", ".dagitty", ".dot", ".gv"):
+    if source is not None and source.suffix.lower() in (".dag", ".dagitty", ".dot", ".gv", ".gml", ".bif"):
         given_flags |= {"source": None, "graph": str(source)}
     _run(given_flags | {"only": _SELECTION})
 
@@ -183,4 +187,5 @@ def _run(given: dict[str, Any]) -> None:
         print(result)
         written = ", ".join(repr(str(path)) for path in contents)
         print(f"\nWrote {written}." if written else "\nFor plots and tables, add --out report.html.")
-    raise typer.Exit(int(failed))
+    if failed:
+        raise GateFailed

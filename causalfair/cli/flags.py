@@ -1,6 +1,7 @@
 """The flags that commands share, and turning their text into keywords."""
 
 import csv
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -58,6 +59,7 @@ Sheet = Annotated[str | None, text("The sheet of a workbook.")]
 SkipRows = Annotated[int | None, number("How many rows stand above the header.")]
 SkipFooter = Annotated[int | None, number("How many filled rows, such as totals, stand under the table.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")]
+MinGroup = Annotated[int | None, number("Withhold what rests on fewer people. Default 5; 1 shows all.")]
 Out = Annotated[Path | None, file("Write the report as one HTML page.")]
 Json = Annotated[Path | None, file("Write the results as JSON; '-' prints them in place of the summary.")]
 FailOn = Annotated[str | None, text("Exit with 1 on this or worse: violated, not_estimable, inconclusive.", "VERDICT")]
@@ -86,6 +88,7 @@ _IN_MESSAGES = (
     "alpha",
     "tolerance",
     "seed",
+    "min_group",
     "graph",
     "distance",
     "neighbours",
@@ -169,10 +172,13 @@ def in_flags(message: str) -> str:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Any]) -> None:
     """Refuse, before any work, a file that would replace an input or another output, or that has no folder."""
-    taken = {Path(path).resolve() for path in inputs if isinstance(path, str | Path)}
+    taken = [Path(os.path.realpath(path)) for path in inputs if isinstance(path, str | Path)]
     for path in (path for path in outputs if path is not None and str(path) != "-"):
-        if path.resolve() in taken:
+        real = Path(os.path.realpath(path))
+        if any(real == other or (real.is_file() and other.is_file() and real.samefile(other)) for other in taken):
             raise DataError(f"Writing {str(path)!r} would replace another file of this run. Choose another name.")
-        if not path.resolve().parent.is_dir():
+        if real.is_dir():
+            raise DataError(f"Cannot write {str(path)!r}: it is a folder. Name a file.")
+        if not real.parent.is_dir():
             raise DataError(f"Cannot write {str(path)!r}: there is no folder {str(path.parent)!r}.")
-        taken.add(path.resolve())
+        taken.append(real)

@@ -37,7 +37,9 @@ def init(
 
 
 def graph(
-    source: Annotated[str, Argument(metavar="FILE", help="Dagitty text, DOT or an edge list; or a graph written out.")],
+    source: Annotated[
+        str, Argument(metavar="FILE", help="Dagitty text, DOT, GML, BIF or edges; or a graph written out.")
+    ],
     protected: Annotated[f.Words, f.columns("The protected node. Default: the one marked as exposure.")] = None,
     outcome: Annotated[str | None, f.text("The outcome's node. Default: the one marked.", "NODE")] = None,
     out: Annotated[Path | None, f.file("Draw the graph as .svg, .png or .pdf.")] = None,
@@ -48,7 +50,7 @@ def graph(
     from causalfair.graph.description import describe_graph
     from causalfair.graph.files import is_graph_file
 
-    f.check_outputs([out], [source] * is_graph_file(source))
+    f.check_outputs([out], [source] if is_graph_file(source) else [])
     model, exposure = CausalGraph(Path(source) if is_graph_file(source) else source), f.names(protected) or None
     text = describe_graph(model, exposure=exposure, outcome=outcome, limit=limit)
     if out is not None:

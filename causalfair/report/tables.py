@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from causalfair.escaping import WITHHELD
 from causalfair.results import Result, cell_text
 from causalfair.wording import plain_term
 
@@ -72,16 +73,17 @@ def headline_grid(result: Result) -> Grid:
         value, low, high = (_in_unit(row[key], unit) for key in ("estimate", "ci_low", "ci_high"))
         known = not math.isnan(row["estimate"])
         name = _MEANINGS.get(term, plain_term(term)) if result.analysis == "path_effects" else plain_term(term)
+        shown = f"{value} points" if unit == "points" else value
         rows.append(
             {
                 "term": name,
                 "group": row["group"],
-                "estimate": value + " points" * (unit == "points") if known else "not estimable",
+                "estimate": shown if known else WITHHELD if row.get("note") == WITHHELD else "not estimable",
                 "range": f"{low} to {high}" if known and low != high else "",
                 "note": row.get("note", ""),
             }
         )
-    found = grid(pd.DataFrame(rows).drop(columns=["group"] * bool(sole_group(result))))
+    found = grid(pd.DataFrame(rows).drop(columns=["group"] if sole_group(result) else []))
     return Grid(found.headings, [name in ("estimate", "range") for name in found.headings], found.rows, found.hidden)
 
 
