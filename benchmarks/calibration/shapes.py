@@ -1,7 +1,7 @@
 """The criteria, matching and path effects on every hard shape: false accusations, false clearances and coverage.
 
-Each run analyses one table twice: with no gap, and with a gap of twice the tolerance. Where a function takes both,
-runs take turns between decisions and amounts, and between noisy rules and rules without noise.
+Each run analyses one table with no gap and, where a pass is within reach, again with a gap of twice the tolerance.
+Runs take turns between noisy rules and rules without noise, and between decisions and amounts.
 """
 
 from functools import partial
@@ -31,13 +31,13 @@ def either(world, seed):
 def honesty(world, column, analyse, criterion, term):
     """`column` plants a gap, and `analyse` takes a table in which it is `y`."""
     fair = analyse(world.table.assign(y=column(0.0)))
-    gap = 2 * fair.settings["tolerance"]
+    gap, events = 2 * fair.settings["tolerance"], {"accused": says("violated", fair, criterion)}
+    found = fair.tidy().set_index("term").loc[term]
+    if not found["ci_high"] - found["ci_low"] < 2 * gap:
+        # An interval twice as wide as a pass allows would only dilute the count of false clearances.
+        return events | {"cleared": None, "covered": covers_if_given(fair, term, 0)}
     unfair = analyse(world.table.assign(y=column(gap)))
-    return {
-        "accused": says("violated", fair, criterion),
-        "cleared": says("satisfied", unfair, criterion),
-        "covered": covers_if_given(unfair, term, gap),
-    }
+    return events | {"cleared": says("satisfied", unfair, criterion), "covered": covers_if_given(unfair, term, gap)}
 
 
 def random_groups(source, shape, seed):

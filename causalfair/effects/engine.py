@@ -198,7 +198,7 @@ class Engine:
             self._unsupported[steps] = max(shares)
         return self._unsupported[steps]
 
-    def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool) -> float:
+    def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool = False) -> float:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
         table, residuals = self.table, self.outcome_residuals(max(first.past, second.past))
         noise, errors = PooledNoise.of(table, residuals, is_rate=is_rate), []

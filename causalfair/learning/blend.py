@@ -176,7 +176,7 @@ class Model:
     def _repeated(self) -> list[_Refitted]:
         """The candidates that are held out by splits, with as many as it takes to still their noise."""
         training, used = self._training, [each for each in self._refitted if each.shares]
-        most = min(_MOST_SPLITS, _MOST_SPLIT_CELLS // len(training.cells))
+        most = min(_MOST_SPLITS, _MOST_SPLIT_CELLS // len(self._table))
         if not used or most < 2:
             return used
         first, second = np.zeros((2, len(training.cells)))

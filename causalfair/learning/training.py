@@ -10,7 +10,7 @@ from causalfair.learning.folds import draw_people
 from causalfair.randomness import generator
 from causalfair.tables import Table
 
-_LEAST_SHARE_OF_SAMPLE = 0.15  # for each stratum, so that a small group or a rare event is not sampled away
+_FEWEST_IN_STRATUM = 1_500  # so that a small group or a rare event is not sampled away
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +59,14 @@ def training_sample(
     weights = np.ones(len(cells)) if table.weights is None else table.weights[cells]
     if people > most_people:
         rng = generator(0, 1)
-        for stratum in range(int(strata.max()) + 1):
-            members = strata[cells] == stratum
-            size = float(counts @ members)
-            drawn = min(size, np.ceil(most_people * max(size / people, _LEAST_SHARE_OF_SAMPLE)))
+        sizes = np.bincount(strata[cells], counts)
+        # Weights slow the trees down, so strata are drawn apart only where one is too small for its share.
+        is_scarce = (sizes > 0) & (sizes / people * most_people < _FEWEST_IN_STRATUM)
+        ordinary = ~is_scarce[strata[cells]]
+        counts[ordinary] = draw_people(counts[ordinary], int(most_people * sizes[~is_scarce].sum() / people), rng)
+        for stratum in np.flatnonzero(is_scarce):
+            members, drawn = strata[cells] == stratum, min(sizes[stratum], _FEWEST_IN_STRATUM)
             counts[members] = draw_people(counts[members], int(drawn), rng)
-            weights[members] *= size / max(drawn, 1)
+            weights[members] *= sizes[stratum] / drawn * most_people / people
         cells, weights, counts = cells[counts > 0], weights[counts > 0], counts[counts > 0]
     return cells, counts, weights / np.average(weights, weights=counts)

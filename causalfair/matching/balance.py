@@ -25,26 +25,44 @@ COLUMNS += ["smd_divisor", "column"]
 def balance_table(usages: Sequence[Usage]) -> pd.DataFrame:
     """One row for each covariate of one focal group's match."""
     comparison, weights = usages[0].comparison, match_weights(usages)
+    rows = []
     with np.errstate(divide="ignore", invalid="ignore"):
-        rows = [
-            [comparison.label, name, *_figures(comparison, weights, values, two_valued), column.name]
-            for column in comparison.columns
-            for name, values, two_valued in _variables(column, comparison.table.counts)
-        ]
+        for column in comparison.columns:
+            figures = _label_figures if column.kind == "categorical" else _number_figures
+            rows += [[comparison.label, name, *own, column.name] for name, own in figures(comparison, weights, column)]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _variables(column: Column, counts: FloatArray) -> Iterator[tuple[str, FloatArray, bool]]:
+def _label_figures(comparison: Comparison, weights: FloatArray, column: Column) -> Iterator[tuple[str, list[float]]]:
+    """The commonest labels, and any other that the match leaves most unbalanced."""
+    table, names = comparison.table, [*column.levels, "blank"]
+    codes = np.fmin(column.values, len(column.levels)).astype(np.intp)
+    key = codes + len(names) * ~comparison.focal
+    masses = np.array([np.bincount(key, mass, 2 * len(names)) for mass in (table.mass, table.mass * weights)])
+    masses = masses.reshape(2, 2, -1)
+    shares = masses / masses.sum(axis=2, keepdims=True)
+    variances = shares[0] * (1 - shares[0])
+    spread = {"focal": variances[0], "reference": variances[1], "all": variances.mean(axis=0)}[comparison.rules.target]
+    scale, gaps = np.sqrt(np.where(spread > 0, spread, variances.mean(axis=0))), shares[:, 0] - shares[:, 1]
+    smd, sizes = np.where(scale > 0, gaps / scale, 0.0), np.bincount(codes, table.counts, len(names))
+    shown = {
+        *np.argsort(-sizes, kind="stable")[:_MOST_LEVELS],
+        np.argmax(np.nan_to_num(np.abs(smd[1]))),
+        len(names) - 1,
+    }
+    for level in (level for level in sorted(shown) if sizes[level]):
+        figures = [*shares[:, 0, level], *shares[:, 1, level], *smd[:, level], np.nan, np.nan, *np.abs(gaps[:, level])]
+        yield f"{column.name}: {names[level]}", [*figures, scale[level]]
+
+
+def _number_figures(comparison: Comparison, weights: FloatArray, column: Column) -> Iterator[tuple[str, list[float]]]:
     blank = column.blank
-    if column.kind == "categorical":
-        sizes = np.bincount(column.values[~blank].astype(np.intp), counts[~blank], len(column.levels))
-        for level in sorted(np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]):
-            yield f"{column.name}: {column.levels[level]}", (column.values == level) * 1.0, True
-    elif not blank.all():
+    if not blank.all():
         is_text = column.kind == "binary" and column.levels != (0, 1)
-        yield f"{column.name}: {column.levels[1]}" if is_text else column.name, column.values, column.kind == "binary"
+        name = f"{column.name}: {column.levels[1]}" if is_text else column.name
+        yield name, _figures(comparison, weights, column.values, column.kind == "binary")
     if blank.any():
-        yield f"{column.name}: blank", blank.astype(float), True
+        yield f"{column.name}: blank", _figures(comparison, weights, blank.astype(float), True)
 
 
 def _figures(comparison: Comparison, weights: FloatArray, values: FloatArray, two_valued: bool) -> list[float]:

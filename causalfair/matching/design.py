@@ -11,7 +11,7 @@ from causalfair.errors import DataError
 from causalfair.matching import assignment
 from causalfair.matching.comparison import FEWEST_TO_LEARN, Comparison
 from causalfair.matching.neighbours import Space, nearest_with_ties
-from causalfair.matching.tiers import affordable_tiers, label_columns, neighbours_among
+from causalfair.matching.tiers import label_columns, neighbours_among, tiers
 from causalfair.tables import rank_rows
 
 _EXACT_SHARE = 0.9
@@ -198,16 +198,13 @@ def _nearest_by_labels(
     if table.clusters is not None:
         repeats = table.people() / len(rank_rows([comparison.point, table.clusters], len(table))[1])
     links = [(space.stratum[:0], space.stratum[:0])]
-    for tier in affordable_tiers(space.stratum, labels, wanted, available / repeats):
-        queries = np.flatnonzero(tier.queries).astype(np.int32)
+    for tier in tiers(space.stratum, labels, wanted, available / repeats, precise=True):
         neighbours: int | IntArray
         if isinstance(asked, str):
-            neighbours = (repeats * neighbours_among(tier.donors[queries], int(np.count_nonzero(wanted)))).astype(
-                np.int32
-            )
+            neighbours = (repeats * neighbours_among(tier.donors, int(np.count_nonzero(wanted)))).astype(np.int32)
         else:
             neighbours = asked
-        links.append(nearest_with_ties(replace(space, stratum=tier.stratum), queries, available, neighbours))
+        links.append(nearest_with_ties(replace(space, stratum=tier.stratum), tier.queries, available, neighbours))
     first, second = zip(*links, strict=True)
     return np.concatenate(first), np.concatenate(second)
 

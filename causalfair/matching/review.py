@@ -71,9 +71,9 @@ def _standardised_numbers(comparison: Comparison) -> FloatArray:
 def _nearest_points(comparison: Comparison, numbers: FloatArray, labels: list[FloatArray]) -> tuple[IntArray, IntArray]:
     """Each focal point with each of its equally near reference points."""
     counts, (stratum, box) = comparison.table.counts, constraints(comparison)
-    queries, donors = comparison.total(counts, comparison.focal) > 0, comparison.total(counts, ~comparison.focal)
+    queries, donors = comparison.total(counts, comparison.focal), comparison.total(counts, ~comparison.focal)
     space, links = Space(numbers, stratum, box, np.inf), [(stratum[:0], stratum[:0])]
-    for tier in tiers(stratum, labels, queries, donors):
+    for tier in tiers(stratum, labels, queries, donors, precise=False):
         # Where a combination of labels is not shared, as many of the remaining ones as possible still are.
         indicators = [
             _LABEL_WEIGHT * (np.nan_to_num(own, nan=-1)[:, None] == levels)
@@ -81,7 +81,7 @@ def _nearest_points(comparison: Comparison, numbers: FloatArray, labels: list[Fl
             if len(levels := np.unique(np.nan_to_num(own, nan=-1))) <= FEW_LABELS
         ]
         within = replace(space, coordinates=np.hstack([numbers, *indicators]), stratum=tier.stratum)
-        links.append(nearest_with_ties(within, np.flatnonzero(tier.queries).astype(np.int32), donors, 1))
+        links.append(nearest_with_ties(within, tier.queries, donors, 1))
     first, second = zip(*links, strict=True)
     return np.concatenate(first), np.concatenate(second)
 

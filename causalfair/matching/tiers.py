@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray
+from causalfair.arrays import FloatArray, IntArray
 from causalfair.matching.comparison import Comparison
 from causalfair.tables import rank_rows
 
@@ -22,7 +22,7 @@ class Tier:
 
     depth: int
     stratum: IntArray
-    queries: BoolArray
+    queries: IntArray
     donors: FloatArray  # in each one's stratum
 
 
@@ -39,37 +39,27 @@ def label_columns(comparison: Comparison) -> dict[str, FloatArray]:
 
 
 def tiers(
-    stratum: IntArray, labels: Sequence[FloatArray], queries: BoolArray, donors: FloatArray, fewest: int = 1
+    stratum: IntArray, labels: Sequence[FloatArray], queries: FloatArray, donors: FloatArray, *, precise: bool
 ) -> Iterator[Tier]:
     """Refine the strata by one label column after another, and leave each query in the last that has donors enough.
 
-    One donor is always enough for the first column: a learnt effect is no substitute where labels are many.
+    That is one donor. For a `precise` estimate the columns after the first need more, if the queries would otherwise
+    have too few neighbours on average. The first never does: a learnt effect is no substitute where labels are many.
     """
-    available = np.bincount(stratum, donors).astype(float)[stratum]
-    for depth, values in enumerate(labels):
-        finer = rank_rows([stratum, values], len(stratum))[0]
-        in_finer = np.bincount(finer, donors).astype(float)[finer]
-        stays = queries & (in_finer < fewest if depth and fewest > 1 else in_finer == 0)
-        if stays.any():
-            yield Tier(depth, stratum, stays, available)
-        stratum, available, queries = finer, in_finer, queries & ~stays
-        if not queries.any():
-            return
-    yield Tier(len(labels), stratum, queries, available)
-
-
-def affordable_tiers(
-    stratum: IntArray, labels: Sequence[FloatArray], queries: FloatArray, donors: FloatArray
-) -> Iterator[Tier]:
-    """The most exact tiers that leave the queries, on average, enough neighbours for a precise estimate."""
-    for fewest in _FEWEST_DONORS if len(labels) > 1 else _FEWEST_DONORS[:1]:
-        added = sum(
-            float(queries[tier.queries] @ (1 / neighbours_among(tier.donors[tier.queries], 0)))
-            for tier in tiers(stratum, labels, queries > 0, donors, fewest)
-        )
-        if added <= _MOST_ADDED_VARIANCE * queries.sum():
+    strata, sites = [stratum], np.flatnonzero(queries)
+    for values in labels:
+        strata.append(rank_rows([strata[-1], values], len(stratum))[0])
+    available = np.array([np.bincount(own, donors)[own[sites]] for own in strata], dtype=np.float32)
+    for fewest in _FEWEST_DONORS if precise else _FEWEST_DONORS[:1]:
+        is_enough = available[1:] > 0
+        if fewest > 1:
+            is_enough[1:] &= available[2:] >= fewest
+        depth = is_enough.sum(axis=0)
+        own_donors = available[depth, np.arange(len(sites))].astype(float)
+        if queries[sites] @ (1 / neighbours_among(own_donors, 0)) <= _MOST_ADDED_VARIANCE * queries.sum():
             break
-    return tiers(stratum, labels, queries > 0, donors, fewest)
+    for level in np.unique(depth).tolist():
+        yield Tier(level, strata[level], sites[depth == level].astype(np.int32), own_donors[depth == level])
 
 
 def neighbours_among(donors: FloatArray, queries: int) -> FloatArray:
