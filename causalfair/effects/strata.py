@@ -10,7 +10,7 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray
 from causalfair.effects.engine import EXTRAPOLATION_ERROR
 from causalfair.effects.terms import Decomposition
-from causalfair.errors import DataError
+from causalfair.errors import LimitError
 from causalfair.inference import Estimate, PooledNoise
 from causalfair.inference.means import why_no_mean
 from causalfair.learning import outside_support
@@ -55,6 +55,7 @@ class DirectPieces:
             [table.people(side) for side in (focal, ~focal)],
             min(map(table.effective_size, (focal, ~focal))),
         )
+        extra = {**extra, "count": min(filter(None, people), default=0)}  # the fewest behind either side of the gap
         if reason := "a group has too few people here" if fewest < 2 else "" if part.is_rate else why_no_mean(*people):
             return Estimate.undefined(term, part.label, reason, **extra)
         outside = engine.outside(len(part.found.descendants) - 1, True)[cells]
@@ -88,5 +89,5 @@ def _strata(table: Table, name: str) -> Iterator[tuple[Any, BoolArray]]:
             yield "blank" if band == _BANDS else f"{values.min():.4g} to {values.max():.4g}", codes == band
         return
     if len(labels) > MAX_GROUPS:
-        raise DataError(f"Column {name!r} has {len(labels):,} labels, and at most {MAX_GROUPS} strata are listed.")
+        raise LimitError(f"Column {name!r} has {len(labels):,} labels, and at most {MAX_GROUPS} strata are listed.")
     yield from (("blank" if label is None else label, codes == code) for code, label in enumerate(labels))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from causalfair.arrays import FloatArray, IntArray, chunks
-from causalfair.errors import DataError, listing
+from causalfair.errors import LimitError, listing
 from causalfair.limits import MAX_FURTHER_LEVELS, MAX_LEVELS
 from causalfair.tables import Column
 
@@ -98,7 +98,7 @@ class Features:
         further = sum(factor.size - 1 for factor in self.factors[:-1])
         if further > MAX_FURTHER_LEVELS:
             names = listing(columns[factor.position].name for factor in self.factors[:-1])
-            raise DataError(
+            raise LimitError(
                 f"Beside the column with most labels, a model can use {MAX_FURTHER_LEVELS:,} labels, and {names} "
                 f"have {further:,}. Leave out an id, or merge rare labels."
             )
@@ -159,7 +159,7 @@ def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
 def _category(position: int, column: Column, counts: FloatArray, columns: int) -> Category:
     size = len(column.levels) + 1
     if size > MAX_LEVELS + 1:
-        raise DataError(
+        raise LimitError(
             f"Column {column.name!r} has {size - 1:,} different labels, and a model can use at most "
             f"{MAX_LEVELS:,}. If it is an id, leave it out; otherwise merge its rare labels."
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from causalfair.arrays import FloatArray, IntArray
-from causalfair.errors import DataError
+from causalfair.errors import LimitError
 from causalfair.limits import MAX_OPTIMAL_PAIRS
 from causalfair.matching.neighbours import Search, Space, within_reach
 from causalfair.tables import rank_rows
@@ -63,7 +63,7 @@ def optimal(space: Space, wanted: FloatArray, available: FloatArray) -> Flows:
 
     sizes = np.bincount(space.stratum, wanted) * np.bincount(space.stratum, available)
     if sizes.max() > MAX_OPTIMAL_PAIRS:
-        raise DataError(
+        raise LimitError(
             f"Optimal matching would weigh {sizes.max():,.0f} pairs, and its limit is {MAX_OPTIMAL_PAIRS:,}. "
             "Add exact columns, or leave optimal=True out to match the closest pairs first."
         )

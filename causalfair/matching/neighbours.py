@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
-from causalfair.errors import DataError
+from causalfair.errors import LimitError
 from causalfair.limits import MAX_PAIRS
 from causalfair.matching.blocks import Blocks
 
@@ -143,7 +143,7 @@ def nearest_with_ties(
             links.append((batch[row], found[row, column]))
             unsettled.append(batch[~settled])
             if sum(len(linked) for linked, _ in links) > MAX_PAIRS:
-                raise DataError(f"The ties make more than {MAX_PAIRS:,} pairs. Use distance='auto' or exact columns.")
+                raise LimitError(f"The ties make more than {MAX_PAIRS:,} pairs. Use distance='auto' or exact columns.")
         pending, count = np.concatenate(unsettled), 4 * count
     first, second = zip(*links, strict=True)
     return np.concatenate(first), np.concatenate(second)

@@ -99,6 +99,8 @@ class _Screen:
         self._reference = label_text(result.settings.get("reference"))
         self._groups = _Labels(self._group_sizes(count.groups), min_group)
         self._columns = {name: _Labels(people, min_group) for name, people in count.labels.items()}
+        if (by := result.settings.get("by")) is not None:
+            self._columns[by] = _Labels({**count.labels.get(by, {}), **self._thin_strata()}, min_group)
         ratios = _records(result.tidy(), ("group", "compared_with"))
         self._against_few = {
             label_text(row["group"]) for row in ratios if label_text(row.get("compared_with", "")) in self._groups.rare
@@ -117,6 +119,15 @@ class _Screen:
             ):
                 sizes[label_text(row["group"])] = row["count"]
         return sizes
+
+    def _thin_strata(self) -> dict[str, int]:
+        rows = _records(self._result.tidy(), ("group", "stratum", "count"))
+        return {
+            label_text(row["stratum"]): row["count"]
+            for row in rows
+            if "stratum" in row and _is_few(row.get("count"), self._min_group)
+            if label_text(row["group"]) not in self._groups.rare
+        }
 
     def shown(self) -> Result:
         result, reference_is_small = self._result, self._reference in self._groups.rare

@@ -126,3 +126,9 @@ def test_a_total_row_changes_no_verdict_and_is_noted(run):
     Path("loans.csv").write_text(counts.to_csv(index=False) + "Total,,400\n")
     status, text, _ = run(f"{GATE} --counts n")
     assert (status, "400 of 400 rows" in text, "left out: 1 row" in text) == (1, True, True)
+
+
+def test_too_many_labels_for_a_model_stop_only_the_analyses_that_fit_one(loans, monkeypatch):
+    monkeypatch.setattr("causalfair.learning.features.MAX_LEVELS", 100)
+    audit = cf.audit({"protected": "race", "prediction": "approved", "covariates": ["case", "pay"]}, loans)
+    assert (list(audit.results), "'case'" in audit.skipped["matched_metrics"]) == (["group_metrics"], True)

@@ -123,3 +123,12 @@ def test_the_command_line_withholds_and_names_no_folder(run, staff, tmp_path):
     assert run("init staff.csv")[0] == 0
     draft = Path("audit.toml").read_text()
     assert (SECRETS.findall(draft), "'Female', 'Male'" in draft) == ([], True)
+
+
+def test_a_stratum_of_a_few_people_is_withheld_even_if_it_is_a_number(staff):
+    table = staff[2:].assign(years=lambda own: own["years"] % 3)
+    table.loc[table.groupby("sex").head(3).index, "years"] = 41
+    spec = {"protected": "sex", "prediction": "hired", "graph": "sex -> years -> hired; sex -> hired"}
+    audit = cf.audit(spec | {"path_effects": {"by": "years"}}, table)
+    assert "direct where years is 41" in set(audit.tidy()["term"])
+    assert ("years is 41" in audit.to_json(), "years is 2" in audit.to_json()) == (False, True)
