@@ -141,6 +141,8 @@ def _measure_one(conditioning: Conditioning, statement: Independence, threshold:
     except TooManyLabelsError:
         return Dependence(statement, people=people, lack=_TOO_MANY_LABELS)
     estimates = [each.estimate for each in found]
+    if all(each.note for each in estimates) and conditioning.residualise.fixes_clusters():
+        return Dependence(statement, people=people, lack="almost no two clusters share the values held equal")
     if threshold and not conditioning.residualise.exact:
         estimates = _retested(found, replace(threshold, alpha=threshold.alpha / len(found)))
     return Dependence(statement, estimates, [each.aspects for each in found], people, conditioning.gain(x, y))

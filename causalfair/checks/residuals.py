@@ -11,6 +11,7 @@ from causalfair.tables import Column, Table, rank_rows
 
 _PEOPLE_A_VALUE = 5  # for whole numbers to be read as strata
 _MOST_STRATA_OF_A_NUMBER = 2_000
+_LARGE_CLUSTER = 20  # people; larger ones still leave room for strata within them
 _MOST_INTERACTING = 8  # what further products would explain is left to the retest with flexible models
 _MOST_INDICATORS = 2_000  # outside the strata; past this the statement is not estimable
 _MOST_ROTATED = 300  # labels; rotating costs their square for every row
@@ -34,13 +35,15 @@ class Residualiser:
         self.table = table
         self._people = people = table.people()
         self.stratum, smooth = np.zeros(len(table), dtype=np.int32), []
-        sizes = {name: count_levels(table[name], people) for name in given}
+        # A number that is the same throughout a cluster must not pass for a stratum of many people.
+        units = people if table.clusters is None else max(len(np.unique(table.clusters)), people // _LARGE_CLUSTER)
+        sizes = {name: count_levels(table[name], units) for name in given}
         # Text goes first, since it has no other exact form; the column with most labels leads.
         for name in sorted(given, key=lambda name: (table[name].kind != "categorical", -sizes[name])):
             if sizes[name]:
                 stratum, examples = rank_rows([self.stratum, table[name].values], len(table))
                 leads = table[name].kind == "categorical" and not self.stratum.any()
-                if leads or len(examples) <= people / 3:
+                if leads or len(examples) <= units / 3:
                     self.stratum = stratum
                     continue
             smooth.append(table[name])
@@ -74,6 +77,13 @@ class Residualiser:
                 targets[:, part] -= fit @ basis
             self._centre(targets)
         return targets
+
+    def fixes_clusters(self) -> bool:
+        """Whether nearly every stratum lies within one cluster, so that clusters cannot be compared."""
+        if self.table.clusters is None:
+            return False
+        pairs = len(rank_rows([self.stratum, self.table.clusters], len(self.table))[1])
+        return pairs < 1.05 * len(self.stratum_mass)
 
     def variance_factors(self) -> FloatArray:
         """For each stratum, how far squared residuals understate a variance, because the fit took its share."""

@@ -19,6 +19,8 @@ from causalfair.tables import Column, Table, rank_rows
 _CHANCES_AT_ONCE = 1 << 19
 _LEAST_CHANCE = 1e-4  # that a user's learner may give a label, so that its logarithm is finite
 _LARGE_PRIME = 7_919
+_MOST_HELD_OUT = 10_000  # cells, which is enough for a ratio of two variances
+_MOST_OVERFIT = 5.0  # an exact fit has residuals of rounding error alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Setting:
         length = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
         replicate = None if self.replicate is None else self.replicate[rows]
         return Setting([values[rows] for values in self.parents], length, replicate)
+
+    def with_expected(self, expected: FloatArray) -> "Setting":
+        """With the node's flexible mean as a last parent."""
+        return replace(self, parents=[*self.parents, expected])
 
     def predicted_by(self, regression: Regression) -> FloatArray:
         return regression.predict(self.parents, self.length, self.replicate)
@@ -51,7 +57,8 @@ class Conditional(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The cells from which one node's mechanism is learnt. `groups` are the parents whose effect is wanted.
+    """The cells from which one node's mechanism is learnt. `groups` are the parents whose effect is wanted, and
+    `mediators` those that they affect.
 
     An audit wants means over people, not one row's likeliest value. So `for_audit`, whole numbers are rounded at
     random, or a shift of under a half would vanish; and each label is shrunk by one person's worth, since no replicate
@@ -62,9 +69,11 @@ class Evidence:
     blocks: IntArray
     parents: Sequence[str]
     groups: Collection[str]
+    mediators: Collection[str]
     learner: Any
     seed: int
     for_audit: bool
+    overfit: float = 1.0  # of the flexible mean, by which the replicates are stretched
 
     @property
     def columns(self) -> list[Column]:
@@ -74,33 +83,57 @@ class Evidence:
     def setting(self) -> Setting:
         return Setting([column.values for column in self.columns], len(self.table))
 
+    @property
+    def expected_moves(self) -> bool:
+        """Whether a change of group can change the flexible mean, whose error the replicates must then show."""
+        return self.learner is not None or any(name in self.mediators for name in self.parents)
+
     def take(self, cells: BoolArray) -> "Evidence":
         return replace(self, table=self.table.take(cells), blocks=self.blocks[cells])
 
     def training(self, target: FloatArray, parents: Parents | None = None) -> Training:
         values = self.setting.parents if parents is None else parents
-        return Training(values, target, self.table.mass, deviations(self.table, self.blocks), self.blocks)
+        return Training(
+            values, target, self.table.mass, self.overfit * deviations(self.table, self.blocks), self.blocks
+        )
 
     def terms(self, expected: FloatArray | None = None, *, squares: bool = False) -> Terms:
         last = [] if expected is None else [Column("", expected)]
-        return Terms([*self.columns, *last], self.table.counts, self.groups, squares=squares)
+        return Terms([*self.columns, *last], self.table.counts, self.groups, self.mediators, squares=squares)
 
 
 class Expected:
-    """A flexible estimate of a target's mean. Where the regressions' own terms say everything, it is a constant."""
+    """A flexible estimate of a target's mean. Where the groups are the only parents, it is a constant.
+
+    The default models answer for everyone as if they were in the largest group. The groups' effect is then wholly the
+    regressions', which neither shrink it nor have noise that their replicates do not show.
+    """
 
     def __init__(self, evidence: Evidence, target: FloatArray) -> None:
-        self._mean, self._model = evidence.table.average(target), None
-        only_groups = len(evidence.parents) == 1 and evidence.parents[0] in evidence.groups
-        if evidence.parents and (evidence.learner is not None or not only_groups):
-            # Trees would move people by steps of noise that no replicate shows, so the default is regressions alone.
-            options = {"learner": evidence.learner, "seed": evidence.seed, "only": CURVED}
-            self._model = learn(evidence.table, evidence.columns, target, **options).fitted
+        table, columns = evidence.table, evidence.columns
+        self._mean, self._model, self._fixed = table.average(target), None, dict[int, float]()
+        self.overfit = 1.0
+        """How much larger new people's residuals are than those of the people that it was fitted to."""
+        if evidence.learner is None:
+            for place, column in enumerate(columns):
+                if column.name in evidence.groups:
+                    codes, examples = table.cells([column.name])
+                    self._fixed[place] = column.values[examples[np.bincount(codes, table.mass).argmax()]]
+        if len(self._fixed) < len(columns):
+            # Trees would move people by steps of noise, so the default is regressions alone.
+            model = learn(table, columns, target, learner=evidence.learner, seed=evidence.seed, only=CURVED)
+            self._model = model.fitted
+            if evidence.for_audit:
+                cells = np.arange(0, len(table), len(table) // _MOST_HELD_OUT + 1)
+                guesses = model.held_out(cells=cells), model.predict([column.values[cells] for column in columns])
+                new, own = (float(table.mass[cells] @ (target[cells] - guess) ** 2) for guess in guesses)
+                self.overfit = float(np.sqrt(np.clip(new / max(own, 1e-300), 1, _MOST_OVERFIT**2)))
 
     def __call__(self, setting: Setting) -> FloatArray:
         if self._model is None:
             return np.full(setting.length, self._mean)
-        return np.asarray(self._model.predict(setting.parents), dtype=float)
+        fixed = {place: np.full(setting.length, value) for place, value in self._fixed.items()}
+        return self._model.predict([fixed.get(place, values) for place, values in enumerate(setting.parents)])
 
 
 class Distribution:
@@ -117,6 +150,7 @@ class Distribution:
         self._training: Training | None = evidence.training(target, [*evidence.setting.parents, expected])
         intercepts = special.logit(self.pooled.clip(1e-9, 1 - 1e-9))
         self._regression = Regression(evidence.terms(expected), logistic(cuts, blur), intercepts)
+        self._replicate_products = evidence.expected_moves
 
     def p_value(self) -> float:
         """Before fitting: of the hypothesis that the distribution is the same whatever the parents."""
@@ -126,7 +160,7 @@ class Distribution:
     def fit(self) -> "Distribution":
         assert self._training is not None
         if len(self.pooled):
-            self._regression.fit(self._training)
+            self._regression.fit(self._training, replicate_products=self._replicate_products)
         self._training = None
         return self
 
@@ -135,7 +169,7 @@ class Distribution:
         ends = np.ones((len(self.pooled) + 2, setting.length))
         ends[0] = 0
         if len(self.pooled):
-            scores = replace(setting, parents=[*setting.parents, expected]).predicted_by(self._regression)
+            scores = setting.with_expected(expected).predicted_by(self._regression)
             # Separate regressions can cross.
             np.maximum.accumulate(special.expit(scores), axis=0, out=ends[1:-1])
         return ends
@@ -148,6 +182,7 @@ class YesOrNo:
 
     def __init__(self, evidence: Evidence, values: FloatArray) -> None:
         self._expected = Expected(evidence, values)
+        evidence = replace(evidence, overfit=self._expected.overfit)
         self._distribution = Distribution(evidence, values, np.zeros(1), self._log_odds(evidence.setting)).fit()
 
     def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:

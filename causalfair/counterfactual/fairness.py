@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CRITERION = "counterfactual_fairness"
+# Of alpha, for the test of the missing arrows. Their effect is bounded as well, so a true graph need seldom be vetoed.
+_VETO_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -132,7 +134,7 @@ def counterfactual_fairness(
     else:
         findings.reasons[_CRITERION] += rows_to_settle(judgement)
     if (findings.has_pass(_CRITERION) or audit.by_graph) and (
-        failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha, seed=seed)
+        failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha * _VETO_SHARE, seed=seed)
     ):
         reason = f"The graph would clear this, but the data contradict it. {failure}"
         findings.withhold_pass(_CRITERION, reason)

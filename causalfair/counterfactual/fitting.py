@@ -153,10 +153,12 @@ class FittedModel(StructuralModel):
             for node in fitted
             if not self.graph.parents(node) and 0 < len(table[node].levels) <= _MOST_GROUPS_GUESSED
         ]
-        self.mechanisms = {}
+        self.mechanisms, mediators = {}, set(self.graph.descendants(groups)) - set(groups)
         for node in fitted:
             parents = [parent for parent in self.graph.parents(node) if parent in fitted]
-            evidence = Evidence(table, self.blocks, parents, groups, options.learner, options.seed, options.for_audit)
+            evidence = Evidence(
+                table, self.blocks, parents, groups, mediators, options.learner, options.seed, options.for_audit
+            )
             self.mechanisms[node] = Fitted(node, evidence, options)
 
     def sample(self, n: int, **options: Any) -> pd.DataFrame:
@@ -214,6 +216,16 @@ def fit_structural_model(
     """
     model = as_graph(graph)
     table, _ = load_graph_table(data, model, seed=seed, **reading)
+    if isinstance(data, pd.DataFrame):
+        # Arrow's dates are read as numpy's, and drawn rows should have the user's type again.
+        dates = [
+            name
+            for name in table.columns
+            if isinstance(data[name].dtype, pd.ArrowDtype) and data[name].dtype.kind in "mM"
+        ]
+        table = replace(
+            table, columns={**table.columns, **{name: replace(table[name], dtype=data[name].dtype) for name in dates}}
+        )
     return FittedModel(table, model, FitOptions(noise, learner, seed, reading.get("missing") or {}))
 
 

@@ -65,6 +65,7 @@ class Discrete:
     def __init__(self, evidence: Evidence, values: FloatArray) -> None:
         self._values, shares = _shares(values, evidence.table.mass)
         self._ends, self._expected = np.append(0, np.cumsum(shares)), Expected(evidence, values)
+        evidence = replace(evidence, overfit=self._expected.overfit)
         cuts = _cuts(self._values, shares, evidence.table.people())
         self._ranks = Ranks(Distribution(evidence, values, cuts, self._expected(evidence.setting)))
 
@@ -85,7 +86,7 @@ class Continuous:
     """
 
     def __init__(self, evidence: Evidence, values: FloatArray, noise: str, *, in_logs: bool) -> None:
-        table, setting, terms = evidence.table, evidence.setting, evidence.terms()
+        table, setting = evidence.table, evidence.setting
         self._whole = noise != "additive" and not (values % 1).any()
         self.is_random = self._whole and evidence.for_audit
         self._least = 0.0 if values.min() >= 0 and noise != "additive" else -np.inf
@@ -94,10 +95,12 @@ class Continuous:
         self.coupling = "keeps its additive noise" + (" in logarithms" if in_logs else "")
         target = self._transformed(values)
         self._expected = Expected(evidence, target)
-        expected = self._expected(setting)
-        # The learners shrink effects towards zero, and this regression gives the groups' effect back in full.
-        training = evidence.training(target - expected)
-        self._correction = Regression(terms, LEAST_SQUARES, np.zeros(1)).fit(training, replicate_products=True)
+        expected, evidence = self._expected(setting), replace(evidence, overfit=self._expected.overfit)
+        setting, terms = setting.with_expected(expected), evidence.terms(expected)
+        training = evidence.training(target - expected, setting.parents)
+        self._correction = Regression(terms, LEAST_SQUARES, np.zeros(1)).fit(
+            training, replicate_products=evidence.expected_moves
+        )
         residuals = training.target - setting.predicted_by(self._correction)[0]
         self._spread, self._unit = None, table.average(np.abs(residuals))
         if noise != "additive" and self._unit > 0:
@@ -142,6 +145,7 @@ class Continuous:
         return self._valid(new_mean + new_scale * noise, uniform if self.is_random else 0.5)
 
     def _moments(self, setting: Setting, expected: FloatArray) -> tuple[FloatArray, FloatArray]:
+        setting = setting.with_expected(expected)
         if self._ranks is not None:
             # The ranks make up for any error in the mean and spread, so only their own error counts.
             setting = replace(setting, replicate=None)

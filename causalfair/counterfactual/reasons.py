@@ -33,7 +33,7 @@ def measured_reason(
         alpha
     )
     if low > 0 or high < 0:
-        return f"{reason} On this measure the {names[(low > 0) == favourable]} group is worse off."
+        return f"{reason} On this measure the {names[bool(low > 0) == favourable]} group is worse off."
     return reason
 
 

@@ -19,7 +19,7 @@ _MOST_KEPT = 2_000_000
 _MOST_STEPS = 30
 _ENOUGH = 0.005  # a squared step, in standard errors, that no longer matters
 _LONGEST_STEP = 2.5  # on the scale of logarithms, past which Newton's method overshoots
-_PRODUCTS_LEVEL = 0.005
+_PRODUCTS_LEVEL = 0.001  # strict, since products that chance lets in have more noise than their replicates show
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class Regression:
                 for own, weights in zip(information, curvature, strict=True):
                     own += (terms * weights) @ terms.T
         # The indicators of a column add up to the constant, and a large table's sums would drown the penalty.
-        information += 1e-13 * total[:, None, None] * np.eye(width)
+        information += 1e-12 * total[:, None, None] * np.eye(width)
         return gradient, information, np.maximum(squares / np.maximum(total, 1e-300), 1e-300)
 
     def _converge(self, design: "_Design") -> None:
@@ -206,30 +206,40 @@ class Regression:
         if wide == narrow:
             return 1.0
         gradient, information, dispersion = self._equations(design, wide)
-        statistics = (gradient * np.linalg.solve(information, gradient[..., None])[..., 0]).sum(axis=1) / dispersion
+        inverse = np.linalg.inv(information)
+        # Clusters and unequal variances spread the new terms' slopes further than the model says. Blocks show how far.
+        steps = inverse[:, narrow:] @ self._block_sums(design, wide)
+        robust = (steps * np.linalg.solve(inverse[:, narrow:, narrow:], steps)).sum(axis=(1, 2)) / (wide - narrow)
+        statistics = (gradient * (inverse @ gradient[..., None])[..., 0]).sum(axis=1) / np.maximum(dispersion, robust)
         if self._family.moments is _multinomial:
             return float(special.chdtrc((wide - narrow) * (len(statistics) - 1), statistics.sum()))
         return float(special.chdtrc(wide - narrow, max(statistics.max(), 0))) * len(statistics)
 
+    def _block_sums(self, design: "_Design", width: int) -> FloatArray:
+        """How each block moves the gradient: for each response, one row a term and one column a block."""
+        sums = np.zeros((BLOCKS, len(self._slopes), width))
+        for part, terms, slope, _ in self._moments(design, width):
+            order = np.argsort(np.abs(part.blocks), kind="stable")
+            moved, ordered = (slope * part.deviations)[:, order], terms[:, order]
+            for block, rows in _runs(np.abs(part.blocks)[order]):
+                sums[block - 1] += moved[:, rows] @ ordered[:, rows].T
+        return sums.transpose(1, 2, 0)
+
     def _replicate(self, design: "_Design") -> None:
-        width, size = self._replicated_width, len(self._slopes)
-        sums = np.zeros((BLOCKS, size, width))
-        by_label = {place: np.zeros((BLOCKS, *own.shape), np.float32) for place, own in self._effects.items()}
-        known = {place: np.full(own.shape, self._family.penalty) for place, own in self._effects.items()}
-        for part, terms, slope, curvature in self._moments(design, width):
-            block, moved = np.abs(part.blocks).astype(np.intp) - 1, slope * part.deviations
-            order = np.argsort(block, kind="stable")
-            for index, rows in _runs(block[order]):
-                sums[index] += moved[:, order[rows]] @ terms[:, order[rows]].T
-            for place in self._effects:
-                codes = self._terms.codes(part.parents, place)
-                np.add.at(by_label[place].transpose(0, 2, 1), (block, codes), moved.T)
-                np.add.at(known[place].T, codes, (curvature * part.mass).T)
-        steps = np.linalg.solve(self._equations(design, width)[1], sums.transpose(1, 2, 0))
+        width = self._replicated_width
+        steps = np.linalg.solve(self._equations(design, width)[1], self._block_sums(design, width))
         self._replicated_slopes = (steps @ SIGNS.T).transpose(2, 0, 1)
-        for place, own in by_label.items():
-            own /= known[place]
-            self._replicated_effects[place] = np.tensordot(SIGNS.astype(np.float32), own, 1)
+        for place, effects in self._effects.items():
+            sums, information = (
+                np.zeros((BLOCKS, *effects.shape), np.float32),
+                np.full(effects.shape, self._family.penalty),
+            )
+            for part, _, slope, curvature in self._moments(design, width):
+                codes = self._terms.codes(part.parents, place)
+                np.add.at(sums.transpose(0, 2, 1), (np.abs(part.blocks) - 1, codes), (slope * part.deviations).T)
+                np.add.at(information.T, codes, (curvature * part.mass).T)
+            sums /= information
+            self._replicated_effects[place] = np.tensordot(SIGNS.astype(np.float32), sums, 1)
 
 
 class _Design:

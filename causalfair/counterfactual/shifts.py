@@ -15,7 +15,7 @@ from causalfair.inference.units import independent_units
 from causalfair.predictors import Predictions, Predictor
 
 # Stratified draws leave a variance that falls with their square, and a large table's neighbours share the work.
-_FEWEST_DRAWS, _MOST_DRAWS, _ROWS_DRAWN = 2, 12, 400_000
+_FEWEST_DRAWS, _MOST_DRAWS, _ROWS_DRAWN = 2, 6, 400_000
 # Replicates are compared on some people only. That adds to their spread, by a share that this many keep small.
 _PEOPLE_A_ROOT, _MOST_REPLICATED = 15, 6_000
 

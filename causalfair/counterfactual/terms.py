@@ -18,14 +18,20 @@ _PEOPLE_A_PRODUCT = 20
 
 
 class Terms:
-    """A constant, an indicator for each group, the other parents and, as an option, their products with the groups.
+    """A constant, an indicator for each group, the other parents and, as an option, their products with what moves.
 
-    `groups` names the columns whose effect is wanted. The first `main` of the `width` terms are no products. Where
-    there would be too many, only the last column, which then holds the node's expected value, has products.
+    That is the `groups` and their `mediators`. The first `main` of the `width` terms are no products. Where there
+    would be too many, only the last column, which then holds the node's expected value, has products.
     """
 
     def __init__(
-        self, columns: Sequence[Column], counts: FloatArray, groups: Collection[str], *, squares: bool = False
+        self,
+        columns: Sequence[Column],
+        counts: FloatArray,
+        groups: Collection[str],
+        mediators: Collection[str],
+        *,
+        squares: bool = False,
     ) -> None:
         def present(column: Column) -> FloatArray:
             return np.unique(np.nan_to_num(column.values, nan=np.inf))
@@ -49,6 +55,10 @@ class Terms:
             end = start + len(levels)
             self._products += [(group, term) for group in range(start + 1, end) for term in range(end, self.main)]
             start = end
+        numerics = self._features.numerics
+        for term, numeric in enumerate(numerics, self.main - len(numerics)):
+            if columns[self._numbers[numeric.position]].name in mediators:
+                self._products += [(term, other) for other in range(start, self.main)]
         if len(self._products) > most:
             self._products = [pair for pair in self._products if pair[1] == self.main - 1][: int(most)]
         self.width = self.main + len(self._products)

@@ -1,6 +1,5 @@
 """The group's effect on a model's answers, estimated with no mechanisms at all, to check the mechanisms against."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -98,10 +97,9 @@ class _Rows:
     def effect(self, first: Assignment, second: Assignment, target: str) -> Estimate:
         engine = Engine(self.table, self.focal, self._answers, *self._nodes, target=target, **self._options)
         means = engine.mean(first), engine.mean(second)
-        # Two further events' variance keeps a rare decision's interval wide.
-        events = [math.sqrt(2) / max(mean.effective_size, 1) for mean in means] if self._are_decisions else []
+        floor = engine.unseen_error(*means, is_rate=self._are_decisions)
         gap, bias = means[0].statistic - means[1].statistic, means[0].bias + means[1].bias
-        estimate = self.table.estimate("", None, gap, math.hypot(engine.unseen_error(*means), *events), bias=bias)
+        estimate = self.table.estimate("", None, gap, floor, bias=bias)
         if (unsupported := max(engine.unsupported(each)[0] for each in (first, second))) > _MOST_UNSUPPORTED:
             return replace(
                 estimate, objection=f"{unsupported:.0%} of the people have nobody like them in the other group"
@@ -112,7 +110,7 @@ class _Rows:
 def _mixture(parts: Sequence[Estimate], share: float) -> Estimate:
     """Of the focal group's effect and the reference group's. Their errors are added, as if they moved together."""
     shares = np.array([share, 1 - share])
-    value, error, bias = shares @ [(part.value, part.std_error, part.bias) for part in parts]
+    value, error, bias = (shares @ [(part.value, part.std_error, part.bias) for part in parts]).tolist()
     objection = parts[0].objection or parts[1].objection
     return Estimate("", None, value, error, min(part.df for part in parts), bias, objection=objection)
 
