@@ -116,3 +116,75 @@ def test_a_discrete_network_is_checked_exactly(share, verdict):
 def test_a_declared_model_is_accepted():
     nodes = {"a": stats.norm(), "m": cf.Additive(lambda a: 2 * a), "y": cf.Additive(lambda a, m: 1.5 * m - 3 * a)}
     assert cf.check_faithfulness(cf.StructuralModel(nodes)).verdicts["faithfulness"] == "violated"
+
+
+def districts(rows, labels, lean, seed=0):
+    """The larger half of the districts is mixed. The rest lean either way, so that the correlation ratio is known."""
+    rng = np.random.default_rng(seed)
+    code = np.where(rng.random(rows) < 0.75, rng.integers(0, labels, rows), labels + rng.integers(0, labels, rows))
+    a = rng.random(rows) < 0.5 + (code >= labels) * lean * (2 * (code % 2) - 1)
+    return pd.DataFrame({"a": a, "district": [f"d{each}" for each in code], "code": code})
+
+
+@pytest.mark.parametrize(("rows", "labels"), [(4_000, 20), (30_000, 400)])
+def test_segregation_among_rare_labels_is_found_and_measured(rows, labels):
+    result = cf.check_markov(districts(rows, labels, 0.3), "a; district")
+    found = result.tidy().iloc[0]
+    assert result.verdicts["markov"] == "violated" and found["ci_low"] < 0.3 < found["ci_high"]
+
+
+def test_many_mixed_labels_pass_and_whole_numbers_are_also_read_as_codes():
+    assert cf.check_markov(districts(40_000, 40, 0), "a; district").verdicts["markov"] == "satisfied"
+    assert cf.check_markov(districts(20_000, 40, 0.3), "a; code").verdicts["markov"] == "violated"
+
+
+def test_two_columns_of_labels_get_their_root_mean_square_contingency():
+    counts = np.random.default_rng(0).integers(1, 9, (12, 30)) * 10**6
+    x, y = np.indices(counts.shape).reshape(2, -1)
+    found = cf.check_markov(
+        pd.DataFrame({"x": x, "y": y, "n": counts.ravel()}), "x; y", counts="n", categorical=["x", "y"]
+    )
+    expected = np.sqrt(stats.chi2_contingency(counts).statistic / counts.sum())
+    assert found.tidy()["estimate"].item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_every_label_of_a_second_text_column_is_held_equal():
+    rng = np.random.default_rng(0)
+    (first, second), worth = rng.integers(0, 150, (2, 20_000)), rng.normal(size=(2, 150))
+    x, y = worth[0, first] + worth[1, second] + rng.normal(size=(2, 20_000))
+    data = pd.DataFrame({"u": first, "v": second, "x": x, "y": y})
+    result = cf.check_markov(data, "u <-> v; {u v} -> {x y}", categorical=["u", "v"])
+    assert result.verdicts["markov"] == "satisfied"
+
+
+@pytest.mark.parametrize("kind", ["number", "text", "flag"])
+def test_being_blank_is_a_value(kind):
+    rng = np.random.default_rng(0)
+    a, noise = rng.integers(0, 2, 20_000), rng.normal(size=20_000)
+    values = pd.Series({"number": noise, "text": np.where(noise > 0, "u", "v"), "flag": (noise > 0) * 1.0}[kind])
+    for gap, verdict in ((0.0, "satisfied"), (0.2, "violated")):
+        data = pd.DataFrame({"a": a, "x": values.mask(rng.random(20_000) < 0.1 + gap * a)})
+        assert cf.check_markov(data, "a; x").verdicts["markov"] == verdict
+
+
+def test_dependence_only_where_a_column_held_equal_is_blank_bars_a_pass():
+    z, x, noise = normal(30_000, 3)
+    blank = np.arange(30_000) % 3 == 0
+    data = pd.DataFrame({"z": np.where(blank, np.nan, z), "x": x, "y": noise + blank * x})
+    result = cf.check_markov(data, "x <- z -> y")
+    assert result.verdicts["markov"] == "inconclusive" and "rows with a blank" in result.reasons["markov"]
+
+
+def test_values_that_name_the_cluster_clear_nothing():
+    z, x, noise = np.repeat(normal(300, 3), 8, axis=1)
+    data = pd.DataFrame({"who": np.repeat(np.arange(300), 8), "z": z, "x": x, "y": x + noise})
+    assert cf.check_markov(data, "x <- z -> y", cluster="who").verdicts["markov"] == "violated"
+    assert cf.check_markov(data, "x <- z -> y", cluster="who", categorical="z").verdicts["markov"] == "not_estimable"
+
+
+def test_repeated_rows_are_not_counted_as_evidence_about_labels():
+    people = districts(400, 10, 0).rename_axis("who").reset_index()
+    repeated = people.loc[people.index.repeat(10)]
+    assert cf.check_markov(repeated, "a; district").verdicts["markov"] == "violated"
+    once, clustered = cf.check_markov(people, "a; district"), cf.check_markov(repeated, "a; district", cluster="who")
+    assert clustered.tidy()["p_value"].item() == pytest.approx(once.tidy()["p_value"].item(), abs=0.1)

@@ -76,3 +76,13 @@ def test_a_model_fitted_on_an_array_needs_its_inputs_named():
 def test_an_unusable_model_is_refused(model, message):
     with pytest.raises(DataError, match=message):
         Predictor(model).predict(ROWS)
+
+
+def test_a_column_that_matters_only_for_late_rows_is_an_input():
+    rows = pd.DataFrame({"x": 1.0, "unused": 0, "late": np.arange(9_000) > 8_000})
+    assert Predictor(lambda rows: rows["x"] + rows.get("late", 0)).columns_read(rows) == ("x", "late")
+
+
+def test_inputs_that_contradict_the_model_are_refused():
+    with pytest.raises(DataError, match="inputs="):
+        Predictor(LinearRegression().fit(ROWS[["x", "z"]], HIRED), inputs="x")

@@ -130,3 +130,51 @@ def test_a_sample_and_a_weighted_survey():
     result = cf.selection_test(everyone.query("s"), protected="a", covariates="x", **options)
     assert result.verdicts["bound"] == result.verdicts["equal_selectivity"] == "violated"
     assert covers(result, "bound", 0.317, 0)
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_a_small_group_that_is_learnt_worse_refutes_nothing(reference):
+    rng = np.random.default_rng(0)
+    a, noise = rng.random(3_000) < 0.08, rng.normal(size=(3_000, 10))
+    data = pd.DataFrame(noise).add_prefix("x").assign(a=a, s=(noise > 0).sum(axis=1) > 5)
+    result = cf.selection_test(data, protected="a", selected="s", covariates=list(data)[:10], reference=reference)
+    assert covers(result, "selectivity_gap", 0) and result.verdicts["equal_selectivity"] == "inconclusive"
+    assert abs(value(result, "selectivity_gap")) > 2 * row(result, "selectivity_gap")["std_error"]
+
+
+def test_unequal_selectivity_is_still_found_in_a_small_group():
+    data = population(lambda a, x: np.where(a, 0.6 * expit(3 * x), 0.3), 12_000)
+    data = data[(data["a"] == 0) | (data.index % 4 == 0)]
+    result = cf.selection_test(data, protected="a", selected="s", covariates="x")
+    assert result.group_verdicts["equal_selectivity"] == {1: "violated"}
+
+
+def test_a_tiny_group_that_is_all_selected_sets_nobodys_bound():
+    data = pd.DataFrame({"a": [1] * 4 + [0] * 2_000, "x": np.linspace(-2, 2, 2_004)})
+    data["s"] = (data["a"] == 1) | (data["x"] > -0.5)
+    result = cf.selection_test(data, protected="a", selected="s", covariates="x")
+    assert result.verdicts["bound"] == "inconclusive" and covers(result, "bound", 1, 0)
+
+
+def test_a_pass_on_data_needs_enough_of_them():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(0, 2, 20_000), "z": rng.normal(size=20_000)})
+    verdicts = [cf.selection_analysis("a; z", protected="a", data=rows).verdicts for rows in (data.head(200), data)]
+    assert [each["ignorability"] for each in verdicts] == ["inconclusive", "satisfied"]
+
+
+def test_blank_outcomes_do_not_break_the_instrumental_inequality():
+    """No direct effect, but among the rows with an outcome the statistic would be 2."""
+    hidden, a = np.indices((2, 2)).reshape(2, -1)
+    data = pd.DataFrame({"a": a, "d": hidden == a, "y": np.where(hidden == a, hidden, np.nan), "n": 1_000})
+    result = cf.instrumental_inequality(data, protected="a", mediators="d", outcome="y", counts="n")
+    assert value(result, "instrumental_inequality") == 1 and result.verdicts["direct_effect"] == "inconclusive"
+
+
+def test_keywords_that_cannot_be_honoured_are_refused():
+    with pytest.raises(cf.DataError, match="sampling_fraction="):
+        selection_test(lambda a, x: 0.5, sampling_fraction=0.1)
+    with pytest.raises(cf.DataError, match="known_probability="):
+        bound(310, 690, 0.5, deterministic=True, known_probability={"f": 0.2})
+    with pytest.raises(cf.DataError, match="weights="):
+        cf.selection_analysis("a -> x", protected="a", weights="w")
