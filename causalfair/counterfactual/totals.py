@@ -1,5 +1,6 @@
 """The group's effect on a model's answers, estimated with no mechanisms at all, to check the mechanisms against."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from causalfair.effects.labels import Labels
 from causalfair.errors import GraphError, NotIdentifiedError
 from causalfair.graph import CausalGraph
 from causalfair.inference import Estimate
+from causalfair.inference.means import group_means
 from causalfair.tables import Column, Table
 
 _ANSWER, _FOCAL = "the model's answer", "in the focal group"
@@ -95,6 +97,12 @@ class _Rows:
         self._nodes, self._options = (baseline, mediators), {"learner": learner, "seed": pair.seed}
 
     def effect(self, first: Assignment, second: Assignment, target: str) -> Estimate:
+        if not any(self._nodes):
+            # With nothing to adjust for it is the plain gap, which takes half of the engine's memory.
+            (own, own_floor), (base, base_floor) = group_means(
+                self.table, self._answers, self.focal, ~self.focal, is_rate=self._are_decisions
+            )
+            return self.table.estimate("", None, own - base, math.hypot(own_floor, base_floor))
         engine = Engine(self.table, self.focal, self._answers, *self._nodes, target=target, **self._options)
         means = engine.mean(first), engine.mean(second)
         floor = engine.unseen_error(*means, is_rate=self._are_decisions)

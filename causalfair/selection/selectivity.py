@@ -13,6 +13,7 @@ import numpy as np
 from causalfair.arrays import FloatArray, Label
 from causalfair.inference import Estimate, Linearised
 from causalfair.learning import draw_people
+from causalfair.learning.blend import MOST_CELLS
 from causalfair.randomness import generator
 from causalfair.selection.chances import FEWEST_SELECTED, GroupChances
 
@@ -55,7 +56,8 @@ class Selectivity:
     def _handicap(self, smaller: "Selectivity") -> float:
         """How far a smaller group would fall short if it were like this one: the loss from learning on as few."""
         chances, share = self.chances, smaller.chances.selected / self.chances.selected
-        if share * _LIKE_SIZES > 1:
+        # No model learns from more than MOST_CELLS, so groups near that size are equals too.
+        if share * _LIKE_SIZES > 1 or len(smaller.chances.members.table) * _LIKE_SIZES > MOST_CELLS:
             return 0.0
         table, rng, losses = chances.members.table, generator(chances.seed, _STREAM), []
         for _ in range(_SMALLER_FITS):
