@@ -43,9 +43,9 @@ def uses_amounts(seed):
     return seed // len(REAL) % 2 == 0
 
 
-def planted(source, shape, seed):
+def planted(source, shape, seed, rows=ROWS):
     """Fair and unfair models take turns. An unfair one's tolerance is half its true size, which few rows can judge."""
-    world, rng = draw_world(source, shape, seed, ROWS), np.random.default_rng(seed)
+    world, rng = draw_world(source, shape, seed, rows), np.random.default_rng(seed)
     audit = partial(cf.counterfactual_fairness, graph=world.graph, **ROLES, **world.reading)
     is_fair = seed // (2 * len(REAL)) % 2 == 0
     if uses_amounts(seed):
@@ -70,6 +70,15 @@ def planted(source, shape, seed):
         "covered": covers_if_given(result, term, 0 if is_fair else size),
         "mean_shift covered": covers_if_given(result, "mean_shift", 0 if is_fair else size),
     }
+
+
+def large_and_fair(seed):
+    """Errors of form do not shrink with the table, so these accuse where small tables would not."""
+    shape, fair_amount = (
+        ("heavy tails", "blanks", "mostly zero")[seed % 3],
+        seed // 3 * 4 * len(REAL) + seed % len(REAL),
+    )
+    return planted("real", shape, fair_amount, 15_000)
 
 
 def chain(rows, seed):
@@ -167,6 +176,7 @@ def over_seeds(rows, seed):
 FAIR = {"accused": FALSE_ALARM, "mean_shift covered": COVERAGE}
 CELLS = [
     *crossed("counterfactual_fairness", planted, HONESTY | {"mean_shift covered": COVERAGE}),
+    Cell("fair scores on hard shapes, 15,000 rows", large_and_fair, {"accused": FALSE_ALARM}, runs=48),
     Cell("fair through a chain", partial(chain, 800), {"accused": FALSE_ALARM, "covered": COVERAGE}),
     Cell("fair score, 500 rows", partial(fair_model, 500, None), FAIR),
     Cell("fair decision, 500 rows", partial(fair_model, 500, 0), FAIR),

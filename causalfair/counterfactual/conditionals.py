@@ -73,6 +73,7 @@ class Evidence:
     learner: Any
     seed: int
     for_audit: bool
+    balance: FloatArray | None = None  # overlap weights, for the regressions
     overfit: float = 1.0  # of the flexible mean, by which the replicates are stretched
 
     @property
@@ -89,13 +90,15 @@ class Evidence:
         return self.learner is not None or any(name in self.mediators for name in self.parents)
 
     def take(self, cells: BoolArray) -> "Evidence":
-        return replace(self, table=self.table.take(cells), blocks=self.blocks[cells])
+        return replace(self, table=self.table.take(cells), blocks=self.blocks[cells], balance=None)
 
     def training(self, target: FloatArray, parents: Parents | None = None) -> Training:
-        values = self.setting.parents if parents is None else parents
-        return Training(
-            values, target, self.table.mass, self.overfit * deviations(self.table, self.blocks), self.blocks
+        values, weights = (
+            self.setting.parents if parents is None else parents,
+            1.0 if self.balance is None else self.balance,
         )
+        moved = self.overfit * weights * deviations(self.table, self.blocks)
+        return Training(values, target, self.table.mass * weights, moved, self.blocks)
 
     def terms(self, expected: FloatArray | None = None, *, squares: bool = False) -> Terms:
         last = [] if expected is None else [Column("", expected)]
@@ -148,14 +151,16 @@ class Distribution:
     ) -> None:
         self.pooled = np.array([evidence.table.average(at_most(target, cut, blur)) for cut in cuts])
         self._training: Training | None = evidence.training(target, [*evidence.setting.parents, expected])
-        intercepts = special.logit(self.pooled.clip(1e-9, 1 - 1e-9))
+        shares = [np.average(at_most(target, cut, blur), weights=self._training.mass) for cut in cuts]
+        intercepts = special.logit(np.clip(shares, 1e-9, 1 - 1e-9))
         self._regression = Regression(evidence.terms(expected), logistic(cuts, blur), intercepts)
         self._replicate_products = evidence.expected_moves
+        self._groups_only = evidence.balance is not None and not evidence.expected_moves
 
     def p_value(self) -> float:
-        """Before fitting: of the hypothesis that the distribution is the same whatever the parents."""
+        """Before fitting: of the hypothesis that the distribution is the same whatever the parents that can change."""
         assert self._training is not None
-        return self._regression.p_value(self._training) if len(self.pooled) else 1.0
+        return self._regression.p_value(self._training, groups_only=self._groups_only) if len(self.pooled) else 1.0
 
     def fit(self) -> "Distribution":
         assert self._training is not None
@@ -207,7 +212,8 @@ class Labels:
     def __init__(self, evidence: Evidence, column: Column) -> None:
         codes, examples = evidence.table.cells([column.name])
         self._labels, self._learnt = column.values[examples], list[Expected]()
-        training, intercepts = evidence.training(codes.astype(float)), np.log(np.bincount(codes, evidence.table.mass))
+        training = evidence.training(codes.astype(float))
+        intercepts = np.log(np.bincount(codes, training.mass))
         if evidence.learner is None:
             training = _collapsed(training)
         else:

@@ -14,6 +14,7 @@ from causalfair.counterfactual.conditionals import Conditional, Evidence, Labels
 from causalfair.counterfactual.mechanisms import Mechanism
 from causalfair.counterfactual.model import StructuralModel
 from causalfair.counterfactual.numbers import fit_number
+from causalfair.counterfactual.overlap import balanced
 from causalfair.counterfactual.replicates import deal_blocks
 from causalfair.errors import DataError, GraphError, NotIdentifiedError, check_choice
 from causalfair.graph import CausalGraph, as_graph
@@ -63,16 +64,16 @@ class Fitted(Mechanism):
         if blank.all():
             raise DataError(f"Column {self.node!r} is blank in every row, so its mechanism cannot be fitted.")
         del self._evidence
+        prepared = balanced if self._options.for_audit else copy
         if column.kind == "categorical" or (column.kind == "binary" and blank.any()):
-            return Labels(evidence, column)
+            return Labels(prepared(evidence), column)
         if column.kind == "binary":
-            return YesOrNo(evidence, column.values)
+            return YesOrNo(prepared(evidence), column.values)
         if not blank.any():
-            return fit_number(evidence, column, self._options.noise)
-        known = evidence.take(~blank)
-        return WithBlanks(
-            YesOrNo(evidence, blank.astype(float)), fit_number(known, known.table[self.node], self._options.noise)
-        )
+            return fit_number(prepared(evidence), column, self._options.noise)
+        known = prepared(evidence.take(~blank))
+        number = fit_number(known, known.table[self.node], self._options.noise)
+        return WithBlanks(YesOrNo(prepared(evidence), blank.astype(float)), number)
 
     @property
     def coupling(self) -> str:  # type: ignore[override]

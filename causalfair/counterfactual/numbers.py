@@ -24,7 +24,7 @@ def fit_number(evidence: Evidence, column: Column, noise: str) -> Conditional:
     """The mechanism of a column without blanks.
 
     One with few values, or with many people on one, keeps its rank and so takes only values seen. A skewed positive
-    one is modelled in logarithms if its noise is then more alike whatever the parents.
+    one is modelled in logarithms if the groups then differ in fewer ways.
     """
     table, values = evidence.table, column.values
     level, examples = table.cells([column.name])
@@ -37,7 +37,7 @@ def fit_number(evidence: Evidence, column: Column, noise: str) -> Conditional:
         standardised = (values - table.average(values)) / table.spread(values)
         if table.average(standardised**3) > _SKEWED:
             fits.insert(0, Continuous(evidence, values, noise, in_logs=True))
-    return max(fits, key=lambda fit: fit.alike).finished(noise)
+    return max(fits, key=lambda fit: fit.simplicity).finished(noise)
 
 
 class Ranks:
@@ -120,6 +120,12 @@ class Continuous:
         if self._spread is not None:
             self._shape = Distribution(evidence, residuals, _cuts(steps, shares, table.people()), expected, blur)
             self.alike = self._shape.p_value()
+
+    @property
+    def simplicity(self) -> float:
+        """The log p-values, summed, against whatever is more than one shift and one ratio of spreads for everyone."""
+        fits = [self._correction] if self._spread is None else [self._correction, self._spread]
+        return float(np.log(np.maximum([self.alike, *(fit.products_p_value for fit in fits)], 1e-300)).sum())
 
     def finished(self, noise: str) -> "Continuous":
         """Fit the noise's shape where it is needed."""

@@ -113,22 +113,29 @@ class Regression:
         many = terms.many_labels if label_effects else {}
         self._effects = {place: np.zeros((len(intercepts), size)) for place, size in many.items()}
         self._width = self._replicated_width = terms.main
+        self.products_p_value = 1.0
         self._replicated_slopes, self._replicated_effects = np.empty(0), dict[int, FloatArray]()
 
     def fit(self, training: Training, *, replicate_products: bool = False) -> "Regression":
         """`replicate_products` counts the products' error although they are left out, for an offset that has them."""
         terms, design = self._terms, _Design(self._terms, training, len(self._slopes))
         self._converge(design)
-        if terms.width > terms.main and self._gain(design, terms.main, terms.width) < _PRODUCTS_LEVEL:
+        self.products_p_value = self._gain(design, terms.main, terms.width)
+        if self.products_p_value < _PRODUCTS_LEVEL:
             self._width = terms.width
             self._converge(design)
         self._replicated_width = terms.width if replicate_products else self._width
         self._replicate(design)
         return self
 
-    def p_value(self, training: Training) -> float:
-        """Before fitting: the score test of the intercepts alone against the main effects."""
-        return self._gain(_Design(self._terms, training, len(self._slopes)), 1, self._terms.main)
+    def converge(self, training: Training) -> None:
+        """Fit the main effects alone, without replicates."""
+        self._converge(_Design(self._terms, training, len(self._slopes)))
+
+    def p_value(self, training: Training, *, groups_only: bool) -> float:
+        """Before fitting: the score test of the intercepts alone against the main effects, or those of the groups."""
+        wide = 1 + self._terms.groups if groups_only else self._terms.main
+        return self._gain(_Design(self._terms, training, len(self._slopes)), 1, wide)
 
     def predict(self, parents: Parents, length: int, replicate: IntArray | None = None) -> FloatArray:
         """The linear predictors without offsets, one row a response. Rows of one `replicate` lie together."""

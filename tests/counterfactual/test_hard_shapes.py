@@ -197,3 +197,12 @@ def test_the_seed_moves_drawn_counterfactuals_but_little():
         for seed in range(8)
     ]
     assert 0 < np.std([run["estimate"] for run in runs]) < 0.2 * np.mean([run["std_error"] for run in runs])
+
+
+def test_what_a_mechanism_misses_of_a_confounder_is_no_effect_of_the_group():
+    """Where z is blank, w stops mattering and the noise widens. One group has far more blanks."""
+    rng, a = draw(30_000)
+    blank, (z, w, v, noise) = rng.random(30_000) < 0.05 + 0.4 * a, rng.normal(size=(4, 30_000))
+    x = a + np.where(blank, 2 * w * v, z + np.sin(3 * w)) + 0.3 * noise
+    data = pd.DataFrame({"a": a, "z": np.where(blank, np.nan, z), "w": w, "v": v, "x": x})
+    assert covers(audit(lambda rows: rows["x"] - rows["a"], data, "z -> a; {a z w v} -> x"), "mean_abs_shift", 0)
