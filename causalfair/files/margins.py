@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from causalfair.errors import DataError, listing
-from causalfair.tables.text import SUMMARY_WORDS
+from causalfair.tables.text import TOTAL_WORDS
 from causalfair.wording import count_of
 
 Row = Sequence[str]
@@ -12,6 +12,7 @@ Row = Sequence[str]
 MARGIN_ROWS = 50
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
 _REMARK = re.compile(r"[#*†©(]|(sources?|notes?)\b|[^:]*[^\W\d]:(\s|$)", re.IGNORECASE)
+_AVERAGES = ("average", "mean", "median")
 _LEAST_SENTENCE_WORDS = 4
 
 
@@ -67,8 +68,11 @@ def find_footer(rows: Sequence[Row], width: int, skip_footer: int | None) -> tup
         place = places[-1]
         column, first = next(iter(_filled(rows[place]).items()))
         repeats = sum(_filled(rows[other]).get(column) == first for other in places[:-1])
-        is_summary = first.casefold().rstrip(":") in SUMMARY_WORDS and width > 1
-        if is_summary and repeats:
+        word = first.casefold().rstrip(":")
+        is_total = word in TOTAL_WORDS and width > 1
+        # `Average` is also a rating, so it marks a summary only in a row with gaps.
+        is_summary = is_total or (word in _AVERAGES and len(_filled(rows[place])) < width)
+        if is_total and repeats:
             raise DataError(
                 f"Several rows start with {first!r}, the last of them {listing(rows[place], 4)}, and totals would "
                 f"count people twice. Remove them, or leave the last rows out with skip_footer="

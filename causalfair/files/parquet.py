@@ -1,8 +1,6 @@
 """Parquet files and folders of them, as DuckDB relations."""
 
 import glob
-import os
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import pyarrow.parquet as pq
 
 from causalfair.errors import DataError
 from causalfair.files.cell_types import Survey
+from causalfair.tables.engines import connect
 from causalfair.tables.schema import ORDER_MARK, is_ordered
 
 SUFFIXES = (".parquet", ".pq", ".parq")
@@ -53,10 +52,8 @@ def live_files(folder: Path) -> list[Path]:
 def parquet_relation(path: Path, choose: Callable[[list[str]], list[int]]) -> Any:
     """The columns that `choose` picks, with those that a folder's `key=value` subfolders stand for."""
     files = live_files(path) if path.is_dir() else [path]
-    connection = duckdb.connect(config={"temp_directory": f"{tempfile.gettempdir()}/causalfair-{os.getpid()}"})
-    connection.execute("SET enable_progress_bar = false")
     patterns = [glob.escape(str(file.absolute())) for file in files]
-    relation = connection.read_parquet(patterns, union_by_name=True, hive_partitioning=False)
+    relation = connect().read_parquet(patterns, union_by_name=True, hive_partitioning=False)
     # DuckDB ignores what Arrow records beside Parquet's own types, and renames names that differ in case alone.
     fields = list(pq.read_schema(files[0]))
     columns = [

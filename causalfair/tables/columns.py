@@ -12,6 +12,7 @@ from causalfair.arrays import BoolArray, FloatArray, IntArray, Label
 from causalfair.tables.cells import rank_rows
 
 Kind = Literal["binary", "numeric", "ordered", "categorical"]
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,9 @@ class Column:
         if np.isnan(value):
             return None
         label = self.levels[int(value)] if self.levels else plain_number(value)
-        if pd.api.types.is_datetime64_any_dtype(self.dtype):
-            return str(_from_days(pd.Series([label]), self.dtype)[0]).removesuffix(" 00:00:00")
+        if getattr(self.dtype, "kind", None) == "M" and isinstance(label, int | float):
+            moment = pd.Timestamp(round(label * _MILLISECONDS_A_DAY), unit="ms", tz=getattr(self.dtype, "tz", None))
+            return str(moment).removesuffix(" 00:00:00")
         return label
 
     def codes(self) -> tuple[IntArray, list[Label]]:
@@ -65,7 +67,7 @@ class Column:
 
 def _from_days(days: pd.Series, dtype: Any) -> pd.Series:
     """Durations, or dates counted from 1970, to the millisecond."""
-    milliseconds = (days.astype(float) * 86_400_000).round()
+    milliseconds = (days.astype(float) * _MILLISECONDS_A_DAY).round()
     if dtype.kind == "m":
         return pd.to_timedelta(milliseconds, unit="ms").astype(dtype)
     return pd.to_datetime(milliseconds, unit="ms", utc=True).dt.tz_convert(getattr(dtype, "tz", None)).astype(dtype)

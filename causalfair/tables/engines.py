@@ -1,5 +1,7 @@
 """Counting and sampling inside the engine that holds a table, so that only cells come back."""
 
+import os
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -44,13 +46,19 @@ def count_cells(
     return frame, left_out
 
 
+def connect() -> Any:
+    """A private DuckDB that prints nothing, and spills to the temporary folder rather than the user's."""
+    import duckdb
+
+    connection = duckdb.connect(config={"temp_directory": f"{tempfile.gettempdir()}/causalfair-{os.getpid()}"})
+    return connection.execute("SET enable_progress_bar = false")
+
+
 def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[str, Any]]:
     """A table in memory as a relation, so that it is sampled as an engine's is, and what its codes stand for.
 
     Values of any type travel as their ranks, with -1 for a blank. Scores travel as they are, to meet their thresholds.
     """
-    import duckdb
-
     columns, coded = [], {}
     for name, column in frame.items():
         if name in scores and column.dtype.kind == "f":
@@ -65,7 +73,7 @@ def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[
         columns.append(pa.array(codes))
         coded[name] = distinct.array
     table = pa.table(columns, [safe_name(place) for place in range(len(columns))])
-    return nw.from_native(duckdb.connect().from_arrow(table)), coded
+    return nw.from_native(connect().from_arrow(table)), coded
 
 
 def _grouped(

@@ -18,7 +18,6 @@ YES_NO = {"no": 0.0, "yes": 1.0, "false": 0.0, "true": 1.0, "0": 0.0, "1": 1.0}
 # Blank among numbers and among yes/no answers. Among other text they are categories.
 BLANK_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "?"})
 TOTAL_WORDS = frozenset({"total", "totals", "grand total", "subtotal", "sum", "gesamt", "summe", "totaal", "totale"})
-SUMMARY_WORDS = TOTAL_WORDS | {"average", "mean", "median"}
 MOST_CODES = 30  # a column with more different values than this is no list of codes
 _DRESSED_NUMBER = r"[-+]?[$€£¥]? ?-?\d+([.,]\d{3})*([.,]\d+)? ?[$€£¥%]?"
 
@@ -99,7 +98,7 @@ def read_as_numbers(name: str, labels: Sequence[Label], sizes: FloatArray) -> Fl
     readable = ~np.isnan(numbers)
     stray = filled & ~readable
     # Leading zeros, and more digits than a float holds, mark ids.
-    are_codes = text.str.fullmatch(r"0\d+|\d{17,}").any() or are_outline_codes(text[readable].unique())
+    are_codes = text.str.fullmatch(r"0\d+|\d{16,}").any() or are_outline_codes(text[readable].unique())
     mixed_answers = stray.any() and text[filled].isin(YES_NO).all()
     dressed = stray & text.str.fullmatch(_DRESSED_NUMBER).fillna(False).to_numpy(bool)
     if dressed.any() and sizes @ (readable | dressed) > sizes @ (stray & ~dressed):

@@ -56,6 +56,7 @@ RIGHT = {
     "a blank first name": (",wage\na,1\nb,2\n", {"Unnamed: 0": ["a", "b"], "wage": [1, 2]}),
     "names that differ in case": ("Wage,wage\n1,5\n2,6\n", {"Wage": [1, 2], "wage": [5, 6]}),
     "a last row with blanks": ("team,wage\na,1\nb,2\n\na,\n", {"team": ["a", "b", "a"], "wage": [1, 2, None]}),
+    "a rating in the last row": ("x,n\nGood,1\nAverage,2\n", {"x": ["Good", "Average"], "n": [1, 2]}),
     "only decimal commas": ("x;y\n" + "1,5;2,25\n" * 40, {"x": [1.5] * 40, "y": [2.25] * 40}),
     "one repeated symbol": ("x,y\n" + "Д,\u22122.5\n" * 300, {"x": ["Д"] * 300, "y": [-2.5] * 300}),
     "pounds": ("x,y\na,£950\nb,£975\n", {"x": ["a", "b"], "y": [950, 975]}),
@@ -80,7 +81,7 @@ def test_the_right_table(read, case):
 
 
 @pytest.mark.parametrize(
-    "footer", ["Total,6", "TOTAL,", "\nPrepared by payroll", "Source: payroll, May, 2023", "Sum,6\n* net,"]
+    "footer", ["Total,6", "TOTAL,", "Mean,", "\nPrepared by payroll", "Source: payroll, May, 2023", "Sum,6\n* net,"]
 )
 def test_totals_and_footnotes_are_left_out_aloud(read, footer):
     with pytest.warns(UserWarning, match="left out"):
