@@ -52,8 +52,9 @@ def live_files(folder: Path) -> list[Path]:
 def parquet_relation(path: Path, choose: Callable[[list[str]], list[int]]) -> Any:
     """The columns that `choose` picks, with those that a folder's `key=value` subfolders stand for."""
     files = live_files(path) if path.is_dir() else [path]
-    patterns = [glob.escape(str(file.absolute())) for file in files]
-    relation = connect().read_parquet(patterns, union_by_name=True, hive_partitioning=False)
+    patterns = ", ".join(_literal(glob.escape(str(file.absolute()))) for file in files)
+    connection, source = connect(), f"FROM read_parquet([{patterns}], union_by_name=true, hive_partitioning=false)"
+    relation = connection.sql(source)
     # DuckDB ignores what Arrow records beside Parquet's own types, and renames names that differ in case alone.
     fields = list(pq.read_schema(files[0]))
     columns = [
@@ -63,7 +64,7 @@ def parquet_relation(path: Path, choose: Callable[[list[str]], list[int]]) -> An
     if path.is_dir():
         columns += [each for each in _partitions(path, files) if each[0] not in dict(columns)]
     chosen = [columns[place] for place in choose([name for name, _ in columns])]
-    return relation.project(", ".join(f"{expression} AS {_name(name)}" for name, expression in chosen))
+    return connection.sql(f"{source} SELECT " + ", ".join(f"{own} AS {_name(name)}" for name, own in chosen))
 
 
 def _name(name: str) -> str:
