@@ -18,8 +18,8 @@ from causalfair.errors import DataError
 from causalfair.files.decoding import UTF_8
 from causalfair.files.margins import MARGIN_ROWS, column_titles, find_footer, find_header
 from causalfair.files.options import FileOptions
-from causalfair.files.unpacking import BLOCK_BYTES
 
+BATCH_BYTES = 4 << 20  # large enough that Python's share of the work on a batch is small
 _END_BYTES = 1 << 20  # how much of either end is looked at
 
 
@@ -79,7 +79,7 @@ class DelimitedFile:
             with pa.OSFile(str(self._file)) as source:
                 for batch in arrow_csv.open_csv(
                     source.get_stream(self._start, self._stop - self._start),
-                    arrow_csv.ReadOptions(column_names=safe_names, use_threads=False, block_size=BLOCK_BYTES),
+                    arrow_csv.ReadOptions(column_names=safe_names, use_threads=False, block_size=BATCH_BYTES),
                     arrow_csv.ParseOptions(
                         delimiter=self.delimiter,
                         newlines_in_values=True,

@@ -19,7 +19,7 @@ from causalfair.files.decoding import UTF_8, find_encoding
 from causalfair.limits import MAX_EXPANDED_BYTES
 
 STANDARD_INPUT = Path("-")
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 64 << 10  # small enough to stay in the processor's cache
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,

@@ -127,7 +127,7 @@ def test_a_damaged_file_names_the_cause(read, name, content, cause):
 
 
 def test_what_comes_after_the_first_batch_still_counts(read, monkeypatch):
-    monkeypatch.setattr("causalfair.files.delimited.BLOCK_BYTES", 256)
+    monkeypatch.setattr("causalfair.files.delimited.BATCH_BYTES", 256)
     monkeypatch.setattr(unpacking, "BLOCK_BYTES", 256)
     table = read(("a;b;c;d;e\n" + "x;7;1.500;01/02/2020;7\n" * 200 + " é ;08;2,5;02/20/2020;0,5\n").encode("cp1252"))
     assert [column[0] for column in table.values()] == ["x", "7", 1500, pd.Timestamp("2020-01-02"), 7]
