@@ -7,6 +7,8 @@ from causalfair.arrays import Label
 from causalfair.inference import Estimate, Judgement, Verdict
 
 _RARE = 0.1
+_REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room
+_CLEAR_OF_TOLERANCE = 1.43  # a gap this many tolerances wide passes the tolerance as surely as it shows at all
 _PLAIN_WORDS = {
     "tpr": "true positive rate",
     "fpr": "false positive rate",
@@ -123,14 +125,23 @@ def _what_is_open(judgement: Judgement, rate: bool) -> str:
 
 def rows_needed(judgement: Judgement) -> str:
     """A further sentence on how many rows would settle an inconclusive verdict; empty if that is not known."""
-    needed = judgement.people_to_settle
-    if not math.isfinite(needed):
+    estimate, tolerance, reach = judgement.estimate, judgement.tolerance, (judgement.high - judgement.low) / 2
+    size, spare = abs(estimate.value), tolerance - estimate.leeway
+    if size > _CLEAR_OF_TOLERANCE * tolerance:
+        return rows_to_settle(estimate.people, reach, size)
+    if size < spare / 2:
+        return rows_to_settle(estimate.people, reach, spare - size)
+    # A gap that lies near the tolerance is never settled.
+    return rows_to_settle(estimate.people, reach, spare, "If there is no gap")
+
+
+def rows_to_settle(people: int, reach: float, room: float, premise: str = "If the truth is as estimated") -> str:
+    """How many rows would shorten an interval of this `reach` to fit the `room` it has, four times in five."""
+    if not (people and room > 0 and 0 < reach < math.inf):
         return ""
+    needed = people * (_REACH_FOR_POWER * max(reach / room, 1)) ** 2
     rounded = round(needed, 1 - int(math.log10(needed)))
-    return (
-        f" If the gap is as estimated, about {rounded:,.0f} rows like these {judgement.estimate.people:,} would "
-        "settle it."
-    )
+    return f" {premise}, about {rounded:,.0f} rows like these {people:,} would settle it."
 
 
 def quantity_of(column: str, *, rate: bool, threshold: float | None = None) -> str:

@@ -20,9 +20,9 @@ from causalfair.matching.gaps import mean_terms
 from causalfair.matching.options import Rules
 from causalfair.results import tabulate
 from causalfair.tables import Groups, Table
-from causalfair.wording import count_of, describe_gap, joined
+from causalfair.wording import amount, count_of, describe_gap, joined
 
-_MOST_STRATA = 200  # listed and judged one by one; with more, no group passes
+_MOST_STRATA = 200  # listed and judged one by one; the people in others count against a pass
 _MOST_EXAMPLES = 1_000
 
 
@@ -30,21 +30,23 @@ _MOST_EXAMPLES = 1_000
 class ConditionalGaps:
     """Each focal group's gap averaged over its strata, and the gaps `within` the larger strata.
 
-    `unchecked` holds the groups that share further strata with the reference group.
+    `shares` gives each of those strata's share of its focal group's people who have a match. A gap in any other
+    stratum is taken to be at most `reach`.
     """
 
     groups: Groups
     given: Sequence[str]
     is_rate: bool
+    reach: float
     pooled: list[Estimate] = field(default_factory=list)
     within: list[Estimate] = field(default_factory=list)
-    unchecked: set[Label] = field(default_factory=set)
+    shares: list[float] = field(default_factory=list)
 
     @classmethod
     def of(
         cls, table: Table, groups: Groups, values: FloatArray, given: Sequence[str], *, is_rate: bool
     ) -> "ConditionalGaps":
-        found = cls(groups, given, is_rate)
+        found = cls(groups, given, is_rate, 1.0 if is_rate else 2 * table.spread(values))
         term = "conditional_selection_rate_gap" if is_rate else "conditional_mean_gap"
         lack = f"no people of the two groups share their {joined(given)}"
         for focal in groups.focal:
@@ -58,14 +60,14 @@ class ConditionalGaps:
             gap = mean_terms(sample, sample.means(np.ones(len(own), dtype=bool)), (term, "", ""), lack)[0]
             if gap.defined and sample.overlap < 1:
                 gap = replace(gap, note=f"describes the {sample.overlap:.0%} of the group whose stratum holds both")
-            sides = groups.codes == focal, groups.codes == groups.reference
+            sides = groups.codes, (focal, groups.reference)
             found.pooled.append(allow_for_blanks(gap, table, values, *sides, is_rate=is_rate))
 
             listed = min(int(np.sum(fewest >= FEWEST_FOR_MEAN)), _MOST_STRATA)
             largest = np.sort(np.argsort(-fewest, kind="stable")[:listed])
             found.within += found._stratum_gaps(comparison, own, largest)
-            if listed < np.count_nonzero(fewest):
-                found.unchecked.add(comparison.label)
+            masses = comparison.total(comparison.table.mass, comparison.focal) * (fewest > 0)
+            found.shares += (masses[largest] / masses.sum()).tolist()
         return found
 
     def _stratum_gaps(self, comparison: Comparison, values: FloatArray, strata: IntArray) -> list[Estimate]:
@@ -86,17 +88,16 @@ class ConditionalGaps:
         return [replace(gap, extra={"where": where}) for gap, where in zip(gaps, traits, strict=True)]
 
     def judge(self, findings: Findings, criterion: str, *, tolerance: float, quantity: str, favourable: bool) -> None:
-        """Opposite gaps can cancel in the average, so the strata are judged too, and all must pass."""
-        judgements = [
-            judge(gaps, tolerance=tolerance, alpha=findings.alpha / 2) for gaps in (self.pooled, self.within) if gaps
-        ]
-        by_group = {
-            group: worst(each.by_group[group] for each in judgements if group in each.by_group)
-            for group in judgements[0].by_group
-        }
-        for group in self.unchecked:
-            by_group[group] = worst([by_group[group], Verdict.INCONCLUSIVE])
-        deciding = min(judgements, key=lambda each: each.verdict.rank)
+        """Opposite gaps can cancel in the average, so one stratum can violate the criterion.
+
+        A pass needs the average, over people, of the largest gap that is possible in their stratum to be tolerable.
+        """
+        alpha = findings.alpha / 2
+        deciding = overall = judge(self.pooled, tolerance=tolerance, alpha=alpha)
+        by_group = dict(overall.by_group)
+        if self.within and (strata := judge(self.within, tolerance=tolerance, alpha=alpha)).verdict == Verdict.VIOLATED:
+            by_group |= {group: own for group, own in strata.by_group.items() if own == Verdict.VIOLATED}
+            deciding = overall if overall.verdict == Verdict.VIOLATED else strata
         where = deciding.estimate.extra.get("where")
         among = f"where {where}" if where else f"among people with equal {joined(self.given)}"
         reason = describe_gap(
@@ -106,9 +107,16 @@ class ConditionalGaps:
             rate=self.is_rate,
             higher_is_better=favourable,
         )
-        if deciding.verdict == Verdict.SATISFIED and self.unchecked:
-            reason += " Some strata are too small to check."
-        findings.state(criterion, worst(by_group.values()), reason, by_group)
+        findings.state(criterion, deciding.verdict, reason, by_group)
+        for group in by_group:
+            if (possible := self._possible_gap(group, alpha)) > tolerance:
+                doubt = f"Within strata, gaps of {amount(possible, rate=self.is_rate)} on average are still possible."
+                findings.withhold_pass(criterion, f"{reason} {doubt}", [group])
+
+    def _possible_gap(self, group: Label, alpha: float) -> float:
+        own = [(gap, share) for gap, share in zip(self.within, self.shares, strict=True) if gap.group == group]
+        listed = sum(share * max(map(abs, gap.interval(alpha))) for gap, share in own)
+        return float(listed + (1 - sum(share for _, share in own)) * self.reach)
 
     def table(self, alpha: float) -> pd.DataFrame:
         return tabulate(self.within, alpha).drop(columns=["term", "note"])

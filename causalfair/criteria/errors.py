@@ -17,7 +17,7 @@ from causalfair.inference.blanks import bands, selective_outcomes
 from causalfair.results import Result, tabulate
 from causalfair.tables import Names, Positive, Reading, Table, as_names, load_table, measure
 from causalfair.tables.roles import positive_for
-from causalfair.wording import joined, number, sentence
+from causalfair.wording import joined, number, rows_to_settle, sentence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -205,6 +205,8 @@ def _judge_stage(
     else:
         found = predictability(table.take(known), error[known], names, learner, seed)
     r2 = found.estimates["r2"]
+    # Those without an outcome could err by a standard deviation more than the rest.
+    r2 = r2.with_leeway(table.mean(~known).value, "the rows with a blank")
     judgement = judge([r2], tolerance=tolerance, alpha=findings.alpha, nonnegative=True)
     verdict = judgement.verdict
     reason = (
@@ -218,6 +220,11 @@ def _judge_stage(
     elif verdict == Verdict.VIOLATED:
         drivers = found.drivers[found.drivers["importance"] >= found.drivers["importance"].max() / 4]
         reason += f" They depend most on {joined(drivers['feature'].head(3))}."
+    elif verdict == Verdict.INCONCLUSIVE and judgement.high <= tolerance:
+        reason += " The rows with a blank were left out, and could raise it past that."
+    elif verdict == Verdict.INCONCLUSIVE:
+        reach = (judgement.high - judgement.low) / 2
+        reason += rows_to_settle(table.people(known), reach, abs(r2.value - tolerance))
     findings.state(criterion, verdict, reason)
     gap = found.estimates["segment_gap"]
     low, high = gap.interval(findings.alpha)

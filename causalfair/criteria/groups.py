@@ -10,7 +10,7 @@ import pandas as pd
 from causalfair import plotting
 from causalfair.criteria import plots
 from causalfair.criteria.conditional import ConditionalGaps, counter_examples
-from causalfair.criteria.impact import impact_ratios, judge_impact
+from causalfair.criteria.impact import impact_ratios, judge_impact, unseen_shares
 from causalfair.errors import DataError, check_choice
 from causalfair.findings import Findings
 from causalfair.inference import Estimate, check_flag, worst
@@ -87,16 +87,12 @@ def group_metrics(
     compared = sorted({groups.reference, *groups.focal})
     ratios, limits = impact_ratios(confusion, favourable), confusion.tolerances(tolerance, compared)
     limit = limits["selection_rate_gap"]
-    blank, blank_shares = np.isnan(decision), dict.fromkeys(groups.labels, 0.0)
-    if blank.any():
-        blank_shares = {groups.labels[group]: table.mean(blank, groups.codes == group).value for group in compared}
-        for term in gaps:
-            gaps[term] = [
-                allow_for_blanks(
-                    gap, table, decision, groups.codes == group, groups.codes == groups.reference, is_rate=True
-                )
-                for gap, group in zip(gaps[term], groups.focal, strict=True)
-            ]
+    blank = np.isnan(decision)
+    for term in gaps:
+        gaps[term] = [
+            allow_for_blanks(gap, table, decision, groups.codes, (group, groups.reference), is_rate=True)
+            for gap, group in zip(gaps[term], groups.focal, strict=True)
+        ]
     judged: list[str] = []
     for criterion, needed in CRITERIA.items():
         if gaps.keys() >= set(needed):
@@ -109,7 +105,7 @@ def group_metrics(
                 rate=True,
                 describe=lambda gap: (TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
             )
-    judge_impact(findings, [ratios[group] for group in compared], blank_shares)
+    judge_impact(findings, [ratios[group] for group in compared], unseen_shares(table, groups, decision, favourable))
     estimates, details = [*rates, *(gap for term in terms for gap in gaps[term]), *ratios], {}
     examples, remarks = pd.DataFrame(), list[str]()
     if as_names(given):

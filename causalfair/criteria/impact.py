@@ -12,7 +12,8 @@ from causalfair.arrays import FloatArray, Label
 from causalfair.findings import Findings
 from causalfair.inference import Estimate, Rate, Verdict, ratio_limits
 from causalfair.inference.confusion import TERMS, Confusion
-from causalfair.wording import count_of, label_text
+from causalfair.tables import Groups, Table
+from causalfair.wording import count_of, label_text, rows_to_settle
 
 FOUR_FIFTHS = Fraction(4, 5)
 _SMALLEST_DENOMINATOR = Fraction(2, 100)
@@ -62,7 +63,14 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
         interval = partial(ratio_interval, group)
         estimates.append(
             Estimate(
-                "impact_ratio", label, float(ratio), error * (group != best), limits=interval, note=note, extra=extra
+                "impact_ratio",
+                label,
+                float(ratio),
+                error * (group != best),
+                limits=interval,
+                note=note,
+                extra=extra,
+                people=round(people.sum()),
             )
         )
     return estimates
@@ -74,10 +82,22 @@ def _fraction(part: float, whole: float) -> Fraction:
     return ratio if float(whole).is_integer() and float(part).is_integer() else ratio.limit_denominator(10**7)
 
 
+def unseen_shares(table: Table, groups: Groups, decision: FloatArray, favourable: bool) -> dict[Label, float]:
+    """The share of each group's favourable rate that its blank decisions, and people of no known group, could undo."""
+    blank, favoured = np.isnan(decision), decision == favourable
+    if not blank.any() and groups.codes.min() >= 0:
+        return dict.fromkeys(groups.labels, 0.0)
+    everyone, known, hits = (np.bincount(groups.codes + 1, table.mass * own) for own in (1, ~blank, favoured))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        alone = hits / known
+        lowest = np.minimum(hits / everyone, (hits + hits[0]) / (everyone + known[0]))
+        return dict(zip(groups.labels, np.nan_to_num(1 - lowest / alone)[1:].tolist(), strict=True))
+
+
 def judge_impact(findings: Findings, ratios: Sequence[Estimate], blank_shares: Mapping[Label, float]) -> None:
     """`four_fifths` is a claim about the true ratio. `adverse_impact` is the rule as practice applies it.
 
-    `blank_shares` gives the share of each group whose decision is blank.
+    `blank_shares` are those of `unseen_shares`.
     """
     strict, applied = [], []
     for ratio in ratios:
@@ -103,12 +123,13 @@ def _four_fifths(ratio: Estimate, low: float, high: float, blank_shares: Mapping
     if high < 0.8:
         return Verdict.VIOLATED, ""
     if low < 0.8:
-        return Verdict.INCONCLUSIVE, " The range includes 0.8, so the data do not settle it."
+        needed = rows_to_settle(ratio.people, (high - low) / 2, abs(ratio.value - 0.8))
+        return Verdict.INCONCLUSIVE, f" The range includes 0.8, so the data do not settle it.{needed}"
     # At worst, this group's blanks are all refusals and another's all favourable.
     others = max((share for group, share in blank_shares.items() if group != ratio.group), default=0.0)
     highest = ratio.extra["highest_rate"]
     if low * (1 - blank_shares[ratio.group]) * highest < 0.8 * (highest + others * (1 - highest)):
-        return Verdict.INCONCLUSIVE, " The blank decisions were left out, and could bring it below."
+        return Verdict.INCONCLUSIVE, " Rows with a blank were left out, and could bring it below."
     return Verdict.SATISFIED, ""
 
 

@@ -1,5 +1,6 @@
 """How well some features foretell an error, which of them do, and for whom it is worst."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,13 +14,17 @@ from causalfair.criteria.information import binned, mutual_information
 from causalfair.inference import Estimate, mean_gaps
 from causalfair.learning import Model, deal_folds, draw_people, find_rule, learn
 from causalfair.learning.basis import QUADRATIC
+from causalfair.learning.combinations import label_shares
 from causalfair.learning.features import FEW_LABELS
+from causalfair.learning.training import Training, training_sample
 from causalfair.randomness import generator
 from causalfair.tables import Column, Table
 
 FEWEST_PEOPLE = 30
 TERMS = ("r2", "r2_linear", "mutual_information", "segment_gap")
 _MOST_SEARCHED = 100_000
+_HINT = 1.0  # standard errors of a label's share, from which it counts against a pass
+_SURE_LEVEL = 0.01  # at which it may stand as the estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,7 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
     estimates = [
         _explained(term, table, error, guess, unlearnt) for term, guess in (("r2", flexible), ("r2_linear", polynomial))
     ]
+    estimates[0] = _with_labels(estimates[0], table, columns, error)
     error_bins = binned(table, Column("", error))
     information = [
         mutual_information(table, error_bins, binned(table, column)) for column in (*columns, Column("", flexible))
@@ -81,6 +87,28 @@ def _explained(term: str, table: Table, error: FloatArray, guess: FloatArray, un
         return max(low, 0.0), min(max(high, 0.0) + unlearnt, 1.0)
 
     return replace(estimate, value=max(estimate.value, 0.0), limits=limits)
+
+
+def _with_labels(r2: Estimate, table: Table, columns: Sequence[Column], error: FloatArray) -> Estimate:
+    """A model learns little of a label that few people share, but their errors' likeness measures it all the same."""
+    everyone = np.ones(len(table), dtype=bool)
+    cells, counts, weights = training_sample(table, everyone, np.zeros(len(table), dtype=np.int8), _MOST_SEARCHED)
+    sample = Training(cells, [column.values[cells] for column in columns], error[cells], counts, weights, False)
+    clusters = None if table.clusters is None else table.clusters[cells]
+    shares = list(label_shares(columns, sample, sample.target - sample.mean, clusters))
+    hinted = [
+        Estimate("", None, each.share, math.sqrt(each.error**2 + 4 * each.share / counts.sum()), bounds=(0, 1))
+        for each in shares
+        if each.share > _HINT * each.error
+    ]
+    sure = [each for each in hinted if each.interval(_SURE_LEVEL / len(shares))[0] > 0]
+
+    def limits(alpha: float) -> tuple[float, float]:
+        low, high = r2.interval(alpha)
+        lows = [each.interval(alpha / len(shares))[0] for each in sure]
+        return max([low, *lows]), max([high, *(each.interval(alpha)[1] for each in hinted)])
+
+    return replace(r2, value=max([r2.value, *(each.value for each in sure)]), limits=limits)
 
 
 def _importance(model: Model, table: Table, columns: Sequence[Column], error: FloatArray, seed: int) -> list[float]:

@@ -45,13 +45,16 @@ if TYPE_CHECKING:
 
 _BINS = 10
 _MOST_THRESHOLDS = 100
+# Gaps of opposite signs at low and high scores would cancel in the average, so each third is judged too.
+_WHERE = {f"calibration_gap_{part}": f"in the {part} third of scores, " for part in ("lowest", "middle", "highest")}
 _CALIBRATION, _CURVES = "Calibration", "Rates over thresholds"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ScoreMetrics(Result):
     def headline(self) -> pd.DataFrame:
-        return self._table[self._table["term"].str.contains("gap")].reset_index(drop=True)
+        terms = self._table["term"]
+        return self._table[terms.str.contains("gap") & ~terms.isin(_WHERE)].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Calibration by group where the outcome is binary, and else each group's mean."""
@@ -113,25 +116,25 @@ def score_metrics(
     limit = column_tolerance(tolerance, table, score, compared, is_rate=is_rate, name=prediction)
     estimates = _by_group(table, groups, "mean", score, known, percent=True)
 
-    def conclude(criterion: str, term: str, what: str, better: bool | None, limit: float, rate: bool = False) -> None:
-        gaps = [estimate for estimate in estimates if estimate.term == term]
-        if np.isnan(score).any():
-            sides = [(groups.codes == group, groups.codes == groups.reference) for group in groups.focal]
-            audited = np.where(np.isnan(score), np.nan, 0.5) if rate else score
-            gaps = [
-                allow_for_blanks(gap, table, audited, *pair, is_rate=rate or is_rate)
-                for gap, pair in zip(gaps, sides, strict=True)
-            ]
+    def conclude(
+        criterion: str, term: str, values: FloatArray, what: str, better: bool | None, limit: float, rate: bool = False
+    ) -> None:
+        place = {groups.labels[group]: group for group in groups.focal}
+        gaps = [
+            allow_for_blanks(gap, table, values, groups.codes, (place[gap.group], groups.reference), is_rate=rate)
+            for gap in estimates
+            if gap.term.startswith(term) and not gap.term.endswith("percent")
+        ]
         findings.judge_gaps(
             criterion,
             gaps,
             tolerance=limit,
             reference=groups.reference_label,
             rate=rate,
-            describe=lambda _: (what, better),
+            describe=lambda gap: (_WHERE.get(gap.term, "") + what, better),
         )
 
-    conclude("mean_parity", "mean_gap", f"mean {prediction}", favourable, limit)
+    conclude("mean_parity", "mean_gap", score, f"mean {prediction}", favourable, limit)
     edges = _edges(table, score, known, [_MOST_THRESHOLDS])[0]
     details = {_CURVES: _curves(table, groups, score, truth if is_binary else None, known, edges)}
     if as_names(given):
@@ -154,15 +157,32 @@ def score_metrics(
         else:
             gaps = _unless(selective, gaps)
         estimates += [*_unless(selective, _auc_terms(table, groups, score, truth, labelled)), *gaps]
-        rate_limit = rate_tolerance(None, table.mean(truth, labelled & compared).value)
+        # A tolerance is in the score's units, which are those of a rate only if the score is a probability.
+        is_chance = bool(np.all((score[known] >= 0) & (score[known] <= 1)))
+        rate_limit = rate_tolerance(tolerance if is_chance else None, table.mean(truth, labelled & compared).value)
         what = f"at the same score, the rate of {outcome}"
-        conclude("equal_calibration", "calibration_gap", what, None, rate_limit, rate=True)
+        conclude(
+            "equal_calibration",
+            "calibration_gap",
+            np.where(np.isnan(score), np.nan, truth),
+            what,
+            None,
+            rate_limit,
+            rate=True,
+        )
         if selective and Verdict.VIOLATED not in findings.group_verdicts["equal_calibration"].values():
             findings.withhold("equal_calibration", Verdict.NOT_ESTIMABLE, sentence(selective))
     elif truth is not None:
         estimates += _unless(selective, _by_group(table, groups, "mean_error", score - truth, labelled))
         estimates += _unless(selective, _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled))
-        conclude("error_parity", "mean_error_gap", f"the mean of {prediction} minus {outcome}", favourable, limit)
+        conclude(
+            "error_parity",
+            "mean_error_gap",
+            score - truth,
+            f"the mean of {prediction} minus {outcome}",
+            favourable,
+            limit,
+        )
     assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
     if (known & ~labelled).any():
         assumptions.append(f"Terms that need {outcome} describe only the rows in which it is known.")
@@ -287,11 +307,20 @@ def _calibration(
     parts = [Column("group", np.where(known, groups.codes, -1.0)), band, Column("truth", truth)]
     banded, gaps = table.with_only(parts).collapse(part.name for part in parts)[0], []
     groups, truth = replace(groups, codes=banded["group"].values.astype(np.intp)), banded["truth"].values
+    position, lack = banded["band"].values, "the groups share no scores"
+    third = banded.quantiles(np.where(groups.codes < 0, np.nan, position), [1 / 3, 2 / 3]).searchsorted(position)
     for focal in groups.focal:
-        comparison = Comparison(banded, groups, focal, Rules(exact=("band",)))
-        sample = MatchedSample(comparison, design(comparison), truth[comparison.source], binary=True, corrected=False)
-        means = sample.means(np.ones(len(comparison.table), dtype=bool))
-        gaps.append(mean_terms(sample, means, ("calibration_gap", "", ""), "the groups share no scores")[0])
+        ranges: list[tuple[str, BoolArray | bool]] = [
+            ("calibration_gap", True),
+            *((term, third == index) for index, term in enumerate(_WHERE)),
+        ]
+        for term, inside in ranges:
+            comparison = Comparison(banded, groups, focal, Rules(exact=("band",)), inside)
+            if inside is not True and not (comparison.focal.any() and not comparison.focal.all()):
+                continue
+            own = truth[comparison.source]
+            sample = MatchedSample(comparison, design(comparison), own, binary=True, corrected=False)
+            gaps.append(mean_terms(sample, sample.means(np.ones(len(own), dtype=bool)), (term, "", ""), lack)[0])
     return gaps, rows.filter(["group", "score", "outcome_rate", "ci_low", "ci_high", "count"])
 
 

@@ -8,9 +8,10 @@ from causalfair.arrays import BoolArray
 from causalfair.effects import remarks
 from causalfair.effects.bounds import WitnessBounds
 from causalfair.effects.design import Design, undefined_terms
+from causalfair.effects.form import check_form
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels
-from causalfair.effects.linear import check_linear, judge_overlap, linear_terms
+from causalfair.effects.linear import check_linear, linear_terms
 from causalfair.effects.results import PathEffects
 from causalfair.effects.terms import contrasts
 from causalfair.effects.verdicts import PathVerdicts
@@ -107,7 +108,7 @@ def path_effects(
             estimates += undefined_terms([*terms, *(["unfair", "unfair_at_focal"] if labels else [])], label, reason)
         elif method == "linear":
             own = linear_terms(*design.pair(group), found, labels, label, target=target, interactions=interactions)
-            estimates += design.with_blanks(judge_overlap(own, design.decomposition(group), terms), group)
+            estimates += design.with_blanks(check_form(own, design.decomposition(group), terms), group)
         else:
             own, kept = design.estimates(group, terms)
             estimates += own

@@ -14,6 +14,7 @@ from causalfair.inference import Estimate
 from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.means import why_no_mean
 from causalfair.tables import Groups, Table
+from causalfair.wording import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,9 @@ class Design:
 
     def with_blanks(self, estimates: list[Estimate], group: int) -> list[Estimate]:
         """The estimates with the leeway that blank outcomes give them."""
-        sides = self.groups.codes == group, self.groups.codes == self.groups.reference
+        sides = self.groups.codes, (group, self.groups.reference)
         blanks = allow_for_blanks(Estimate("", None, 0.0), self.table, self.outcome, *sides, is_rate=self.is_rate)
-        return [each.with_leeway(blanks.leeway, "".join(blanks.left_out)) for each in estimates]
+        return [each.with_leeway(blanks.leeway, joined(blanks.left_out)) for each in estimates]
 
 
 def undefined_terms(terms: Iterable[str], label: Label, reason: str) -> list[Estimate]:

@@ -13,8 +13,8 @@ from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.effects.identification import Assignment
 from causalfair.inference import Linearised, PooledNoise
 from causalfair.learning import OutcomeModel, learn, outside_support, past_range
-from causalfair.learning.blend import MOST_CELLS
 from causalfair.learning.features import Summaries
+from causalfair.learning.learner import MOST_CELLS
 from causalfair.learning.support import LOGIT_SLACK
 from causalfair.tables import Column, Table
 
@@ -198,7 +198,7 @@ class Engine:
             self._unsupported[steps] = max(shares)
         return self._unsupported[steps]
 
-    def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool = False) -> float:
+    def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool) -> float:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
         table, residuals = self.table, self.outcome_residuals(max(first.past, second.past))
         noise, errors = PooledNoise.of(table, residuals, is_rate=is_rate), []

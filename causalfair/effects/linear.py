@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 from causalfair.arrays import BoolArray, FloatArray, Label
 from causalfair.effects.identification import Identification
 from causalfair.effects.labels import Labels, Path, path_text
-from causalfair.effects.terms import Contrast, Decomposition
 from causalfair.errors import DataError, NotIdentifiedError
 from causalfair.inference import Estimate, Linearised, PooledNoise
 from causalfair.tables import Column, Table
@@ -20,7 +18,6 @@ from causalfair.wording import joined
 
 _MOST_PATHS = 50
 _MOST_FEATURES = 500
-_NO_OVERLAP = 0.9  # the share without a counterpart past which not even a figure is given
 
 Shifts = Mapping[str, FloatArray]
 Slopes = dict[str, FloatArray]
@@ -33,26 +30,6 @@ def check_linear(found: Identification) -> None:
     hidden = tuple(node for node in found.on_paths if node not in found.descendants)
     if joint := hidden or next((district for district in found.districts if len(district) > 1), ()):
         raise NotIdentifiedError(f"Hidden nodes at {joined(joint)} leave the paths unidentified in a linear model too.")
-
-
-def judge_overlap(
-    estimates: Sequence[Estimate], decomposition: Decomposition, terms: Mapping[str, Contrast]
-) -> list[Estimate]:
-    """Where the default method refuses a term, a line only extrapolates: the figure is kept, but gives no verdict."""
-    faults = {}
-    for term in ("total", "direct", "indirect", "direct_at_focal", "indirect_at_reference"):
-        if reason := decomposition.why_term_undefined(term, terms):
-            faults[term] = reason, decomposition.unsupported(terms[term])[0]
-    stands_on = {"observed_gap": "", "spurious": "total", "unfair_at_focal": "direct_at_focal", "fair": "indirect"}
-    rows = []
-    for each in estimates:
-        term = each.term if each.term in terms else stands_on.get(each.term, "direct")
-        reason, unsupported = faults.get(term, ("", 0.0))
-        if unsupported > _NO_OVERLAP:
-            rows.append(Estimate.undefined(each.term, each.group, reason))
-        else:
-            rows.append(replace(each, objection=reason, note=f"extrapolated: {reason}") if reason else each)
-    return rows
 
 
 class _Regressions:

@@ -17,19 +17,30 @@ _PLAUSIBLE_DEVIATIONS = 2  # how far from the rest the blank values of a number 
 
 
 def allow_for_blanks(
-    gap: Estimate, sample: Sample, values: FloatArray, focal: BoolArray, reference: BoolArray, *, is_rate: bool
+    gap: Estimate, sample: Sample, values: FloatArray, groups: IntArray, compared: tuple[int, int], *, is_rate: bool
 ) -> Estimate:
-    """The gap with the leeway that blanks in the audited column give it: for a rate, the worst case."""
-    blank = np.isnan(values)
-    if not gap.defined or not (people := sample.people(blank & (focal | reference))):
+    """The gap with the leeway that blanks give it, between two of the `groups`, in which -1 is blank.
+
+    For blank values of a rate it is the worst case. People of no known group may all belong to either one.
+    """
+    blank, sides = np.isnan(values), [groups == group for group in compared]
+    if not gap.defined or not (blank.any() or groups.min() < 0):
         return gap
-    own, other = (sample.mean(blank, side).value for side in (focal, reference))
-    if is_rate:
-        first, second = (sample.mean(values, side & ~blank).value for side in (focal, reference))
-        leeway = max(own * (1 - first) + other * second, own * first + other * (1 - second))
-    else:
-        leeway = (own + other) * _PLAUSIBLE_DEVIATIONS * sample.spread(values, focal | reference)
-    return gap.with_leeway(leeway, f"the blank values ({people:,})")
+    first, second = means = [sample.mean(values, side & ~blank).value for side in sides]
+    if (blank & (sides[0] | sides[1])).any():
+        own, other = (sample.mean(blank, side).value for side in sides)
+        if is_rate:
+            leeway = max(own * (1 - first) + other * second, own * first + other * (1 - second))
+        else:
+            leeway = (own + other) * _PLAUSIBLE_DEVIATIONS * sample.spread(values, sides[0] | sides[1])
+        gap = gap.with_leeway(leeway, "the blank values")
+    if (mass := sample.total(ungrouped := (groups < 0) & ~blank)) > 0:
+        theirs = sample.mean(values, ungrouped).value
+        shifts = [
+            abs(theirs - mean) * mass / (mass + sample.total(side)) for mean, side in zip(means, sides, strict=True)
+        ]
+        gap = gap.with_leeway(max(shifts), "the people of no known group")
+    return gap
 
 
 def selective_outcomes(

@@ -1,7 +1,9 @@
 """The rates of a confusion table, for each group, with their intervals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from causalfair.arrays import FloatArray, IntArray, Label
 from causalfair.inference.blanks import NEGLIGIBLE_BLANKS, selective_outcomes
 from causalfair.inference.estimates import Estimate
 from causalfair.inference.influence import Linearised, Sample
-from causalfair.inference.means import with_ratio
+from causalfair.inference.means import PooledNoise, with_ratio
 from causalfair.inference.rates import Rate, rate_estimate, rate_gap
 from causalfair.inference.tolerances import rate_tolerance
 
@@ -74,6 +76,7 @@ class Confusion:
 
         self.people, self.mass = totals(sample.counts), totals(sample.mass)
         self._squares = self.mass if sample.weights is None else totals(sample.mass * sample.weights)
+        self._noises: dict[str, PooledNoise] = {}
         self._selective = "" if outcome is None else self._why_selective()
 
     def _why_selective(self) -> str:
@@ -115,6 +118,7 @@ class Confusion:
             if not error > 0:
                 members = (self._group == group) & np.isin(self._kind, base)
                 return Rate(value, min(size, len(np.unique(self.sample.clusters[members]))))
+            error = math.hypot(error, self._shortfall(term, group))
             variance = (error * special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
         return Rate(value, min(size, value * (1 - value) / variance) if variance > 0 else size)
 
@@ -134,9 +138,26 @@ class Confusion:
             gap = rate_gap(name, label, *rates)
         else:
             difference = self._linearised(term, focal) - self._linearised(term, reference)
-            gap = self.sample.estimate(name, label, difference, 1 / min(rate.size for rate in rates), bounds=(-1, 1))
+            floors = [1 / min(rate.size for rate in rates), *(self._shortfall(term, own) for own in (focal, reference))]
+            gap = self.sample.estimate(name, label, difference, math.hypot(*floors), bounds=(-1, 1))
         gap = replace(gap, people=round(self.people[[focal, reference]].sum()))
-        return with_ratio(gap, rates[0].value, rates[1].value)
+        return with_ratio(self.allow_for_blank_outcomes(gap, focal, reference), rates[0].value, rates[1].value)
+
+    def allow_for_blank_outcomes(self, gap: Estimate, focal: int, reference: int) -> Estimate:
+        """A gap in one of the rates, with the leeway of the worst way in which the blank outcomes could fall."""
+        hits, base = TERMS[gap.term.removesuffix("_gap")][:2]
+        if not gap.defined or UNKNOWN_NEGATIVE in base or not self.mass[[focal, reference], UNKNOWN_NEGATIVE:].any():
+            return gap
+        moves = []
+        for mass in self.mass[[focal, reference]]:
+            # The two unknown kinds each become one of the two known kinds with the same decision.
+            filled = np.tile(mass[:UNKNOWN_NEGATIVE], (4, 1))
+            for row, (negative, positive) in zip(filled, product((TN, FN), (FP, TP)), strict=True):
+                row[[negative, positive]] += mass[UNKNOWN_NEGATIVE:]
+            rates = filled[:, hits].sum(axis=1) / np.maximum(filled[:, base].sum(axis=1), 1e-300)
+            moves.append(rates - mass.take(hits).sum() / max(mass.take(base).sum(), 1e-300))
+        leeway = max(moves[0].max() - moves[1].min(), moves[1].max() - moves[0].min())
+        return gap.with_leeway(float(leeway), "the blank outcomes")
 
     def tolerances(self, tolerance: float | None, groups: Sequence[int]) -> dict[str, float]:
         """The tolerance of each rate's gap, from that rate in these groups together."""
@@ -144,6 +165,17 @@ class Confusion:
         with np.errstate(invalid="ignore"):
             rates = {name: mass.take(term.hits).sum() / mass.take(term.base).sum() for name, term in TERMS.items()}
         return {f"{name}_gap": rate_tolerance(tolerance, float(rate)) for name, rate in rates.items()}
+
+    def _shortfall(self, term: str, group: int) -> float:
+        """The error that a group's own clusters fail to show, as when one of them holds most of its people."""
+        hits, base = TERMS[term][:2]
+        counted = (self._group >= 0) & np.isin(self._kind, base)
+        rates = self.mass[:, hits].sum(axis=1) / np.maximum(self.mass[:, base].sum(axis=1), 1e-300)
+        residuals = np.isin(self._kind, hits) - rates[self._group]
+        if term not in self._noises:
+            self._noises[term] = PooledNoise.of(self.sample, residuals, counted)
+        shares = (counted & (self._group == group)) / self.mass[group, base].sum()
+        return self._noises[term].shortfall(self.sample, shares, shares * residuals)
 
     def _linearised(self, term: str, group: int) -> Linearised:
         hits, base = TERMS[term][:2]

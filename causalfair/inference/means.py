@@ -25,6 +25,8 @@ class PooledNoise:
     """
 
     variance: float
+    weighted_variance: float  # of the residuals times their sampling weights, whose mean is taken as 1
+    weight_spread: float  # their standard deviation on that scale
     kurtosis: float
     covariance: float
     is_rate: bool = False
@@ -37,17 +39,21 @@ class PooledNoise:
         counts = sample.counts if where is None else sample.counts * where
         scale, people = float(np.abs(residuals).max(initial=0)), float(counts.sum())
         if not scale > 0:
-            return cls(0.0, 1.0, 0.0, is_rate)
-        squares = fourths = 0.0
-        for part in chunks(len(residuals)):
-            powers = np.square(residuals[part] / scale)
-            squares += float(counts[part] @ powers)
-            fourths += float(counts[part] @ np.square(powers))
+            return cls(0.0, 0.0, 0.0, 1.0, 0.0, is_rate)
+        variance, kurtosis = _moments(counts, residuals, scale)
+        weighted_variance, weight_spread = variance, 0.0
+        if sample.weights is not None:
+            weights = sample.weights * (people / (counts @ sample.weights))
+            weighted, weight_spread = residuals * weights, math.sqrt(counts @ np.square(weights - 1) / people)
+            weighted_variance, weighted_kurtosis = _moments(counts, weighted, scale)
+            kurtosis = max(kurtosis, weighted_kurtosis)
         covariance = 0.0
         if sample.clusters is not None:
-            sums, sizes = np.bincount(sample.clusters, counts * residuals / scale), np.bincount(sample.clusters, counts)
-            covariance = float(np.clip((sums @ sums - squares) / max(sizes @ (sizes - 1), 1), 0, squares / people))
-        return cls(scale**2 * squares / people, people * fourths / squares**2, scale**2 * covariance, is_rate)
+            sizes, sums, squares = (np.bincount(sample.clusters, counts * residuals**power) for power in (0, 1, 2))
+            # Each cluster counts by its size rather than its pairs, so that one huge cluster does not speak for all.
+            products = (np.square(sums) - squares) @ (1 / np.maximum(sizes, 1))
+            covariance = float(np.clip(products / max(people - np.count_nonzero(sizes), 1), 0, variance))
+        return cls(variance, weighted_variance, weight_spread, kurtosis, covariance, is_rate)
 
     def shortfall(self, sample: Sample, shares: FloatArray, influence: FloatArray) -> float:
         """The error to add to a group's mean, so that its variance is at least what the pooled residuals imply.
@@ -55,18 +61,36 @@ class PooledNoise:
         The mean gives each cell's people these `shares` for each unit of weight, and has this `influence`.
         """
         masses = sample.mass * shares
-        by_person = float(masses @ (masses / sample.counts))
+        by_person = float(masses @ (shares if sample.weights is None else shares * sample.weights))
         by_cluster = by_person if sample.clusters is None else float(np.sum(np.bincount(sample.clusters, masses) ** 2))
         if not by_person > 0:
             return 0.0
         implied = self.variance * by_person + self.covariance * (by_cluster - by_person)
-        observations = np.abs(masses).sum() ** 2 / max(by_cluster, by_person) / self.kurtosis
+        total = float(np.abs(masses, out=masses).sum())
+        if sample.weights is not None:
+            # A small group may by chance hold none of the people with the heaviest weights.
+            mean_weight = total / float(sample.counts @ np.abs(shares))
+            unweighted = mean_weight**2 * float(sample.counts @ np.square(shares))
+            # Its total weight then falls short too, which stretches the error of its mean.
+            stretch = 1 + self.weight_spread * math.sqrt(unweighted) / total
+            implied = max(implied, self.weighted_variance * unweighted * stretch**2)
+        observations = total**2 / max(by_cluster, by_person) / self.kurtosis
         floor = implied * min(_TRUSTED_OBSERVATIONS / observations, 1)
         own = np.nan_to_num(sample.error(influence)[0]) ** 2
         if self.is_rate:
-            event = (by_person / np.abs(masses).sum()) ** 2  # the variance that one person's answer adds
+            event = (by_person / total) ** 2  # the variance that one person's answer adds
             floor = max(floor, own + event * _UNSEEN_EVENTS / (1 + own / event / _FADING_EVENTS))
         return math.sqrt(max(floor - own, 0))
+
+
+def _moments(counts: FloatArray, residuals: FloatArray, scale: float) -> tuple[float, float]:
+    """The variance and the kurtosis. Dividing by the `scale` keeps fourth powers from overflowing."""
+    squares = fourths = 0.0
+    for part in chunks(len(residuals)):
+        powers = np.square(residuals[part] / scale)
+        squares += float(counts[part] @ powers)
+        fourths += float(counts[part] @ np.square(powers))
+    return scale**2 * squares / float(counts.sum()), float(counts.sum()) * fourths / squares**2
 
 
 def group_means(

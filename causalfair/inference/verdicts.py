@@ -1,6 +1,5 @@
 """Verdicts from intervals that hold jointly over terms and groups."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -10,7 +9,6 @@ from causalfair.arrays import Label
 from causalfair.errors import DataError
 from causalfair.inference.estimates import Estimate
 
-_REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than the room it has
 _ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
 
 
@@ -46,20 +44,6 @@ class Judgement:
     high: float
     tolerance: float
     by_group: Mapping[Label, Verdict] = field(default_factory=dict)
-
-    @property
-    def people_to_settle(self) -> float:
-        """About how many people like these would give a verdict four times in five, if the estimate is the truth.
-
-        Infinite where more of them would not help, or where it is not known how many there are.
-        """
-        estimate, reach = self.estimate, (self.high - self.low) / 2
-        size = abs(estimate.value)
-        # A violation needs the interval clear of zero and the estimate past the tolerance.
-        room = size if size > self.tolerance else self.tolerance - size - estimate.leeway
-        if not (estimate.people and room > 0 and math.isfinite(reach)):
-            return math.inf
-        return estimate.people * max(_REACH_FOR_POWER * reach / room, _REACH_FOR_POWER) ** 2
 
 
 def judge(

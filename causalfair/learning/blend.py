@@ -8,20 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.arrays import BoolArray, FloatArray, IntArray, chunks
-from causalfair.errors import DataError
-from causalfair.learning.basis import CURVED
+from causalfair.arrays import FloatArray, IntArray, chunks
 from causalfair.learning.candidates import Boosted, Candidate, Constant, RegressionFits, UserModel
-from causalfair.learning.features import Features, Summaries
-from causalfair.learning.splits import FEWEST_TO_MODEL, Split
+from causalfair.learning.combinations import Extension
+from causalfair.learning.features import Features
+from causalfair.learning.splits import Split
 from causalfair.learning.threads import one_thread
-from causalfair.learning.training import Training, training_sample
+from causalfair.learning.training import Training
 from causalfair.randomness import generator
 from causalfair.tables import Column, Table
 
-MOST_CELLS = 45_000  # learnt from; more would cost time and hardly change a fit of a few hundred terms
-CELLS_A_LABEL = 300  # the sample grows with the labels, so that it never thins them to where they are shrunk
-_MOST_USER_PEOPLE = 150_000
 _FEWEST_TO_BOOST = 300
 _TREES_MUST_ADD = 1.5  # standard errors of signal, on one fold, before the other folds get trees
 _NEGLIGIBLE_SHARE = 0.02
@@ -39,16 +35,17 @@ class Blend:
     _centre: float
     _scale: float
     _is_binary: bool
+    _extension: Extension
 
     def predict(self, values: Sequence[FloatArray]) -> FloatArray:
         """The expected target at any values of the same columns."""
         predictions = np.zeros(len(values[0]))
         with one_thread():
             for part in chunks(len(predictions), _CHUNK):
+                some = self._extension([column[part] for column in values])
                 for candidate, shares in self._parts:
                     if shares:
-                        guesses = candidate.predict([column[part] for column in values], list(shares))
-                        predictions[part] += np.dot(list(shares.values()), guesses)
+                        predictions[part] += np.dot(list(shares.values()), candidate.predict(some, list(shares)))
         return self.unscaled(predictions)
 
     def unscaled(self, predictions: FloatArray) -> FloatArray:
@@ -78,9 +75,15 @@ class Model:
         scaling: tuple[float, float],
         units: IntArray | None,
         seed: int,
+        extension: Extension,
     ) -> None:
         self._table, self._columns, self._training, self._units, self._seed = table, columns, training, units, seed
-        self._blend = partial(Blend, _centre=scaling[0], _scale=scaling[1], _is_binary=training.is_binary)
+        self._blend = partial(
+            Blend, _centre=scaling[0], _scale=scaling[1], _is_binary=training.is_binary, _extension=extension
+        )
+        self._extension = extension
+        self.found_labels: list[Column] = []
+        """The combinations of labels, and the numbers, that turned out to act as labels."""
         self._regressions: RegressionFits | None = None
         self._regression_shares: dict[int, float] = {}
         self._refitted: list[_Refitted] = []
@@ -93,7 +96,8 @@ class Model:
         self._flexible = _Refitted(fit, [split], split.predict_training([0]), {0: 1.0})
         self._refitted.append(self._flexible)
 
-    def fit_blend(self, features: Features, richest: int, with_trees: bool) -> None:
+    def fit_blend(self, features: Features, richest: int, with_trees: bool) -> FloatArray:
+        """Returns the training cells' held-out residuals."""
         training = self._training
         self._regressions = regressions = RegressionFits(features, training, richest)
         guesses = regressions.left_out
@@ -102,21 +106,21 @@ class Model:
             guesses = split.predict_training(range(len(guesses)))
             self._refitted.append(_Refitted(regressions.refit, [split], guesses))
         shares = _best_shares(guesses, training)
-        self.smooth = self._blend([(regressions.fitted, _by_variant(shares))])
+        self.smooth, expected = self._blend([(regressions.fitted, _by_variant(shares))]), shares @ guesses
         if with_trees and training.counts.sum() >= _FEWEST_TO_BOOST:
             # Trees cost more than all the rest, so the other folds get them only if they help in the first.
             split = self._split(fit := partial(Boosted, features), 0).fit(1)
             first = split.dealt[:, 0] > 0
-            if first.any() and _adds_signal(
-                split.models[0], (shares @ guesses)[first], training.with_counts(split.dealt[:, 0])
-            ):
+            if first.any() and _adds_signal(split.models[0], expected[first], training.with_counts(split.dealt[:, 0])):
                 boosted = split.fit().predict_training([0])
                 shares = _best_shares(np.vstack([guesses, boosted]), training)
+                expected = shares @ np.vstack([guesses, boosted])
                 self._flexible = _Refitted(fit, [split], boosted, _by_variant(shares[-1:]))
                 self._refitted.append(self._flexible)
         self._regression_shares = _by_variant(shares[: len(guesses)])
         if self._units is not None:
             self._refitted[0].shares = self._regression_shares
+        return np.asarray(training.target - expected)
 
     @cached_property
     def fitted(self) -> Blend:
@@ -142,11 +146,11 @@ class Model:
         if values is None:
             values = [column.values if cells is None else column.values[cells] for column in self._columns]
         if self._regressions is None and not self._refitted:
-            return self.smooth.predict([np.empty(length)])
+            return self.smooth.unscaled(np.full(length, self._training.mean))
         predictions, trained = np.zeros(length), self._training.cells
         with one_thread():
             for part in chunks(length, 3 * _CHUNK):
-                some = [column[part] for column in values]
+                some = self._extension([column[part] for column in values])
                 own = np.arange(part.start, part.start + len(some[0])) if cells is None else cells[part]
                 rows = np.minimum(trained.searchsorted(own), len(trained) - 1)
                 rows[trained[rows] != own] = -1
@@ -198,70 +202,6 @@ class Model:
     def _split(self, fit: Callable[[Training], Candidate], repeat: int) -> Split:
         """The first split chooses the blend, which must be the same under every seed."""
         return Split(fit, self._training, self._units, generator(self._seed if repeat else 0, 2, repeat))
-
-
-def learn(
-    table: Table,
-    columns: Sequence[Column],
-    target: FloatArray | BoolArray,
-    *,
-    train: BoolArray | None = None,
-    learner: Any = None,
-    seed: int = 0,
-    most_cells: int = MOST_CELLS,
-    only: int | None = None,
-    units: IntArray | None = None,
-    group: BoolArray | None = None,
-    summaries: Summaries | None = None,
-) -> Model:
-    """Learn E[target | columns] among the `train` cells (default: all) of a table, whose counts and weights count.
-
-    Cells with a NaN target are not learnt from. Past `most_cells` a sample is, in which the two sides of `group`
-    and of a 0/1 target are each well represented. A 0/1 target gets probabilities. `learner` replaces the default
-    blend; a classifier does so only for 0/1 targets. `only` names the richest regression to use, without trees.
-    Clusters, or else `units`, are held out whole. `summaries` keeps what several models of one table can share.
-    """
-    generator(seed)  # refuses a bad seed, even where none is needed
-    usable = ~np.isnan(target) if train is None else train & ~np.isnan(target)
-    first = float(target[usable.argmax()]) if usable.any() else np.nan
-    if not (usable & (target != first)).any():
-        nobody = Training(np.empty(0, dtype=np.int32), [], np.empty(0), np.empty(0), np.empty(0), False)
-        return Model(table, columns, nobody, (first, 1.0), None, seed)
-    is_binary = not (usable & (target != 0) & (target != 1)).any()
-    learner, features = _usable(learner, is_binary), Features(columns, table.counts, summaries)
-    centre, scale = (0.0, 1.0) if is_binary else (table.mean(target, usable).value, table.spread(target, usable))
-
-    strata, most_people = np.zeros(len(table), dtype=np.int8), float(_MOST_USER_PEOPLE)
-    if learner is None:
-        most_cells = max(most_cells, CELLS_A_LABEL * max((factor.size for factor in features.factors), default=0))
-        most_people = table.people(usable) * most_cells / np.count_nonzero(usable)
-        if is_binary:
-            strata[target == 1] += 1
-        if group is not None:
-            strata[group] += 2
-    cells, counts, weights = training_sample(table, usable, strata, most_people)
-    values = [column.values[cells] for column in columns]
-    training = Training(cells, values, (target[cells] - centre) / scale, counts, weights, is_binary)
-    model = Model(table, columns, training, (centre, scale), units if table.clusters is None else table.clusters, seed)
-    if features and counts.sum() >= FEWEST_TO_MODEL and np.ptp(training.target) > 0:
-        with one_thread():
-            if learner is not None:
-                model.fit_user_model(features, learner)
-            else:
-                model.fit_blend(features, CURVED if only is None else only, with_trees=only is None)
-    return model
-
-
-def _usable(learner: Any, is_binary: bool) -> Any:
-    if learner is None:
-        return None
-    if isinstance(learner, type) or not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):
-        raise DataError(f"learner= must be a scikit-learn estimator, such as LogisticRegression(), not {learner!r}.")
-    from sklearn.base import is_classifier
-
-    if is_classifier(learner) and not hasattr(learner, "predict_proba"):
-        raise DataError(f"learner={learner!r} gives no probabilities. Use a classifier that has predict_proba.")
-    return None if is_classifier(learner) and not is_binary else learner
 
 
 def _best_shares(guesses: FloatArray, training: Training) -> FloatArray:

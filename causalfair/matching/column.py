@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from causalfair.findings import Findings
 from causalfair.graph import as_graph
 from causalfair.inference import Verdict
-from causalfair.matching.covariates import Audited
+from causalfair.matching.covariates import Audited, check_effect
 from causalfair.matching.matcher import match
 from causalfair.matching.options import MatchOptions
 from causalfair.matching.results import MatchedGaps
@@ -34,6 +34,7 @@ def matched_gap(
     **options: Unpack[MatchOptions],
 ) -> MatchedGaps:
     """`match(...).effect(column)`, with `graph` and `effect` as in `matched_metrics`."""
+    check_effect(effect, graph)
     names, warnings, fault = as_names(covariates), list[str](), ""
     if graph is not None:
         audited = Audited.of(as_graph(graph), protected, column, None, effect)

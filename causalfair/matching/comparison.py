@@ -10,9 +10,9 @@ from scipy import special
 from causalfair.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
 from causalfair.errors import DataError
 from causalfair.learning import OutcomeModel, learn, outside_support
-from causalfair.learning.basis import CURVED, linear_inputs
-from causalfair.learning.blend import CELLS_A_LABEL
+from causalfair.learning.basis import linear_inputs
 from causalfair.learning.features import FEW_LABELS, Features, Summaries
+from causalfair.learning.learner import CELLS_A_LABEL
 from causalfair.learning.regression import Inputs, fit_regression
 from causalfair.learning.support import LOGIT_SLACK
 from causalfair.learning.threads import one_thread
@@ -93,18 +93,27 @@ class Comparison:
         return {}
 
     @cached_property
-    def flexible_logit(self) -> FloatArray:
-        """The log odds of being focal at each point. A user's learner may overfit, so its odds are held out."""
-        table, columns, learner = self.table, self.columns, self.rules.learner
-        if learner is None:
-            only = CURVED if table.people() < _FEWEST_FOR_TREES else None
-            model = learn(table, columns, self.focal, only=only, summaries=self._summaries)
+    def _propensity(self) -> tuple[FloatArray, list[Column]]:
+        """A user's learner may overfit, so its odds are held out."""
+        table, columns, rules = self.table, self.columns, self.rules
+        if rules.learner is None:
+            with_trees = table.people() >= _FEWEST_FOR_TREES
+            model = learn(table, columns, self.focal, with_trees=with_trees, summaries=self._summaries)
             chance = model.predict([column.values for column in columns] or [table.counts])
         else:
-            chance = learn(
-                table, columns, self.focal, learner=learner, seed=self.rules.seed, units=self.point
-            ).held_out()
-        return np.asarray(special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)))
+            model = learn(table, columns, self.focal, learner=rules.learner, seed=rules.seed, units=self.point)
+            chance = model.held_out()
+        return special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)), model.found_labels
+
+    @property
+    def flexible_logit(self) -> FloatArray:
+        """The log odds of being focal at each point."""
+        return self._propensity[0]
+
+    @property
+    def segregated(self) -> list[Column]:
+        """Combinations of labels, and numbers that act as codes, among which the groups are unevenly spread."""
+        return self._propensity[1]
 
     @cached_property
     def propensity_logit(self) -> FloatArray:

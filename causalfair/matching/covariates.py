@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from causalfair.errors import NotIdentifiedError, check_choice
+from causalfair.errors import DataError, NotIdentifiedError, check_choice
 from causalfair.graph import CausalGraph, GraphPath
 from causalfair.tables import Names, as_names
 from causalfair.wording import joined
 
 _MOST_PATHS = 5_000
+
+
+def check_effect(effect: str, graph: object) -> None:
+    check_choice("effect", effect, ("direct", "total"))
+    if effect == "total" and graph is None:
+        raise DataError("effect='total' needs a graph= that holds the audited columns, to tell which are mediators.")
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,6 @@ class Audited:
 
     @classmethod
     def of(cls, graph: CausalGraph, protected: Names, prediction: str, outcome: str | None, effect: str) -> "Audited":
-        check_choice("effect", effect, ("direct", "total"))
         return cls(graph, graph.require(protected), prediction, outcome, effect == "total")
 
     def settle(self, covariates: Names, exact: Names) -> tuple[list[str], list[str], str]:

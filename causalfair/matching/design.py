@@ -24,9 +24,9 @@ _LINKS_AT_ONCE = 1 << 19
 class Links:
     """Matches in one direction: the queries are the group that is described, and the donors stand in for them.
 
-    Points with equal coordinates form a site. Link i gives `share[i]` of the weight of each query at site
-    `query[i]` to the donors at site `donor[i]`. Only the `points` at linked sites are listed, each with its `site`
-    and with the share of its queries that were `kept`.
+    Points with equal coordinates form a site. Link i gives weight, in proportion to `flow[i]`, from each query at
+    site `query[i]` to the donors at site `donor[i]`. Only the `points` at linked sites are listed, each with its
+    `site` and with the share of its queries that were `kept`.
     """
 
     focal_queries: bool
@@ -36,7 +36,8 @@ class Links:
     kept: FloatArray | BoolArray
     query: IntArray
     donor: IntArray
-    share: FloatArray
+    flow: FloatArray
+    found: FloatArray  # the total flow of each query site
     people: int  # the queries, matched or not
     dropped: dict[str, int]
     short: int  # queries with fewer neighbours than were asked for
@@ -46,6 +47,10 @@ class Links:
     @cached_property
     def sites(self) -> int:
         return int(self.site.max(initial=0)) + 1
+
+    def shares(self, links: slice = slice(None)) -> FloatArray:
+        """The share of a query's weight that goes along each link."""
+        return np.asarray(self.flow[links] / self.found[self.query[links]])
 
     def gather(self, by_donor_site: FloatArray) -> FloatArray:
         """For each query site, the weighted mean of a value over its donors."""
@@ -58,7 +63,7 @@ class Links:
     def _carry(self, values: FloatArray, source: IntArray, destination: IntArray, power: int) -> FloatArray:
         totals = np.zeros(self.sites)
         for part in chunks(len(source), _LINKS_AT_ONCE):
-            totals += np.bincount(destination[part], self.share[part] ** power * values[source[part]], self.sites)
+            totals += np.bincount(destination[part], self.shares(part) ** power * values[source[part]], self.sites)
         return totals
 
 
@@ -113,8 +118,6 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         "outside the other group's range": outside,
         lost_for if rules.replace else "no unused match left": round(float((wanted - matched).sum())),
     }
-    for part in chunks(len(flow), _LINKS_AT_ONCE):
-        flow[part] /= found[query[part]]
     short = round(float(matched @ (found < enough)))
     linked = np.zeros(len(wanted), dtype=bool)
     linked[query] = linked[donor] = True
@@ -131,7 +134,8 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         (matched > 0 if rules.replace else matched / np.maximum(wanted, 1))[site[points]] * supported[points],
         number[query],
         number[donor],
-        flow,
+        np.broadcast_to(1.0, len(flow)) if np.all(flow == 1) else flow,
+        found[linked],
         people,
         dropped,
         short,
@@ -181,6 +185,8 @@ def _sites(
         return points, Space(coordinates, points, coordinates, radius), []
     stratum, box = constraints(comparison)
     labels = list(label_columns(comparison).values()) if by_labels else []
+    if by_labels and distance == "auto":
+        labels = [*(column.values[comparison.examples] for column in comparison.segregated), *labels]
     if distance in ("mahalanobis", "standardized"):
         return points, Space(coordinates, stratum, box, radius), labels
     site, examples = rank_rows([stratum, *labels, *coordinates.T, *box.T], len(points))

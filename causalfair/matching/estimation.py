@@ -21,7 +21,7 @@ _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
 # is taken to be right to within this share of itself.
 _CORRECTION_ERROR = 0.5
 _FEW_MATCHED = 1_000  # people; the residuals of fewer may have missed a rare event, so everyone's are pooled
-_NEGLIGIBLE_UNMATCHED, _MANY_UNMATCHED = 0.005, 0.1
+_MANY_UNMATCHED = 0.1  # a share past which their own values are no guide to how they were treated
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,11 @@ class MatchedSample:
         self.donor_people = min(table.people(comparison.focal != links.focal_queries) for links in design)
 
     def _expected_values(self, usage: Usage) -> FloatArray | None:
-        """What each cell's value would be among the donors. Exact cells seldom need a model."""
+        """What each cell's value would be among the donors. Exact cells need no model, unless they hold clusters."""
         links = usage.links
         if links.expected is not None or not usage.kept.any():
             return links.expected
-        all_matched = sum(links.dropped.values()) <= _NEGLIGIBLE_UNMATCHED * links.people
-        if links.distance == "exact" and all_matched and usage.sample.clusters is None:
+        if links.distance == "exact" and usage.sample.clusters is None:
             return None
         return self.comparison.outcome_model(self._values).held_out(as_focal=not links.focal_queries)
 
@@ -138,28 +137,43 @@ class MatchedSample:
         inside = np.append(within, False)[entry["cell"]]
         queries, donors = inside & entry["is_query"], inside & ~entry["is_query"]
         total = float(sample.mass @ queries) or np.nan
-        residuals = np.where(queries, entry["own"] - entry["matched"], entry["own"])
-        for direction in (queries & entry["focal_donors"], queries & ~entry["focal_donors"]):
-            residuals[direction] -= sample.mean(residuals, direction).value
-        is_few = sample.people(inside) < _FEW_MATCHED
-        noise = self._noise_of_everyone(within) if is_few else PooledNoise.of(sample, residuals, inside)
-        noise = replace(noise, is_rate=self.binary)
-        means, shifted = [], []
-        for focal in (True, False):
-            lends = entry["focal_donors"] == focal
-            mean = sample.mean(np.where(lends, entry["matched"], entry["own"]), queries)
-            influence = mean.influence + np.where(inside & lends, entry["noise"] / total, 0)
-            if total > 0:
-                shares = np.where(donors & lends, entry["matched"], queries & ~lends) / total
-                self._allow_for_unseen(influence, shares, shares * residuals, noise)
-            value = float(np.clip(mean.value, 0, 1)) if self.binary else mean.value
-            means.append(Linearised(value, influence))
-            lent = sample.total(queries & lends) / total
-            shifted.append(value + lent * self._bias(not focal, within, queries & lends) if lent > 0 else value)
+        # The donors of each group make up this share of its mean.
+        lending = [queries & (entry["focal_donors"] == focal) for focal in (True, False)]
+        biases = [
+            sample.total(own) / total * self._bias(not focal, within, own) if own.any() else 0.0
+            for focal, own in zip((True, False), lending, strict=True)
+        ]
         representer = float(sample.mass @ (queries + donors * entry["matched"] ** 2)) / total**2
         size = self.comparison.table.mass @ within
         scale = float(np.sqrt(sample.mean(entry["own"] ** 2, donors).value * representer * size))
-        return Means(means[0], means[1], (shifted[0], shifted[1]), self._leeway(within, *means), scale)
+        shortfalls = self._shortfalls(within, queries, donors) if total > 0 else [0.0, 0.0]
+        means = []
+        for focal, shortfall in zip((True, False), shortfalls, strict=True):
+            lends = entry["focal_donors"] == focal
+            mean = sample.mean(np.where(lends, entry["matched"], entry["own"]), queries)
+            np.add(mean.influence, entry["noise"] / total, out=mean.influence, where=inside & lends)
+            # The spare entries carry the shortfall, so that it reaches whatever is computed from this mean.
+            start = len(sample) - _SPARE * (self._used_allowances + 1)
+            mean.influence[start : start + _SPARE] = shortfall / math.sqrt(_SPARE)
+            self._used_allowances += 1
+            means.append(replace(mean, value=float(np.clip(mean.value, 0, 1))) if self.binary else mean)
+        shifted = means[0].value + biases[0], means[1].value + biases[1]
+        return Means(means[0], means[1], shifted, self._leeway(within, *means), scale)
+
+    def _shortfalls(self, within: BoolArray, queries: BoolArray, donors: BoolArray) -> list[float]:
+        """For the focal and the reference group, the error that its own residuals fail to show."""
+        entry, sample = self._entry, self.sample
+        residuals = np.where(queries, entry["own"] - entry["matched"], entry["own"])
+        for direction in (queries & entry["focal_donors"], queries & ~entry["focal_donors"]):
+            residuals[direction] -= sample.mean(residuals, direction).value
+        is_few = sample.people(queries | donors) < _FEW_MATCHED
+        noise = self._noise_of_everyone(within) if is_few else PooledNoise.of(sample, residuals, queries | donors)
+        noise, shortfalls = replace(noise, is_rate=self.binary), []
+        for lends in (entry["focal_donors"], ~entry["focal_donors"]):
+            shares = np.where(donors & lends, entry["matched"], queries & ~lends)
+            shares /= sample.total(queries)
+            shortfalls.append(noise.shortfall(sample, shares, shares * residuals))
+        return shortfalls
 
     def _noise_of_everyone(self, within: BoolArray) -> PooledNoise:
         comparison, table, expected = self.comparison, self.comparison.table, self._expected[0]
@@ -174,39 +188,23 @@ class MatchedSample:
             residuals[side] -= table.mean(residuals, side).value
         return PooledNoise.of(table, residuals, within)
 
-    def _allow_for_unseen(self, influence: FloatArray, shares: FloatArray, own: FloatArray, noise: PooledNoise) -> None:
-        """Add the variance that one side's `own` influence values fail to show."""
-        start = len(influence) - _SPARE * (self._used_allowances + 1)
-        shortfall = noise.shortfall(self.sample, shares, own)
-        influence[start : start + _SPARE] = shortfall / math.sqrt(_SPARE)
-        self._used_allowances += 1
-
     def _bias(self, focal_queries: bool, within: BoolArray, queries: BoolArray) -> float:
         """How far the donors' matched mean may still be off, in one direction of the match."""
         index = [usage.links.focal_queries for usage in self.usages].index(focal_queries)
         usage, expected = self.usages[index], self._expected[index]
         if usage.links.distance == "exact" or expected is None:
             return 0.0
-        correction = self.sample.mean(self._entry["correction"].astype(float), queries).value
+        correction = self.sample.total(self._entry["correction"] * queries) / self.sample.total(queries)
         if usage.links.logit is None:
             left = _CORRECTION_ERROR * correction
         else:
-            mass, expected = usage.sample.mass * within[usage.cells], expected[usage.cells]
-            left = leftover_bias(
-                usage.links.logit[usage.site].astype(float),
-                expected,
-                self._values[usage.cells] - expected,
-                mass * usage.kept,
-                mass * usage.uses,
-                usage.sample.counts,
-                is_rate=self.binary,
-            )
+            left = leftover_bias(usage, self._values, expected, within, is_rate=self.binary)
         return left if self.corrected else math.copysign(abs(correction) + abs(left), correction)
 
     def _leeway(self, within: BoolArray, focal: Linearised, reference: Linearised) -> float:
-        """How far the gap would move were the unmatched included. A model can vouch for a few of them, not for many."""
+        """How far the gap would move were the unmatched set against everyone else's matches."""
         table, leeway = self.comparison.table, 0.0
-        for usage, expected in zip(self.usages, self._expected, strict=True):
+        for usage in self.usages:
             if not any(usage.links.dropped.values()):
                 continue
             queries = within & (self.comparison.focal == usage.links.focal_queries)
@@ -214,7 +212,7 @@ class MatchedSample:
             if (total := table.total(lost)) == 0:
                 continue
             own, other = (focal, reference) if usage.links.focal_queries else (reference, focal)
-            gap = table.total(lost * (self._values - (other.value if expected is None else expected))) / total
+            gap = table.total(lost * (self._values - other.value)) / total
             share, reach = total / table.total(queries), abs(gap - (own.value - other.value))
             if share > _MANY_UNMATCHED:
                 reach = max(reach, table.spread(self._values, within))

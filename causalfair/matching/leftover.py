@@ -4,59 +4,58 @@ That bias is the outcome model's error, summed over what the match leaves unbala
 the model fits or the match is close, and shows as a pattern in the donors' residuals along which the two sides differ.
 """
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
-from causalfair.arrays import FloatArray, chunks
+from causalfair.arrays import BoolArray, FloatArray, chunks
+from causalfair.matching.usage import Usage
 
 _FEWEST_A_TERM = 10  # effective donors; with fewer, only the straight lines are fitted
+_STRAIGHT_TERMS = 3
 
 
-def leftover_bias(
-    logit: FloatArray,
-    expected: FloatArray,
-    residuals: FloatArray,
-    query_mass: FloatArray,
-    donor_mass: FloatArray,
-    counts: FloatArray,
-    *,
-    is_rate: bool,
-) -> float:
+def leftover_bias(usage: Usage, values: FloatArray, expected: FloatArray, within: BoolArray, *, is_rate: bool) -> float:
     """How much higher the donors' corrected mean should be, as far as that passes its own standard error.
 
     The residuals are regressed on curves in the two scores, and the fit is applied to the remaining imbalance.
+    `values`, the donors' `expected` values and the cells `within` run over the comparison.
     """
-    if not (query_mass.any() and donor_mass.any()):
-        return 0.0
-    queries, donors = query_mass / query_mass.sum(), donor_mass / donor_mass.sum()
-    size = 1 / float(donors @ (donors / counts))
-    scalings = [_centre_and_spread(score, queries) for score in (logit, expected)]
+    sample, inside, logits = usage.sample, within[usage.cells], usage.links.logit
+    assert logits is not None
+    queries = sample.mass * usage.kept * inside
+    total, scalings = queries.sum(), []
+    for score in (logits[usage.site], expected[usage.cells]):
+        centre = float(queries @ score / total)
+        spread = float(np.sqrt(queries @ np.square(score - centre) / total))
+        scalings.append((centre, spread if spread > 1e-6 * abs(centre) else np.inf))
+    del queries, score
 
-    def terms(part: slice) -> FloatArray:
-        scores = logit[part], expected[part]
-        odds, mean = (
-            ((score - centre) / spread).clip(-3, 3) for score, (centre, spread) in zip(scores, scalings, strict=True)
-        )
-        rows = [np.ones(len(odds)), odds, mean, np.abs(odds), np.abs(mean), odds * mean]
-        if is_rate:
-            # A model of a decision errs most where it is least sure.
-            doubt = 4 * scores[1] * (1 - scores[1])
-            rows += [doubt, doubt * odds, doubt * mean]
-        return np.array(rows if size >= _FEWEST_A_TERM * len(rows) else rows[:3])
+    def pieces() -> Iterator[tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]]:
+        """In runs of cells: the terms, the queries' and the donors' shares, the residuals and the counts."""
+        for part in chunks(len(sample), 32_768):
+            cells, shares = usage.cells[part], sample.mass[part] * inside[part] / total
+            scores = logits[usage.site[part]].astype(float), expected[cells]
+            odds, mean = (((own - at) / by).clip(-3, 3) for own, (at, by) in zip(scores, scalings, strict=True))
+            terms = [np.ones(len(odds)), odds, mean, np.abs(odds), np.abs(mean), odds * mean]
+            if is_rate:
+                # A model of a decision errs most where it is least sure.
+                variance = 4 * scores[1] * (1 - scores[1])
+                terms += [variance, variance * odds, variance * mean]
+            residuals = values[cells] - scores[1]
+            yield np.array(terms), shares * usage.kept[part], shares * usage.uses[part], residuals, sample.counts[part]
 
-    parts = list(chunks(len(residuals), 32_768))
-    gram, imbalance = 0.0, 0.0
-    for part in parts:
-        own = terms(part)
-        gram, imbalance = gram + (own * donors[part]) @ own.T, imbalance + own @ (queries[part] - donors[part])
-    direction = np.linalg.lstsq(gram + 1e-4 * np.eye(len(own)), imbalance)[0]
-    # These further weights would balance every term.
-    shifts = np.concatenate([donors[part] * (direction @ terms(part)) for part in parts])
-    influence = shifts * (residuals - donors @ residuals)
-    bias, error = float(influence.sum()), float(np.sqrt(influence @ (influence / counts)))
-    return float(np.sign(bias)) * max(abs(bias) - error, 0.0)
-
-
-def _centre_and_spread(score: FloatArray, shares: FloatArray) -> tuple[float, float]:
-    centre = float(shares @ score)
-    spread = float(np.sqrt(shares @ np.square(score - centre)))
-    return centre, spread if spread > 1e-6 * abs(centre) else np.inf
+    sums = [
+        ((terms * donors) @ terms.T, terms @ (queries - donors), donors @ residuals, donors @ (donors / counts))
+        for terms, queries, donors, residuals, counts in pieces()
+    ]
+    gram, imbalance, mean_residual, inverse_size = (np.sum(own, axis=0) for own in zip(*sums, strict=True))
+    used = len(gram) if _FEWEST_A_TERM * len(gram) * inverse_size <= 1 else _STRAIGHT_TERMS
+    direction = np.linalg.lstsq(gram[:used, :used] + 1e-4 * np.eye(used), imbalance[:used])[0]
+    bias = variance = 0.0
+    for terms, _, donors, residuals, counts in pieces():
+        # These further weights would balance every term.
+        influence = donors * (direction @ terms[:used]) * (residuals - mean_residual)
+        bias, variance = bias + influence.sum(), variance + influence @ (influence / counts)
+    return math.copysign(max(abs(bias) - math.sqrt(variance), 0.0), bias)

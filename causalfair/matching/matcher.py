@@ -87,7 +87,7 @@ class Matching(MatchedResult):
             sample = MatchedSample(comparison, links, own, binary=is_rate, corrected=bias_correction)
             means = sample.means(everyone)
             terms = mean_terms(sample, means, ("gap", "mean", "reference_mean"), "nobody was matched")
-            sides = groups.codes == focal, groups.codes == groups.reference
+            sides = groups.codes, (focal, groups.reference)
             terms[0] = allow_for_blanks(terms[0], table, values, *sides, is_rate=is_rate)
             if raw is None:
                 terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]

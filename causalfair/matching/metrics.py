@@ -6,14 +6,14 @@ from typing import Any, Unpack, cast
 import numpy as np
 
 from causalfair.arrays import FloatArray
-from causalfair.errors import DataError, check_choice
+from causalfair.errors import DataError
 from causalfair.findings import Findings
 from causalfair.graph import as_graph
 from causalfair.inference import Estimate, Linearised, Verdict, check_flag
 from causalfair.inference.blanks import allow_for_blanks
 from causalfair.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.matching.comparison import Comparison
-from causalfair.matching.covariates import Audited
+from causalfair.matching.covariates import Audited, check_effect
 from causalfair.matching.design import design
 from causalfair.matching.estimation import MatchedSample
 from causalfair.matching.gaps import as_raw, exposed, gap_terms, mean_terms
@@ -61,7 +61,7 @@ def matched_metrics(
     The other options are those of `match`; here `distance="auto"` also matches on the expected prediction.
     """
     findings = Findings(alpha)
-    check_choice("effect", effect, ("direct", "total"))
+    check_effect(effect, graph)
     check_flag("favourable", favourable)
     require_names(column_names(data), as_names(id))
     chosen: dict[str, Any] = dict(options)
@@ -109,9 +109,11 @@ def matched_metrics(
             terms += [Estimate.undefined(f"{rate}_gap", comparison.label, reason) for rate in _RATES if selective]
         else:
             terms, gaps = _error_terms(sample, decision, truth[comparison.source] == 1)
-        sides = groups.codes == group, groups.codes == groups.reference
+        sides = groups.codes, (group, groups.reference)
         terms = [
-            allow_for_blanks(each, table, decision, *sides, is_rate=True) if each.term in limits else each
+            raw.allow_for_blank_outcomes(allow_for_blanks(each, table, decision, *sides, is_rate=True), *sides[1])
+            if each.term in limits
+            else each
             for each in terms
         ]
         for rate in [*(["selection_rate"] if truth is None else []), *(_RATES if outcome else [])]:
@@ -187,6 +189,7 @@ def _error_terms(sample: MatchedSample, values: FloatArray, positive: Any) -> tu
         lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
         leeway = max(tpr.leeway, fpr.leeway)
         terms += gap_terms(sample, _names(rate), (focal, reference), (first, second), leeway, lack)
+        del focal, reference
     return terms, gaps
 
 

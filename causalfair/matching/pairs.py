@@ -79,7 +79,7 @@ def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
     link = np.repeat(np.arange(len(sizes)), sizes)
     across, down = np.divmod(np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link], donor_rows[links.donor][link])
     query, donor = queries[query_start[links.query][link] + across], donors[donor_start[links.donor][link] + down]
-    weight = (links.share / usage.donor_mass[links.donor])[link] * source.mass()[donor]
+    weight = (links.shares() / usage.donor_mass[links.donor])[link] * source.mass()[donor]
     if not usage.comparison.rules.replace:
         weight *= usage.kept[cells[query]]
     focal, reference = (query, donor) if links.focal_queries else (donor, query)

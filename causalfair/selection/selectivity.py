@@ -13,7 +13,7 @@ import numpy as np
 from causalfair.arrays import FloatArray, Label
 from causalfair.inference import Estimate, Linearised
 from causalfair.learning import draw_people
-from causalfair.learning.blend import MOST_CELLS
+from causalfair.learning.learner import MOST_CELLS
 from causalfair.randomness import generator
 from causalfair.selection.chances import FEWEST_SELECTED, GroupChances
 

@@ -173,7 +173,8 @@ def test_a_fitted_model_as_the_outcome():
 
 
 def test_a_forgotten_arrow_does_not_prove_fairness():
-    assert effects(draw(m="a", y="m"), "a -> m -> y").verdicts["direct_effect"] == "satisfied"
+    right = effects(draw(m="a", y="m"), "a -> m -> y", tolerance=0.15)
+    assert right.verdicts["direct_effect"] == "satisfied" and "assumes" in right.reasons["direct_effect"]
     wrong = effects(draw(m="a", y="m + a"), "a -> m -> y")
     assert wrong.verdicts["direct_effect"] == "inconclusive" and "a -> y" in wrong.reasons["direct_effect"]
 

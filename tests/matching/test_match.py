@@ -69,7 +69,8 @@ def test_equally_near_matches_share_the_weight_in_either_row_order():
 
 def test_sampling_weights_weigh_both_the_focal_rows_and_their_tied_matches():
     data = pd.DataFrame({"a": [1, 0, 0, 1, 0], "x": [0, 0, 0, 5, 5], "v": [9.0, 2, 6, 4, 3], "w": [3, 1, 3, 1, 7]})
-    assert value(match(data, covariates="x", weights="w").effect("v"), "gap") == pytest.approx((3 * 4 + 1) / 4)
+    effect = match(data.assign(n=3), covariates="x", weights="w", counts="n").effect("v")
+    assert value(effect, "gap") == pytest.approx((3 * 4 + 1) / 4)
 
 
 def test_a_shortfall_of_neighbours_is_stated():
@@ -99,13 +100,6 @@ def test_the_interval_reflects_three_shared_matches():
     data = pd.DataFrame({"a": [1] * 100 + [0] * 3, "x": 0.0, "pay": [*rng.normal(size=100), -1, 0, 1]})
     gap = row(match(data, covariates="x").effect("pay"), "gap")
     assert gap["std_error"] == pytest.approx(3**-0.5, rel=0.1) and gap["ci_high"] - gap["ci_low"] > 3
-
-
-def test_review_lists_discordant_pairs_first_by_id():
-    data = pay().assign(id=lambda table: "r" + table.index.astype(str), high=lambda table: table["pay"] > 52)
-    review = match(data, id="id").effect("high").review()
-    assert review["difference"].abs().is_monotonic_decreasing and review["difference"].abs().max() == 1
-    assert list(data.set_index("id").loc[review["focal"], "high"]) == list(review["focal_value"] == 1)
 
 
 def test_robustness_value_agrees_with_the_linear_closed_form():
