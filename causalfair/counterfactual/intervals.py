@@ -35,7 +35,7 @@ def size_term(
 ) -> Estimate:
     """The mean size of the shift. `floor` is the error that a table without any flip would still have."""
     size = replace(shift.size, error=math.hypot(shift.size.error, floor))
-    limits = _SizeLimits(size, shift.signed.value, total, most)
+    limits = _SizeLimits(size, shift.signed.value, shift.noise, total, most)
     # Where the mechanisms show less than the data prove, the data win.
     value = max(size.value, limits(alpha)[0])
     return Estimate(term, group, value, size.error, size.df, bounds=(0, most), limits=limits)
@@ -66,6 +66,7 @@ class _SizeLimits:
 
     size: Measured
     signed: float
+    noise: float
     total: Estimate | None
     most: float
 
@@ -74,7 +75,9 @@ class _SizeLimits:
         reach = -float(special.stdtrit(size.df, alpha / 2)) * size.error
         # Near zero the replicates fold over, and their spread falls short of the error by about their inflation.
         high = size.value + reach + min(inflation, size.error)
-        low = size.value - _NOISE_AN_INFLATION * inflation
+        # Where noise has moved all whom it can, more of it inflates nothing. Its share of the square still shows it.
+        share = min(self.noise / size.value, 1) ** 2 if size.value > 0 else 0.0
+        low = size.value - max(_NOISE_AN_INFLATION * inflation, share * size.value)
         if self.total is None:
             return max(low - reach, 0), min(high, self.most)
         total_low, total_high = self.total.interval(alpha)

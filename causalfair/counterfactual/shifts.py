@@ -36,6 +36,7 @@ class Shift:
 
     signed: Measured
     size: Measured
+    noise: float = 0.0  # the mean size of the change that a replicate of the fit makes to one person's shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +84,13 @@ def measure_shifts(
     for draw in range(1, draws):
         totals += _changes(swaps, before, world.answers(replace(swaps, draw=(draw, draws)), predictor))
     totals /= draws
-    strays = _replicated(swaps, before, predictor, world) if world.is_fitted else [None] * len(totals)
+    strays: Sequence[FloatArray | None] = [None] * len(totals)
+    noises = [0.0] * (len(totals) // 2)
+    if world.is_fitted:
+        strays, noises = _replicated(swaps, before, predictor, world)
     blocks = world.structure.blocks if isinstance(world.structure, FittedModel) else np.empty(0, dtype=np.int8)
     means = [_mean(swaps, values, own, blocks) for values, own in zip(totals, strays, strict=True)]
-    return [Shift(*means[start : start + 2]) for start in range(0, len(means), 2)], first
+    return [Shift(*parts) for parts in zip(means[::2], means[1::2], noises, strict=True)], first
 
 
 def _changes(swaps: Swaps, before: Predictions, after: Predictions) -> np.ndarray:
@@ -99,16 +103,22 @@ def _changes(swaps: Swaps, before: Predictions, after: Predictions) -> np.ndarra
     return changes
 
 
-def _replicated(swaps: Swaps, before: Predictions, predictor: Predictor, world: World) -> FloatArray:
-    """How far each replicate of the fit moves each mean, on evenly spaced people with the same draws."""
+def _replicated(
+    swaps: Swaps, before: Predictions, predictor: Predictor, world: World
+) -> tuple[list[FloatArray], list[float]]:
+    """How far each replicate of the fit moves each mean, and each output of one person.
+
+    They are compared on evenly spaced people, with the same draws.
+    """
     count = min(len(swaps), round(_PEOPLE_A_ROOT * math.sqrt(len(swaps))), _MOST_REPLICATED)
     people = ((np.arange(count) + 0.5) * len(swaps) / count).astype(np.intp)
     entries = np.tile(people, REPLICATES + 1)
     stacked = replace(swaps.some(entries), replicate=np.repeat(np.arange(REPLICATES + 1), count))
     changes = _changes(stacked, before.take(entries), world.answers(stacked, predictor))
     mass = swaps.some(people).mass
-    means = changes.reshape(len(changes), -1, count) @ mass / mass.sum()
-    return np.asarray(means[:, 1:] - means[:, :1])
+    changes = changes.reshape(len(changes), -1, count)
+    strays, shares = changes[:, 1:] - changes[:, :1], mass / mass.sum()
+    return list(strays @ shares), (np.abs(strays[::2]) @ shares).mean(axis=1).tolist()
 
 
 def _mean(swaps: Swaps, values: FloatArray, strays: FloatArray | None, blocks: IntArray) -> Measured:
