@@ -19,6 +19,9 @@ from causalfair.selection.chances import FEWEST_SELECTED, GroupChances
 
 TOO_FEW = "a group has too few selected rows"
 _LIKE_SIZES = 1.5  # groups whose numbers of selected people differ by less are learnt about equally well
+# A model's score on its own rows exceeds that on others by twice its variance. This allows for the variance, and for
+# a squared bias three times as large, as when a blend falls back on simple models in a noisy group.
+_SHORTFALL_AN_OPTIMISM = 2.0
 _SMALLER_FITS, _STREAM = 2, 13
 
 
@@ -36,12 +39,10 @@ class Selectivity:
         if chances.selected < FEWEST_SELECTED or not (rate := chances.rate().value) > 0:
             return None
         statistic = _mean_square(chances, chances.held_out)
-        # A model's score on its own rows exceeds that on others by twice its variance. So this allows for the
-        # variance, and for a squared bias as large.
         optimism = max(_mean_square(chances, chances.fitted).value - statistic.value, 0)
         # Where selection ignores the covariates the first-order error vanishes, and that of the second is left.
         floor = math.sqrt(2) * max(1 - rate, 0) / chances.members.table.effective_size(chances.members.selected)
-        return cls(chances, statistic, optimism, floor)
+        return cls(chances, statistic, _SHORTFALL_AN_OPTIMISM * optimism, floor)
 
     def estimate(self, label: Label) -> Estimate:
         own = self.chances.people.table.estimate("selectivity", label, self.statistic, self.floor)
@@ -50,8 +51,9 @@ class Selectivity:
     def gap(self, reference: "Selectivity", label: Label) -> Estimate:
         table, floor = self.chances.people.table, math.hypot(self.floor, reference.floor)
         own = table.estimate("selectivity_gap", label, self.statistic - reference.statistic, floor)
-        below = max(reference.shortfall, self._handicap(reference))
-        return _widened(own, below, max(self.shortfall, reference._handicap(self)))
+        # A smaller group may also be the noisier, which the larger one's loss cannot show. So the two add up.
+        below = reference.shortfall + self._handicap(reference)
+        return _widened(own, below, self.shortfall + reference._handicap(self))
 
     def _handicap(self, smaller: "Selectivity") -> float:
         """How far a smaller group would fall short if it were like this one: the loss from learning on as few."""
@@ -67,7 +69,7 @@ class Selectivity:
                 unit = np.unique(table.clusters, return_inverse=True)[1]
                 counts = np.where(rng.permutation(unit.max() + 1)[unit] <= share * unit.max(), table.counts, 0)
             losses.append(self.statistic.value - _mean_square(chances, chances.fitted_on(counts)).value)
-        return max(*losses, 0) + self.shortfall
+        return max(*losses, 0.0)
 
 
 def _mean_square(chances: GroupChances, fitted: FloatArray) -> Linearised:
