@@ -18,9 +18,12 @@ from causalfair.tables import Column, Table
 
 VALUE, SIZE, BLANK, LABELS, CODES = "value", "size", "blank", "labels", "codes"
 """The aspects of a column: its value, its residual's size, being blank, its labels, or its numbers read as labels."""
+MODIFIED = "modified"
+"""A column's value times something that is held equal, which finds dependence that changes sign with that."""
 
 _ROUNDING = 1e-5  # of single precision, in standard deviations
 _FEWEST_CODES, _MOST_CODES = 4, 1_000  # a value and its size already tell three numbers apart
+_MODIFIED_AT_ONCE = 16_384
 _FIXED = Estimate("", None, 0.0, 0.0, note="what is held equal fixes one of the two")
 
 
@@ -62,6 +65,7 @@ class Conditioning:
             )
             for one, other in product(first.residuals, second.residuals)
         ]
+        found += self._modified(first, second)
         found += self._with_numbers(first, second)
         found += [replace(each, aspects=each.aspects[::-1]) for each in self._with_numbers(second, first)]
         if LABELS in (first.label_aspect, second.label_aspect) and first.labels and second.labels:
@@ -80,6 +84,40 @@ class Conditioning:
         if name not in self._columns:
             self._columns[name] = _Aspects(self, self.table[name])
         return self._columns[name]
+
+    @cached_property
+    def _modifiers(self) -> Features:
+        return Features([self.table[name] for name in self.given], self.table.counts)
+
+    def _modifier_rows(self, part: slice) -> Matrix:
+        values = [self.table[name].values[part] for name in self.given]
+        return np.concatenate([self._modifiers.numbers(values).clip(-3, 3), self._modifiers.indicators(values)])
+
+    def _modified(self, first: "_Aspects", second: "_Aspects") -> list[Correlation]:
+        """The weighted covariance measure (Scheidegger et al. 2022), for the weight under which it is surest."""
+        if not (self._modifiers and first.sizes.get(VALUE) and second.sizes.get(VALUE)):
+            return []
+        table, parts = self.table, list(chunks(len(self.table), _MODIFIED_AT_ONCE))
+        products = first.residuals[VALUE] * second.residuals[VALUE]
+        centres = sum(self._modifier_rows(part) @ table.mass[part] for part in parts) / table.mass.sum()
+        sums, squares = np.zeros((2, len(centres)))
+        for part in parts:
+            weighted = (self._modifier_rows(part) - centres[:, None]) * products[part]
+            sums += weighted @ table.mass[part]
+            squares += np.square(weighted) @ table.mass[part]
+        best = int(np.argmax(np.square(sums) / np.maximum(squares, 1e-300)))
+
+        def measure(one: Matrix, other: Matrix) -> Estimate:
+            weight = np.concatenate([self._modifier_rows(part)[best] for part in parts]) - np.float32(centres[best])
+            weight /= _size(table, weight) / math.sqrt(table.mass.sum()) or 1
+            return self._correlation(one * weight, other, _size(table, one) * _size(table, other))
+
+        def retest() -> Estimate:
+            again = measure(first.flexible(VALUE), second.flexible(VALUE))
+            return _picked(replace(again, bias=max(abs(found.value) - abs(again.value), 0)), len(centres))
+
+        found = measure(first.residuals[VALUE], second.residuals[VALUE])
+        return [Correlation((VALUE, MODIFIED), _picked(found, len(centres)), retest)]
 
     def _with_numbers(self, labelled: "_Aspects", other: "_Aspects") -> list[Correlation]:
         if not labelled.labels or not other.residuals:
@@ -205,6 +243,11 @@ class _Aspects:
             row -= table.average(row)
             row /= _size(table, row) / math.sqrt(table.mass.sum()) or 1
         return row
+
+
+def _picked(best: Estimate, tries: int) -> Estimate:
+    """The best of several tries, with an interval and a p-value that allow for the choice."""
+    return replace(best, limits=lambda alpha: best.interval(alpha / tries), test=min(best.p_value * tries, 1))
 
 
 def _size(table: Table, row: Matrix) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalfair.arrays import BoolArray
-from causalfair.checks.conditioning import BLANK, CODES, Conditioning, Correlation
+from causalfair.checks.conditioning import BLANK, CODES, MODIFIED, Conditioning, Correlation
 from causalfair.checks.residuals import TooManyLabelsError
 from causalfair.graph import Independence
 from causalfair.inference import Estimate
@@ -72,8 +72,9 @@ class Dependence:
         return replace(best, term=term, limits=lambda alpha: best.interval(alpha / tries), test=p_value, extra=extra)
 
     def reach(self, alpha: float) -> float:
-        """The largest correlation that is still possible. Numbers are bounded as numbers, not as codes."""
-        kept = [found for found, aspects in zip(self.correlations, self.aspects, strict=True) if CODES not in aspects]
+        """The largest correlation that is still possible. Numbers are bounded as they are, not as codes or modified."""
+        pairs = zip(self.correlations, self.aspects, strict=True)
+        kept = [found for found, aspects in pairs if not {CODES, MODIFIED} & set(aspects)]
         return max(max(-low, high) for low, high in (found.interval(alpha / len(kept)) for found in kept))
 
     def floor(self, alpha: float) -> float:

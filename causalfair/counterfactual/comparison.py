@@ -102,9 +102,13 @@ class Audit:
         sizes = [table.effective_size(codes == group) for group in (swaps.group, swaps.groups.reference)]
         described = {"all": sum(sizes), "focal": sizes[0], "reference": sizes[1]}[self.target]
         floors = 0.0, math.sqrt(2) / (min(sizes) if self.world.is_fitted else described)
+        # Nothing says which of several unordered labels a person would have had, so no one choice may accuse.
+        unordered = self.world.is_fitted and any(table[node].kind == "categorical" for node in self.world.moved)
         estimates = [signed_term("mean_shift", label, shifts[0], checked[0])]
         for (term, most), shift, total, floor in zip(SIZES, shifts, checked, floors, strict=False):
-            estimates.append(size_term(term, label, shift, total, most=most, floor=floor, alpha=self.alpha))
+            estimates.append(
+                size_term(term, label, shift, total, most=most, floor=floor, alpha=self.alpha, any_coupling=unordered)
+            )
         objection = totals[-1].objection if totals and self.world.is_fitted else ""
         people = table.people(swaps.groups.compared(swaps.group))
         return [replace(each, objection=objection, note=objection, people=people) for each in estimates]

@@ -12,7 +12,7 @@ from causalfair.checks.markov import forgotten_arrow
 from causalfair.counterfactual.comparison import MOST_AFFECTED, Audit, Comparison
 from causalfair.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.counterfactual.model import StructuralModel
-from causalfair.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_to_settle
+from causalfair.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
 from causalfair.counterfactual.shifts import World
 from causalfair.counterfactual.swaps import Swaps
 from causalfair.errors import check_choice
@@ -132,7 +132,7 @@ def counterfactual_fairness(
             "model need not pass."
         )
     else:
-        findings.reasons[_CRITERION] += rows_to_settle(judgement)
+        findings.reasons[_CRITERION] += rows_needed(judgement)
     if (findings.has_pass(_CRITERION) or audit.by_graph) and (
         failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha * _VETO_SHARE, seed=seed)
     ):

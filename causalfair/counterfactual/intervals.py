@@ -31,11 +31,22 @@ def signed_term(term: str, group: Label, shift: Shift, total: Estimate | None) -
 
 
 def size_term(
-    term: str, group: Label, shift: Shift, total: Estimate | None, *, most: float, floor: float, alpha: float
+    term: str,
+    group: Label,
+    shift: Shift,
+    total: Estimate | None,
+    *,
+    most: float,
+    floor: float,
+    alpha: float,
+    any_coupling: bool,
 ) -> Estimate:
-    """The mean size of the shift. `floor` is the error that a table without any flip would still have."""
+    """The mean size of the shift. `floor` is the error that a table without any flip would still have.
+
+    With `any_coupling`, the lower limit is only what the total effect proves.
+    """
     size = replace(shift.size, error=math.hypot(shift.size.error, floor))
-    limits = _SizeLimits(size, shift.signed.value, shift.noise, total, most)
+    limits = _SizeLimits(size, shift.signed.value, shift.noise, total, most, any_coupling)
     # Where the mechanisms show less than the data prove, the data win.
     value = max(size.value, limits(alpha)[0])
     return Estimate(term, group, value, size.error, size.df, bounds=(0, most), limits=limits)
@@ -69,6 +80,7 @@ class _SizeLimits:
     noise: float
     total: Estimate | None
     most: float
+    any_coupling: bool
 
     def __call__(self, alpha: float) -> tuple[float, float]:
         size, inflation = self.size, max(self.size.inflation, 0)
@@ -85,7 +97,8 @@ class _SizeLimits:
         one_way = min(abs(self.signed) / size.value, 1) if size.value > 0 else 1.0
         low -= max(reach, one_way * (total_high - total_low) / 2) + abs(self.signed - self.total.value)
         floor = 0.0 if self.total.objection else max(total_low, -total_high)
-        return min(max(low, floor, 0), self.most), min(max(high, -total_low, total_high), self.most)
+        low = floor if self.any_coupling else max(low, floor)
+        return min(max(low, 0), self.most), min(max(high, -total_low, total_high), self.most)
 
 
 def _hull(first: Estimate, second: Estimate, alpha: float) -> tuple[float, float]:

@@ -5,9 +5,7 @@ from typing import Any
 
 from causalfair.arrays import Label
 from causalfair.inference import Estimate, Judgement, Verdict
-from causalfair.wording import count_of, joined, label_text, number
-
-_REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room
+from causalfair.wording import joined, label_text, number, rows_to_settle
 
 
 def measured_reason(
@@ -67,7 +65,7 @@ def _amount(size: Estimate, value: float) -> str:
     return f"{value:.1%}" if size.term == "flip_rate" else number(value)
 
 
-def rows_to_settle(judgement: Judgement) -> str:
+def rows_needed(judgement: Judgement) -> str:
     """A size is settled when its whole interval lies on one side of the tolerance."""
     size = judgement.estimate
     room = abs(size.value - judgement.tolerance)
@@ -77,7 +75,4 @@ def rows_to_settle(judgement: Judgement) -> str:
     # With a lower limit of zero the estimate may be all noise, which shrinks along with the interval.
     if judgement.low <= 0:
         room, reach = judgement.tolerance, judgement.high + size.leeway
-    if not (judgement.verdict == Verdict.INCONCLUSIVE and size.people and room > 0 and 0 < reach < float("inf")):
-        return ""
-    people = float(f"{size.people * (_REACH_FOR_POWER * reach / room) ** 2:.2g}")
-    return f" About {count_of(people, 'row')} like these should settle it."
+    return rows_to_settle(size.people, reach, room) if judgement.verdict == Verdict.INCONCLUSIVE else ""
