@@ -320,7 +320,8 @@ def _calibration(
                 continue
             own = truth[comparison.source]
             sample = MatchedSample(comparison, design(comparison), own, binary=True, corrected=False)
-            gaps.append(mean_terms(sample, sample.means(np.ones(len(own), dtype=bool)), (term, "", ""), lack)[0])
+            gap = mean_terms(sample, sample.means(np.ones(len(own), dtype=bool)), (term, "", ""), lack)[0]
+            gaps.append(replace(gap, people=banded.people(groups.compared(focal))))
     return gaps, rows.filter(["group", "score", "outcome_rate", "ci_low", "ci_high", "count"])
 
 

@@ -31,7 +31,7 @@ def matched_estimate(sample: MatchedSample, term: str, statistic: Linearised, sh
             return Estimate.undefined(term, label, TOO_FEW)
         objection = objection or (TOO_FEW if sample.donor_people < FEWEST_FOR_MEAN else "")
     bias = np.nan_to_num(abs(statistic.value - shifted)) + (0.0 if term.endswith("percent") else sample.rounding)
-    bounds = (-1.0 if term.endswith("gap") else 0.0, 1.0) if sample.binary else (-np.inf, np.inf)
+    bounds = (-1.0 if "gap" in term else 0.0, 1.0) if sample.binary else (-np.inf, np.inf)
     people = sample.comparison.table.people()
     return sample.sample.estimate(term, label, statistic, bias=bias, bounds=bounds, objection=objection, people=people)
 

@@ -169,6 +169,9 @@ def test_miscalibrations_of_opposite_signs_do_not_cancel():
     table = pd.DataFrame({"a": a, "p": score, "y": rng.random(40_000) < np.where(a, 0.5, score)})
     result = cf.score_metrics(table, outcome="y", **ROLES)
     assert abs(value(result, "calibration_gap")) < 0.02 and result.verdicts["equal_calibration"] == "violated"
+    for third, truth in (("lowest", 0.8 / 3), ("middle", 0), ("highest", -0.8 / 3)):
+        gap = row(result, f"calibration_gap_{third}")
+        assert (gap["ci_low"], gap["ci_high"]) == pytest.approx((truth - 0.016, truth + 0.016), abs=0.02)
 
 
 def test_refused_people_of_no_known_group_stand_in_the_way_of_a_pass():
