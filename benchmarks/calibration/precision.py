@@ -92,6 +92,7 @@ CELLS = [
             f"{method} on {kind}s, {source}, {rows:,} rows",
             partial(compared, source, kind, method, rows),
             marks(source),
+            runs=400 if rows == 1_000 else 200,  # power differs by a few points only, and these runs are cheap
             routine=rows == 1_000 and source in ("simulated", "adult"),
         )
         for rows, sources in ((1_000, ("simulated", *REAL)), (5_000, ("simulated", "adult")))

@@ -113,7 +113,8 @@ def errors(function, source, shape, seed):
 
 
 def large_and_fair(function, source, seed):
-    world = draw_world(source, "plain", seed, 50_000)
+    # A small real table repeats its rows, each in one group only, so the groups are drawn afresh.
+    world = draw_world(source, "plain", seed, 50_000, drawn_groups=True)
     table, covariates = world.table.assign(y=world.decision(), pay=world.amount()), world.covariates
     if function == "matched_metrics":
         result = cf.matched_metrics(table, prediction="y", covariates=covariates, **ROLES)

@@ -9,9 +9,10 @@ import numpy as np
 
 from causalfair.arrays import BoolArray, FloatArray, IntArray
 from causalfair.inference import Linearised, PooledNoise, Sample
+from causalfair.learning import outside_support
 from causalfair.matching.comparison import Comparison
 from causalfair.matching.design import Links
-from causalfair.matching.leftover import leftover_bias
+from causalfair.matching.leftover import Leftover, leftover
 from causalfair.matching.usage import Usage
 
 _SPARE = 8  # entries over which each allowance for unseen variance is spread
@@ -139,8 +140,10 @@ class MatchedSample:
         total = float(sample.mass @ queries) or np.nan
         # The donors of each group make up this share of its mean.
         lending = [queries & (entry["focal_donors"] == focal) for focal in (True, False)]
-        biases = [
-            sample.total(own) / total * self._bias(not focal, within, own) if own.any() else 0.0
+        left = [
+            Leftover(*np.multiply(self._leftover(not focal, within, own), sample.total(own) / total))
+            if own.any()
+            else Leftover()
             for focal, own in zip((True, False), lending, strict=True)
         ]
         representer = float(sample.mass @ (queries + donors * entry["matched"] ** 2)) / total**2
@@ -148,16 +151,16 @@ class MatchedSample:
         scale = float(np.sqrt(sample.mean(entry["own"] ** 2, donors).value * representer * size))
         shortfalls = self._shortfalls(within, queries, donors) if total > 0 else [0.0, 0.0]
         means = []
-        for focal, shortfall in zip((True, False), shortfalls, strict=True):
+        for focal, shortfall, own in zip((True, False), shortfalls, left, strict=True):
             lends = entry["focal_donors"] == focal
             mean = sample.mean(np.where(lends, entry["matched"], entry["own"]), queries)
             np.add(mean.influence, entry["noise"] / total, out=mean.influence, where=inside & lends)
             # The spare entries carry the shortfall, so that it reaches whatever is computed from this mean.
             start = len(sample) - _SPARE * (self._used_allowances + 1)
-            mean.influence[start : start + _SPARE] = shortfall / math.sqrt(_SPARE)
+            mean.influence[start : start + _SPARE] = math.hypot(shortfall, own.error) / math.sqrt(_SPARE)
             self._used_allowances += 1
             means.append(replace(mean, value=float(np.clip(mean.value, 0, 1))) if self.binary else mean)
-        shifted = means[0].value + biases[0], means[1].value + biases[1]
+        shifted = means[0].value + left[0].bias, means[1].value + left[1].bias
         return Means(means[0], means[1], shifted, self._leeway(within, *means), scale)
 
     def _shortfalls(self, within: BoolArray, queries: BoolArray, donors: BoolArray) -> list[float]:
@@ -188,23 +191,27 @@ class MatchedSample:
             residuals[side] -= table.mean(residuals, side).value
         return PooledNoise.of(table, residuals, within)
 
-    def _bias(self, focal_queries: bool, within: BoolArray, queries: BoolArray) -> float:
+    def _leftover(self, focal_queries: bool, within: BoolArray, queries: BoolArray) -> Leftover:
         """How far the donors' matched mean may still be off, in one direction of the match."""
         index = [usage.links.focal_queries for usage in self.usages].index(focal_queries)
         usage, expected = self.usages[index], self._expected[index]
         if usage.links.distance == "exact" or expected is None:
-            return 0.0
+            return Leftover()
         correction = self.sample.total(self._entry["correction"] * queries) / self.sample.total(queries)
         if usage.links.logit is None:
-            left = _CORRECTION_ERROR * correction
+            left = Leftover(_CORRECTION_ERROR * correction)
         else:
-            left = leftover_bias(usage, self._values, expected, within, is_rate=self.binary)
-        return left if self.corrected else math.copysign(abs(correction) + abs(left), correction)
+            left = leftover(usage, self._values, expected, within, is_rate=self.binary)
+        return left if self.corrected else Leftover(math.copysign(abs(correction) + abs(left.bias), correction))
 
     def _leeway(self, within: BoolArray, focal: Linearised, reference: Linearised) -> float:
-        """How far the gap would move were the unmatched set against everyone else's matches."""
+        """How far the gap would move were the unmatched included.
+
+        The model may stand in for their matches, but not where they have a label that the donors lack: it has learnt
+        that label from them.
+        """
         table, leeway = self.comparison.table, 0.0
-        for usage in self.usages:
+        for usage, expected in zip(self.usages, self._expected, strict=True):
             if not any(usage.links.dropped.values()):
                 continue
             queries = within & (self.comparison.focal == usage.links.focal_queries)
@@ -212,7 +219,12 @@ class MatchedSample:
             if (total := table.total(lost)) == 0:
                 continue
             own, other = (focal, reference) if usage.links.focal_queries else (reference, focal)
-            gap = table.total(lost * (self._values - other.value)) / total
+            stand_in: FloatArray | float = other.value
+            if expected is not None and usage.links.distance != "exact":
+                donors = within & ~queries
+                unseen = outside_support([column for column in self.comparison.columns if column.levels], donors)
+                stand_in = np.where(unseen, other.value, expected)
+            gap = table.total(lost * (self._values - stand_in)) / total
             share, reach = total / table.total(queries), abs(gap - (own.value - other.value))
             if share > _MANY_UNMATCHED:
                 reach = max(reach, table.spread(self._values, within))

@@ -6,6 +6,7 @@ the model fits or the match is close, and shows as a pattern in the donors' resi
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,17 @@ _FEWEST_A_TERM = 10  # effective donors; with fewer, only the straight lines are
 _STRAIGHT_TERMS = 3
 
 
-def leftover_bias(usage: Usage, values: FloatArray, expected: FloatArray, within: BoolArray, *, is_rate: bool) -> float:
-    """How much higher the donors' corrected mean should be, as far as that passes its own standard error.
+class Leftover(NamedTuple):
+    """How much higher the donors' corrected mean should be, as far as that passes its own standard error; and the
+    further `error` that comes of leaning on the model for what the match left unbalanced."""
 
-    The residuals are regressed on curves in the two scores, and the fit is applied to the remaining imbalance.
+    bias: float = 0.0
+    error: float = 0.0
+
+
+def leftover(usage: Usage, values: FloatArray, expected: FloatArray, within: BoolArray, *, is_rate: bool) -> Leftover:
+    """Regress the donors' residuals on curves in the two scores, and apply the fit to the remaining imbalance.
+
     `values`, the donors' `expected` values and the cells `within` run over the comparison.
     """
     sample, inside, logits = usage.sample, within[usage.cells], usage.links.logit
@@ -53,9 +61,11 @@ def leftover_bias(usage: Usage, values: FloatArray, expected: FloatArray, within
     gram, imbalance, mean_residual, inverse_size = (np.sum(own, axis=0) for own in zip(*sums, strict=True))
     used = len(gram) if _FEWEST_A_TERM * len(gram) * inverse_size <= 1 else _STRAIGHT_TERMS
     direction = np.linalg.lstsq(gram[:used, :used] + 1e-4 * np.eye(used), imbalance[:used])[0]
-    bias = variance = 0.0
+    bias = variance = added = 0.0
     for terms, _, donors, residuals, counts in pieces():
         # These further weights would balance every term.
-        influence = donors * (direction @ terms[:used]) * (residuals - mean_residual)
+        own = donors * (residuals - mean_residual)
+        influence = own * (direction @ terms[:used])
+        added += (np.square(own + influence) - np.square(own)) @ (1 / counts)
         bias, variance = bias + influence.sum(), variance + influence @ (influence / counts)
-    return math.copysign(max(abs(bias) - math.sqrt(variance), 0.0), bias)
+    return Leftover(math.copysign(max(abs(bias) - math.sqrt(variance), 0.0), bias), math.sqrt(max(added, 0.0)))
