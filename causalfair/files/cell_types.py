@@ -14,6 +14,7 @@ from causalfair.tables.text import BLANK_WORDS, MOST_CODES, are_outline_codes
 
 _BLANK_WORDS = pa.array(sorted(BLANK_WORDS))
 _MOST_KNOWN_WORDS = 2_000  # most text columns repeat a few labels, which need only one look each
+_FIRST_CELLS = 100
 _NUMBER_OR_DATE = r"^(\PL|[A-Z]{3}).*\d|^\d|^[A-Za-z]{3,9}\.? \d"
 
 
@@ -68,6 +69,14 @@ class Form:
         return cells.type == pa.string() or (is_numeric and (self.decimal == "." or cells.type == pa.int64()))
 
 
+class Scan:
+    """The slow part of a survey, which any thread can do: cells as plain numbers, or else the distinct ones."""
+
+    def __init__(self, text: pa.Array) -> None:
+        self.text, self.numbers = text, written_numbers.plain_numbers(text)
+        self.distinct = pc.unique(text)[: _MOST_KNOWN_WORDS + 1].to_pylist() if self.numbers is None else []
+
+
 @dataclass
 class Survey:
     """What the cells of one column have shown so far."""
@@ -91,19 +100,19 @@ class Survey:
     @classmethod
     def of(cls, name: str, text: pa.Array) -> "Survey":
         survey = cls(name)
-        survey.add(text)
+        survey.add(Scan(text))
         return survey
 
     @property
     def is_empty(self) -> bool:
         return not self.numbers + self.dates + self.words + self.blank_words
 
-    def add(self, text: pa.Array) -> pa.Array:
+    def add(self, scan: Scan) -> pa.Array:
         """Look at more cells. They come back as numbers if they are plain ones, which spares reading them again."""
-        if 0 < len(self.known_words) <= _MOST_KNOWN_WORDS and self.known_words >= set(pc.unique(text).to_pylist()):
+        text, values, numbers = scan.text, scan.text, scan.numbers
+        if scan.distinct and len(self.known_words) <= _MOST_KNOWN_WORDS and self.known_words.issuperset(scan.distinct):
             self.words += len(text) - text.null_count
             return text
-        values, numbers = text, written_numbers.plain_numbers(text)
         if numbers is None:
             labels = _labels(text)
             values = _values(labels)
@@ -115,13 +124,14 @@ class Survey:
         if numbers is None:
             self._add_written(values.drop_null())
             if not self.numbers + self.dates and len(self.known_words) <= _MOST_KNOWN_WORDS:
-                self.known_words.update(pc.unique(text)[: _MOST_KNOWN_WORDS + 1].to_pylist())
+                self.known_words.update(scan.distinct)
             return text
         self.numbers += len(numbers) - numbers.null_count
         if "" not in self.units and _any(pc.not_equal(numbers, 0)):
             self.units.add("")
         if numbers.type != pa.int64():
-            self._add_fractions(values.drop_null())
+            self._add_fractions(values[:_FIRST_CELLS])  # which nearly always leave the others nothing to show
+            self._add_fractions(values[_FIRST_CELLS:])
         return numbers
 
     def _add_fractions(self, text: pa.Array) -> None:
@@ -129,7 +139,7 @@ class Survey:
         if "." not in self.decimals:
             self._add_marks(text, pa.scalar(True), written_numbers.fits(text, ","))
         if len(self.spellings) <= MOST_CODES:
-            self.spellings.update(pc.unique(text)[: MOST_CODES + 1].to_pylist())
+            self.spellings.update(pc.unique(text).drop_null()[: MOST_CODES + 1].to_pylist())
 
     def _add_marks(self, numbers: pa.Array, point: pa.Array, comma: pa.Array) -> None:
         for mark, only in ((".", pc.and_not(point, comma)), (",", pc.and_not(comma, point))):

@@ -1,22 +1,17 @@
 """Turning a user's file into text."""
 
-import codecs
 import os
-from collections.abc import Iterable
-from itertools import chain, pairwise
 from pathlib import Path
 
 from causalfair.errors import DataError
 
-UTF_8 = "utf-8"
 _OTHER_ENCODINGS = ["utf_16", "cp1252"]
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """The text of a small file, such as a spec or a graph, without a byte-order mark."""
+    """The text of a small file, such as a spec or a graph."""
     try:
-        content = Path(path).read_bytes()
-        text = content.decode(find_encoding([content])).removeprefix("\ufeff")
+        text = decoded(Path(path).read_bytes())
     except OSError as error:
         raise DataError(f"Cannot read {os.fspath(path)!r}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
@@ -26,18 +21,21 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def find_encoding(blocks: Iterable[bytes]) -> str:
-    """UTF-8 if the blocks are valid as such, which leaves nothing to guess; otherwise UTF-16 or Windows-1252."""
-    decoder = codecs.getincrementaldecoder(UTF_8)()
-    for block, following in pairwise(chain(blocks, [b""])):
-        try:
-            decoder.decode(block, final=not following)
-        except UnicodeDecodeError:
-            from charset_normalizer import from_bytes
+def decoded(content: bytes, encoding: str | None = None) -> str:
+    """Without a byte-order mark. What is valid UTF-8 leaves nothing to guess."""
+    try:
+        text = content.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        text = content.decode(encoding or other_encoding(error))
+    return text.removeprefix("\ufeff")
 
-            # Tables and graphs look like noise beside prose, so no candidate is refused for its looks.
-            match = from_bytes(block, cp_isolation=_OTHER_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
-            if match is None:
-                raise
-            return match.encoding
-    return UTF_8
+
+def other_encoding(error: UnicodeDecodeError) -> str:
+    """UTF-16 or Windows-1252, for the bytes that were refused as UTF-8."""
+    from charset_normalizer import from_bytes
+
+    # Tables and graphs look like noise beside prose, so no candidate is refused for its looks.
+    match = from_bytes(error.object, cp_isolation=_OTHER_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    if match is None:
+        raise error
+    return match.encoding

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -23,14 +23,14 @@ from python_calamine import CalamineError
 
 from causalfair.errors import DataError, LimitError, raise_interrupt
 from causalfair.files import statistical
-from causalfair.files.cell_types import Form, Survey
+from causalfair.files.decoding import decoded, other_encoding
 from causalfair.files.delimited import DelimitedFile
-from causalfair.files.margins import is_unused
 from causalfair.files.options import FileOptions, check_options
 from causalfair.files.parquet import is_parquet, parquet_relation
 from causalfair.files.text_tables import typed_batches
-from causalfair.files.typed_cells import Cells, json_cells, sheet_cells, text_part, typed_column
+from causalfair.files.typed_cells import json_cells, typed_table
 from causalfair.files.unpacking import expanded_size, in_utf8, unpacked
+from causalfair.files.workbooks import sheet_cells
 from causalfair.limits import MAX_TABLE_BYTES, MAX_WHOLE_FILE_BYTES
 from causalfair.tables import Names, as_names
 from causalfair.tables.frames import first_line, require_names
@@ -113,16 +113,24 @@ class Request:
                 return relation
             return _collected(relation.to_arrow_reader(), relation.columns)
         if suffix in (*_SPREADSHEETS, *_JSON, *_FEATHER, *statistical.READERS):
-            return in_pandas(self._whole_file(file, suffix, scratch))
-        text = DelimitedFile(in_utf8(file, self.options.get("encoding"), scratch), scratch, self.options)
-        self._notes += text.notes
+            return in_pandas(self._whole_file(file, suffix))
+        if (encoding := self.options.get("encoding")) is None:
+            try:
+                return self._text(file, scratch)  # UTF-8 is checked as it is parsed
+            except UnicodeDecodeError as error:
+                encoding = other_encoding(error)
+        return self._text(in_utf8(file, encoding, scratch), scratch)
+
+    def _text(self, file: Path, scratch: Path) -> Any:
+        text = DelimitedFile(file, scratch, self.options)
+        self._notes = text.notes
         stays = self.may_stay and file.stat().st_size > LARGE_BYTES
         batches = typed_batches(
             text, self._choose(text.names), self.labels, self.options, 0 if stays else MAX_TABLE_BYTES
         )
         return _on_disk(batches) if stays else _collected(batches, batches.schema.names)
 
-    def _whole_file(self, file: Path, suffix: str, scratch: Path) -> pa.Table:
+    def _whole_file(self, file: Path, suffix: str) -> pa.Table:
         if suffix in _FEATHER:
             reader = pa.ipc.open_file(pa.OSFile(str(file)))
             places = self._choose(reader.schema.names)
@@ -135,25 +143,13 @@ class Request:
         if suffix in statistical.READERS:
             return statistical.statistical_table(file, self.options.get("encoding"), self._choose)
         if suffix in _JSON:
-            text = in_utf8(file, self.options.get("encoding"), scratch).read_text("utf-8-sig")
-            return self._typed(*json_cells(text), delimiter=",")
-        names, columns, self._notes = sheet_cells(file, self.options)
-        return self._typed(names, columns, delimiter="")
-
-    def _typed(self, names: list[str], columns: list[Cells], delimiter: str) -> pa.Table:
-        if not names:
-            raise DataError("It is empty.")
-
-        @cache
-        def others() -> list[Survey]:
-            return [Survey.of(name, text_part(cells)) for name, cells in zip(names, columns, strict=True)]
-
-        def settle(survey: Survey) -> Form:
-            return survey.form(self.options, delimiter, others, as_label=survey.name in self.labels)
-
-        typed = {place: typed_column(names[place], columns[place], settle) for place in self._choose(names)}
-        used = [at for at, column in typed.items() if not is_unused(names[at], at, column.null_count == len(column))]
-        return pa.table([typed[place] for place in used], [names[place] for place in used])
+            names, columns = json_cells(decoded(file.read_bytes(), self.options.get("encoding")))
+        else:
+            names, columns, self._notes = sheet_cells(file, self.options)
+        # JSON writes its numbers as a comma-separated file does.
+        return typed_table(
+            names, columns, self._choose(names), self.labels, self.options, "," if suffix in _JSON else ""
+        )
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from typing import Any
 import pyarrow as pa
 
 from causalfair.errors import DataError
-from causalfair.files.decoding import UTF_8, find_encoding
 from causalfair.limits import MAX_EXPANDED_BYTES
 
 STANDARD_INPUT = Path("-")
@@ -71,14 +70,8 @@ def expanded_size(file: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def in_utf8(file: Path, encoding: str | None, scratch: Path) -> Path:
-    """The file itself if it is valid UTF-8, or else a copy that is."""
-    if encoding is None:
-        with file.open("rb") as stream:
-            encoding = find_encoding(iter(partial(stream.read, BLOCK_BYTES), b""))
-        if encoding == UTF_8:
-            return file
+def in_utf8(file: Path, encoding: str, scratch: Path) -> Path:
     copy = scratch / "decoded"
-    with file.open(encoding=encoding, newline="") as source, copy.open("w", encoding=UTF_8, newline="") as target:
+    with file.open(encoding=encoding, newline="") as source, copy.open("w", encoding="utf-8", newline="") as target:
         copyfileobj(source, target, BLOCK_BYTES)
     return copy

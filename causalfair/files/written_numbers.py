@@ -23,8 +23,17 @@ def plain_numbers(text: pa.Array) -> pa.Array | None:
             numbers = text.cast(kind)
         except pa.ArrowInvalid:
             continue
-        return None if _has_leading_zero(text) or (kind == pa.float64() and _lost_digits(numbers)) else numbers
+        return None if _has_codes(text, numbers) else numbers
     return None
+
+
+def _has_codes(text: pa.Array, numbers: pa.Array) -> bool:
+    """Whether the numbers have lost a leading zero or a last digit. Only whole ones can be such codes."""
+    if numbers.type == pa.int64():
+        return _has_leading_zero(text)
+    values = numbers.to_numpy(zero_copy_only=False)
+    whole = values[values == np.floor(values)]
+    return len(whole) > 0 and (whole.max() >= LARGEST_EXACT or _has_leading_zero(text))
 
 
 def _has_leading_zero(text: pa.Array) -> bool:
@@ -37,11 +46,6 @@ def _has_leading_zero(text: pa.Array) -> bool:
     zeros = np.flatnonzero(characters.take(bounds[:-1], mode="clip") == ord("0"))
     seconds = bounds.take(zeros) + 1
     return bool(((characters.take(seconds, mode="clip") != ord(".")) & (seconds < bounds.take(zeros + 1))).any())
-
-
-def _lost_digits(numbers: pa.Array) -> bool:
-    values = numbers.to_numpy(zero_copy_only=False)
-    return bool(np.fmax.reduce(values, initial=0) >= LARGEST_EXACT)
 
 
 def bare(text: pa.Array) -> pa.Array:

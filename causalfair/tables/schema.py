@@ -1,5 +1,7 @@
 """The one set of Arrow types to which every file and engine is brought, on its way to pandas."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -22,10 +24,11 @@ def is_ordered(field: pa.Field) -> bool:
 
 def in_pandas(table: pa.Table) -> pd.DataFrame:
     """Numbers, text, categories, instants and durations, whatever the source called them."""
-    names, pending = table.column_names, list(zip(table.schema, table.columns, strict=True))
-    del table  # so that each column is let go once it is converted
-    columns = {place: _series(*pending.pop(0)) for place in range(len(names))}
-    frame = pd.DataFrame(columns, copy=False)
+    names = table.column_names
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = pool.map(_series, table.schema, table.columns)
+        del table  # so that each column is let go once it is converted
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.columns = names
     return frame
 

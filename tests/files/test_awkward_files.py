@@ -4,6 +4,7 @@ import gzip
 import io
 import warnings
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pytest
 
 import causalfair as cf
 from causalfair.files import reading, unpacking
+from causalfair.files.cell_types import Survey
 from causalfair.tables import column_names, select_columns
 from causalfair.tables.frames import is_lazy
 
@@ -139,8 +141,8 @@ def test_labels_keep_their_spelling_and_a_folder_above_is_no_column(read):
 
 
 def test_a_wide_file_looks_at_its_other_columns_once(read, monkeypatch):
-    looks, of = [], reading.Survey.of
-    monkeypatch.setattr(reading.Survey, "of", lambda name, text: looks.append(name) or of(name, text))
+    looks, of = [], Survey.of
+    monkeypatch.setattr(Survey, "of", lambda name, text: looks.append(name) or of(name, text))
     table = read(",".join(f"m{index}" for index in range(30)) + "\n" + ",".join(['"$2,750"'] * 30))
     assert (list(table.values()), len(looks)) == ([[2750]] * 30, 30)
 
@@ -227,3 +229,17 @@ def test_standard_input_and_a_header_alone(tmp_path, monkeypatch):
 def test_a_misspelt_option_is_named(tmp_path):
     with pytest.raises(cf.DataError, match="Did you mean 'skip_rows'"):
         cf.read_table(tmp_path / "t.csv", skiprows=1)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_blocks_are_never_cut_inside_a_quoted_cell(read, monkeypatch, line_end):
+    monkeypatch.setattr("causalfair.files.delimited.BATCH_BYTES", 64)
+    spellings = {'5" nail': '5" nail', '"a\n1,b\n"': "a\n1,b", '"""x"",\n2,"""': '"x",\n2,"', '"y,"': "y,", '""': None}
+    cells = [*np.random.default_rng(0).choice(list(spellings), 300).tolist(), '"y,"']
+    lines = ["n,say", '0,"y,"', *(f"{row},{cell}" for row, cell in enumerate(cells, 1))]
+    expected = {"n": list(range(302)), "say": ["y,", *map(spellings.get, cells)]}
+    assert read(line_end.join(lines), delimiter=",") == expected
+
+
+def test_a_late_byte_that_is_not_utf8_settles_the_encoding(read):
+    assert read(("x,n\n" + "plain,1\n" * 5_000 + "café,2\n").encode("cp1252"))["x"][-1] == "café"

@@ -1,0 +1,46 @@
+"""The cells of Excel and OpenDocument sheets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from causalfair.errors import DataError, check_choice
+from causalfair.files.margins import MARGIN_ROWS, column_titles, find_footer, find_header
+from causalfair.files.options import FileOptions
+from causalfair.files.typed_cells import Cells, whole_as_int
+
+
+def sheet_cells(file: Path, options: FileOptions) -> tuple[list[str], list[Cells], list[str]]:
+    """The names and the columns of a workbook's one visible sheet, or of the one named, and notes."""
+    book, name = CalamineWorkbook.from_path(file), options.get("sheet")
+    if name is None:
+        shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+        filled = [each for each in shown if book.get_sheet_by_name(each, load_merged_cells=False).height]
+        if len(filled) != 1:
+            raise DataError(f"It shows {len(filled)} filled sheets. Name one of {book.sheet_names} with sheet=.")
+        name = filled[0]
+    check_choice("sheet", name, book.sheet_names)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=file.suffix.lower() != ".ods")
+    rows = sheet.to_python(skip_empty_area=False)
+    skip_rows, skip_footer = options.get("skip_rows"), options.get("skip_footer")
+    start = find_header(_shown(rows[: MARGIN_ROWS + (skip_rows or 0)]), skip_rows)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        # A label merged down several rows is kept in the first alone.
+        for row in rows[top + 1 : bottom + 1] if top > start and left < len(rows[start]) else ():
+            row[left] = rows[top][left]
+    header, body = rows[start], rows[start + 1 :]
+    tail = _shown(body[-MARGIN_ROWS - (skip_footer or 0) :])
+    kept, notes = find_footer(tail, len(header), skip_footer)
+    body = [row for row in body[: len(body) - len(tail) + kept] if row != header and any(map(_is_filled, row))]
+    columns: list[Cells] = [[row[place] for row in body] for place in range(len(header))]
+    return column_titles(_shown([header])[0]), columns, notes
+
+
+def _is_filled(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _shown(rows: Sequence[Cells]) -> list[list[str]]:
+    return [[str(whole_as_int(cell)) for cell in row] for row in rows]
