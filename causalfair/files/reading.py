@@ -145,7 +145,7 @@ class Request:
         if suffix in _JSON:
             names, columns = json_cells(decoded(file.read_bytes(), self.options.get("encoding")))
         else:
-            names, columns, self._notes = sheet_cells(file, self.options)
+            names, columns, self._notes = sheet_cells(file, self.options, self._choose)
         # JSON writes its numbers as a comma-separated file does.
         return typed_table(
             names, columns, self._choose(names), self.labels, self.options, "," if suffix in _JSON else ""

@@ -3,6 +3,7 @@
 import gzip
 import io
 import warnings
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -192,6 +193,27 @@ def test_the_margins_of_a_sheet(tmp_path):
         assert lists(cf.read_table(workbook(tmp_path, rows, ["A4:A5"]))) == {"team": list("aab"), "wage": [1, 2, 3]}
     with pytest.raises(cf.DataError, match="skip_rows"):
         cf.read_table(workbook(tmp_path, [["team", "site", "Wage"], [None, None, "net", "gross"], ["a", "b", 1, 2]]))
+
+
+def test_a_formula_with_no_stored_value_is_no_blank(tmp_path):
+    path = workbook(tmp_path, [["team", "wage", "extra"], ["a", 1, 5], ["b", 2, "=B3*2"], ["Total", "=B2+B3", 9]])
+    with pytest.raises(cf.DataError, match="'extra' has formulas with no stored value, first in row 3"):
+        cf.read_table(path)
+    with pytest.warns(UserWarning, match="left out"):
+        assert lists(cf.read_table(path, columns="wage")) == {"wage": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("ending", "write"),
+    [
+        ("zsav", partial(pyreadstat.write_sav, compress=True)),
+        ("por", pyreadstat.write_por),
+        ("xpt", pyreadstat.write_xport),
+    ],
+)
+def test_compressed_and_portable_statistical_files(tmp_path, ending, write):
+    write(pd.DataFrame({"TEAM": ["007", "", "b"], "WAGE": [1.25, 2.5, None]}), str(tmp_path / f"t.{ending}"))
+    assert lists(cf.read_table(tmp_path / f"t.{ending}")) == {"TEAM": ["007", None, "b"], "WAGE": [1.25, 2.5, None]}
 
 
 @pytest.mark.parametrize("ending", ["dta", "sav"])
