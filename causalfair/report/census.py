@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from causalfair.arrays import FloatArray, IntArray, Label
+from causalfair.matching.results import MatchedResult
+from causalfair.matching.usage import Match, match_weights
 from causalfair.results import Result
 from causalfair.tables import Table, as_names, column_names, load_table
 from causalfair.wording import label_text
@@ -15,10 +19,14 @@ _READING = ("counts", "categorical", "ordered", "missing", "sample", "seed")
 
 @dataclass(frozen=True)
 class Headcount:
-    """The people in each group of one result, and those who hold each label of each of its columns, by its text."""
+    """The people in each group of one result, and those who hold each label of each of its columns, by its text.
+
+    `sharing` counts those behind each group's comparison within strata, on the side that has fewer.
+    """
 
     groups: Mapping[str, int] = field(default_factory=dict)
     labels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    sharing: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -39,24 +47,60 @@ class Census:
         filled = audited if isinstance(audited, str) and result.blanks.get(audited) else None
         roles = (keys.get("prediction"), keys.get("outcome"))
         labelled = [name for name, kind in result.columns.items() if kind != "numeric" and name not in roles]
-        return Headcount(
-            self._people(protected, keys, filled) if protected else {},
-            {name: self._people([name], keys) for name in labelled if name in present},
-        )
+        groups = dict(self._people(protected, keys, filled)) if protected else {}
+        for match in result._matches if isinstance(result, MatchedResult) else ():
+            label = label_text(match.comparison.label)
+            if people := _matched(match):
+                groups[label] = min(people, groups.get(label, people))
+        labels = {name: self._people([name], keys) for name in labelled if name in present}
+        given, reference = as_names(result.settings.get("given")), result.settings.get("reference")
+        if not (given and protected):
+            return Headcount(groups, labels)
+        table = self._table([*protected, *given], keys, filled)
+        return Headcount(groups, labels, _sharing(table, protected, given, filled, reference))
 
     def _people(self, names: list[str], keys: Mapping[str, Any], filled: str | None = None) -> dict[str, int]:
+        if (question := repr((names, filled, [keys.get(key) for key in (*_READING, "threshold")]))) not in self._known:
+            table = self._table(names, keys, filled)
+            cells, examples = table.cells(names)
+            self._known[question] = _by_label(table, names, examples, np.bincount(cells, _counts(table, filled)))
+        return self._known[question]
+
+    def _table(self, names: list[str], keys: Mapping[str, Any], filled: str | None) -> Table:
         reading = {key: keys[key] for key in _READING if keys.get(key) is not None}
         if filled is not None and filled not in names and keys.get("threshold") is not None:
             reading["thresholds"] = {filled: keys["threshold"]}
-        if (question := repr((names, filled, reading))) not in self._known:
-            self._known[question] = _tally(load_table(self.data, [names, filled], **reading), names, filled)
-        return self._known[question]
+        return load_table(self.data, [names, filled], **reading)
 
 
-def _tally(table: Table, names: list[str], filled: str | None) -> dict[str, int]:
-    cells, examples = table.cells(names)
-    people = np.bincount(cells, table.counts if filled is None else np.where(table[filled].blank, 0, table.counts))
-    labels: Iterable[tuple[Any, ...]] = zip(
-        *(map(table[name].label, table[name].values[examples].tolist()) for name in names), strict=True
-    )
-    return {label_text(label): int(size) for label, size in zip(labels, people, strict=True) if None not in label}
+def _counts(table: Table, filled: str | None) -> FloatArray:
+    return table.counts if filled is None else np.where(table[filled].blank, 0, table.counts)
+
+
+def _labels(table: Table, names: list[str], examples: IntArray) -> Iterable[tuple[Any, ...]]:
+    return zip(*(map(table[name].label, table[name].values[examples].tolist()) for name in names), strict=True)
+
+
+def _by_label(table: Table, names: list[str], examples: IntArray, people: NDArray[Any]) -> dict[str, int]:
+    sizes = zip(_labels(table, names, examples), people, strict=True)
+    return {label_text(label): int(size) for label, size in sizes if None not in label}
+
+
+def _matched(match: Match) -> int:
+    """The people on the side of a match that uses fewer."""
+    counts = match.comparison.table.counts * (match_weights(match.usages()) > 0)
+    return int(min(counts @ match.comparison.focal, counts @ ~match.comparison.focal))
+
+
+def _sharing(
+    table: Table, protected: list[str], given: list[str], filled: str | None, reference: Label
+) -> dict[str, int]:
+    """For each group, its people in strata that hold the reference group, or that group's people there if fewer."""
+    (group, examples), (stratum, _), counts = table.cells(protected), table.cells(given), _counts(table, filled)
+    members = {label_text(reference), *label_text(reference).split(" + ")}
+    is_reference = np.array([label_text(label) in members for label in _labels(table, protected, examples)])
+    references = np.bincount(stratum, counts * is_reference[group])[stratum]
+    pair, pairs = table.cells([*protected, *given])
+    own = np.bincount(group, counts * (references > 0))
+    theirs = np.bincount(group[pairs], references[pairs] * (np.bincount(pair, counts) > 0))
+    return _by_label(table, protected, examples, np.minimum(own, theirs))

@@ -15,12 +15,14 @@ import pandas as pd
 from causalfair.errors import DataError
 from causalfair.escaping import WITHHELD
 from causalfair.inference.confusion import TERMS
+from causalfair.inference.means import FEWEST_FOR_MEAN
 from causalfair.report.census import Headcount
 from causalfair.results import Result
 from causalfair.wording import joined, label_text
 
 MIN_GROUP = 5
 _NAMING_COLUMNS = ("term", "group", "measure", "model", "principle", "threshold")
+_WITHIN_STRATA = "conditional_"  # how the terms and criteria of given= start
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\S")
 # What stands before a column's label wherever results write one: `job: clerk`, `job is not clerk or cook`.
 _LEAD_IN = re.compile(r"(?:[:=,'\[{]|\b(?:is|not|in|or|and|from|to|holds)) ?$")
@@ -105,6 +107,9 @@ class _Screen:
         self._against_few = {
             label_text(row["group"]) for row in ratios if label_text(row.get("compared_with", "")) in self._groups.rare
         }
+        self._few_sharing = {group for group, people in count.sharing.items() if _is_few(people, min_group)}
+        # A listed stratum has enough people for a mean, but does not say how many more.
+        self._hides_strata = bool(count.sharing) and min_group > FEWEST_FOR_MEAN
         self._changed = False
 
     def _group_sizes(self, counted: Mapping[str, int]) -> dict[str, int]:
@@ -138,7 +143,9 @@ class _Screen:
         parts: dict[str, Any] = {
             "_table": self._table(result.tidy(), keeps_blanks=True),
             "details": {title: self._table(table, keeps_blanks=False) for title, table in result.details.items()},
-            "reasons": {key: self._reason(reason, verdicts.get(key, {})) for key, reason in result.reasons.items()},
+            "reasons": {
+                key: self._reason(key, reason, verdicts.get(key, {})) for key, reason in result.reasons.items()
+            },
             "settings": {key: self._setting(key, value) for key, value in result.settings.items()},
             "group_verdicts": verdicts,
         }
@@ -165,8 +172,11 @@ class _Screen:
             return [self._setting(key, each) for each in value]
         return WITHHELD if label_text(value) in self._groups.rare else value
 
-    def _reason(self, reason: str, others: Mapping[Any, Any]) -> str:
-        if opening := self._opening(reason):
+    def _reason(self, criterion: str, reason: str, others: Mapping[Any, Any]) -> str:
+        few_share = criterion.startswith(_WITHIN_STRATA) and self._groups.find(reason, self._few_sharing)
+        if not (few_share or (self._hides_strata and reason.startswith("Where "))) and (
+            opening := self._opening(reason)
+        ):
             return opening
         listed = joined(f"{label_text(group)} {verdict.replace('_', ' ')}" for group, verdict in others.items())
         return self._notice("What decides this") + (f" By group: {listed}." if others else "")
@@ -195,6 +205,8 @@ class _Screen:
         rows = table.to_dict("records")
         hidden = pd.Series([self._names_few(row) for row in rows], table.index, dtype=bool)
         thin = pd.Series([self._rests_on_few(row) for row in rows], table.index, dtype=bool)
+        # A curve is whole without its ends, which every curve has, so their loss needs no note.
+        ends = pd.Series([self._ends_curve(row) for row in rows], table.index, dtype=bool)
         shown = table.copy()
         if "note" in shown:
             shown["note"] = shown["note"].map(lambda note: note and (self._opening(str(note)) or WITHHELD))
@@ -208,11 +220,18 @@ class _Screen:
             ratio = shown.columns.intersection(["impact_ratio", "ci_low", "ci_high", "below_four_fifths"])
             shown[ratio] = shown[ratio].mask(shown["group"].map(label_text).isin(self._against_few), axis=0)
         self._changed |= bool((hidden | thin).any())
-        return shown[~hidden if keeps_blanks else ~(hidden | thin)].reset_index(drop=True)
+        return shown[~(hidden | ends) if keeps_blanks else ~(hidden | ends | thin)].reset_index(drop=True)
 
     def _names_few(self, row: Mapping[str, Any]) -> bool:
         is_small = row.get("group") is not None and label_text(row["group"]) in self._groups.rare
         return is_small or bool(self._rare_column_labels(str(row.get("term", ""))))
+
+    def _ends_curve(self, row: Mapping[str, Any]) -> bool:
+        """The outer thresholds of a curve are single people's values."""
+        people = self._groups.people.get(label_text(row.get("group")))
+        if "threshold" not in row or "selection_rate" not in row or people is None:
+            return False
+        return bool(round(min(row["selection_rate"], 1 - row["selection_rate"]) * people, 6) < self._min_group)
 
     def _rests_on_few(self, row: Mapping[str, Any]) -> bool:
         group, term = label_text(row.get("group")), str(row.get("term", ""))
@@ -220,11 +239,8 @@ class _Screen:
             return True
         if "impact_ratio" in term and group in self._against_few:
             return True
-        if "threshold" in row and "selection_rate" in row and group in self._groups.people:
-            # The outer thresholds of a curve are single people's values.
-            share = min(row["selection_rate"], 1 - row["selection_rate"])
-            if round(share * self._groups.people[group], 6) < self._min_group:
-                return True
+        if (term.startswith(_WITHIN_STRATA) and group in self._few_sharing) or ("where" in row and self._hides_strata):
+            return True
         for rate, thin_group in self._thin_rates:
             is_own = thin_group == group or (thin_group == self._reference and re.search("gap|reference", term))
             if is_own and re.search(rf"(?<![a-z]){rate}(?![a-z])", term):

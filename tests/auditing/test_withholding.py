@@ -132,3 +132,42 @@ def test_a_stratum_of_a_few_people_is_withheld_even_if_it_is_a_number(staff):
     audit = cf.audit(spec | {"path_effects": {"by": "years"}}, table)
     assert "direct where years is 41" in set(audit.tidy()["term"])
     assert ("years is 41" in audit.to_json(), "years is 2" in audit.to_json()) == (False, True)
+
+
+def test_the_ends_of_a_curve_go_without_a_note(staff):
+    table = staff[2:]
+    audit = cf.audit({"protected": "sex", "prediction": "pay"}, table)
+    assert "withheld" not in everything_shown(audit)
+    curves = pd.DataFrame(audit.to_dict()["results"]["score_metrics"]["details"]["Rates over thresholds"])
+    people = curves["group"].map(table["sex"].value_counts())
+    assert (people * curves["selection_rate"]).round().between(5, people - 5).all()
+
+
+@pytest.mark.parametrize("scarce", ["Female", "Male"])
+@pytest.mark.parametrize("people", [4, 5])
+def test_a_comparison_with_a_few_people_of_a_large_group_is_withheld(scarce, people):
+    table = pd.DataFrame({"sex": ["Female"] * 10 + ["Male"] * 12, "role": "cook", "years": 3.0, "hired": [0, 1] * 11})
+    table.loc[table.index[table["sex"] == scarce][people:], ["role", "years"]] = "driver", 7.0
+    spec = {"protected": "sex", "prediction": "hired", "exact": "role", "covariates": "years", "given": "role"}
+    audit = cf.audit(spec, table)
+    assert np.isfinite(value(audit.results["group_metrics"], "conditional_selection_rate_gap", "Female"))
+    plain, matched = (audit.to_dict()["results"][name] for name in ("group_metrics", "matched_metrics"))
+    gaps = {row["term"]: row["estimate"] for row in plain["estimates"] if row["group"] == "Female"}
+    is_shown = [
+        gaps["conditional_selection_rate_gap"] is not None,
+        "withheld" not in plain["reasons"]["conditional_demographic_parity"],
+        bool(matched["estimates"]),
+        bool(matched["details"]["Balance"]),
+        "withheld" not in matched["reasons"]["matched_parity"],
+        "How alike" in audit.to_html(),
+    ]
+    assert is_shown == [people == 5] * 6
+    assert gaps["selection_rate_gap"] == 0
+
+
+def test_strata_are_withheld_under_a_higher_min_group():
+    table = pd.DataFrame({"sex": ["Female", "Male"] * 50, "years": [41] * 16 + [2] * 84})
+    table["hired"] = [0, 1] * 8 + [0, 0, 1, 1] * 21
+    spec = {"protected": "sex", "prediction": "hired", "given": "years"}
+    assert "years is 41" in str(cf.audit(spec, table))
+    assert "years is 41" not in everything_shown(cf.audit(spec | {"min_group": 10}, table))
