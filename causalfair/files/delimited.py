@@ -20,8 +20,7 @@ from causalfair.files.margins import MARGIN_ROWS, column_titles, find_footer, fi
 from causalfair.files.options import FileOptions
 
 BATCH_BYTES = 4 << 20  # large enough that Python's share of the work on a batch is small
-_HEAD_LINES = 20 * MARGIN_ROWS  # a row may span lines
-_TAIL_BYTES = 1 << 20
+_END_BYTES = 1 << 20  # how much of either end is looked at
 
 
 class Block(NamedTuple):
@@ -35,7 +34,7 @@ class DelimitedFile:
     def __init__(self, file: Path, scratch: Path, options: FileOptions) -> None:
         self._file, skip_rows, skip_footer = file, options.get("skip_rows"), options.get("skip_footer")
         with file.open(encoding="utf-8", newline="") as stream:
-            head = list(islice(stream, _HEAD_LINES + (skip_rows or 0)))
+            head = io.StringIO(stream.read(_END_BYTES), newline="").readlines()
         if "\0" in "".join(head[:1]):
             raise DataError("It is not text, or not in a known encoding. Check the file's ending, or pass encoding=.")
         self.delimiter = options.get("delimiter") or _sniff(head[skip_rows or 0 :][:MARGIN_ROWS], scratch)
@@ -50,7 +49,7 @@ class DelimitedFile:
         self._start = len("".join(head[:header_lines]).encode())
 
         size = file.stat().st_size
-        tail = self._read(max(self._start, size - _TAIL_BYTES), size).splitlines(keepends=True)
+        tail = self._read(max(self._start, size - _END_BYTES), size).splitlines(keepends=True)
         tail = tail[-MARGIN_ROWS - (skip_footer or 0) :]
         kept, self.notes = find_footer(list(map(self._last_row, tail)), len(self.names), skip_footer)
         self._stop = size - sum(map(len, tail[kept:]))

@@ -1,7 +1,6 @@
 """Workbooks and JSON, in which every cell has a type of its own."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -36,8 +35,7 @@ def whole_as_int(cell: Any) -> Any:
 def json_cells(text: str) -> tuple[list[str], list[Cells]]:
     """The keys and the columns of one object a line, or of one list of objects."""
     lines = [text] if text.lstrip().startswith("[") else text.split("\n")
-    columns: dict[str, dict[int, Any]] = defaultdict(dict)
-    length = 0
+    records: list[dict[str, Any]] = []
     for number, line in enumerate(lines, 1):
         try:
             found = json.loads(line) if line.strip() else []
@@ -45,13 +43,11 @@ def json_cells(text: str) -> tuple[list[str], list[Cells]]:
             raise DataError(f"Its line {number + error.lineno - 1} is not valid JSON: {error.msg}.") from error
         for record in found if isinstance(found, list) else [found]:
             if not isinstance(record, dict):
-                raise DataError(f'Its record {length + 1} is not an object such as {{"sex": "F"}}. Remove it.')
-            for key, cell in record.items():
-                columns[key.strip()][length] = cell
-            length += 1
-    if not columns:
+                raise DataError(f'Its record {len(records) + 1} is not an object such as {{"sex": "F"}}. Remove it.')
+            records.append({key.strip(): cell for key, cell in record.items()})
+    if not (names := list(dict.fromkeys(key for record in records for key in record))):
         raise DataError("It is empty.")
-    return list(columns), [[column.get(row) for row in range(length)] for column in columns.values()]
+    return names, [[record.get(name) for record in records] for name in names]
 
 
 def _text_part(cells: Cells) -> pa.Array:
