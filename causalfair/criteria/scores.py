@@ -47,6 +47,7 @@ _BINS = 10
 _MOST_THRESHOLDS = 100
 # Gaps of opposite signs at low and high scores would cancel in the average, so each third is judged too.
 _WHERE = {f"calibration_gap_{part}": f"in the {part} third of scores, " for part in ("lowest", "middle", "highest")}
+_TOLERANCE_OF_A_THIRD = 1.5  # times the whole's: opposite gaps this large in two thirds average one tolerance in size
 _CALIBRATION, _CURVES = "Calibration", "Rates over thresholds"
 
 
@@ -128,7 +129,7 @@ def score_metrics(
         findings.judge_gaps(
             criterion,
             gaps,
-            tolerance=limit,
+            tolerance={term: limit} | dict.fromkeys(_WHERE, _TOLERANCE_OF_A_THIRD * limit),
             reference=groups.reference_label,
             rate=rate,
             describe=lambda gap: (_WHERE.get(gap.term, "") + what, better),

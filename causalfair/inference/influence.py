@@ -31,7 +31,7 @@ class Linearised:
         return Linearised(float(value(self.value, float(other))), influence)
 
     def __float__(self) -> float:
-        return self.value
+        return float(self.value)
 
     def __add__(self, other: "Linearised | float") -> "Linearised":
         return self._combine(other, operator.add, 1, 1)

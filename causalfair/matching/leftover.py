@@ -15,6 +15,7 @@ from causalfair.matching.usage import Usage
 
 _FEWEST_A_TERM = 10  # effective donors; with fewer, only the straight lines are fitted
 _STRAIGHT_TERMS = 3
+_ALREADY_COUNTED = 0.2  # of the donors' variance: held-out residuals carry about this much of the model's own error
 
 
 class Leftover(NamedTuple):
@@ -66,6 +67,6 @@ def leftover(usage: Usage, values: FloatArray, expected: FloatArray, within: Boo
         # These further weights would balance every term.
         own = donors * (residuals - mean_residual)
         influence = own * (direction @ terms[:used])
-        added += (np.square(own + influence) - np.square(own)) @ (1 / counts)
+        added += (np.square(own + influence) - (1 + _ALREADY_COUNTED) * np.square(own)) @ (1 / counts)
         bias, variance = bias + influence.sum(), variance + influence @ (influence / counts)
     return Leftover(math.copysign(max(abs(bias) - math.sqrt(variance), 0.0), bias), math.sqrt(max(added, 0.0)))
