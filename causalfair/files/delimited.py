@@ -19,7 +19,7 @@ from causalfair.errors import DataError
 from causalfair.files.margins import MARGIN_ROWS, column_titles, find_footer, find_header
 from causalfair.files.options import FileOptions
 
-BATCH_BYTES = 4 << 20  # large enough that Python's share of the work on a batch is small
+BATCH_BYTES = 8 << 20  # large enough that Python's share of the work on a batch is small
 _END_BYTES = 1 << 20  # how much of either end is looked at
 
 
