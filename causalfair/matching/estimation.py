@@ -50,10 +50,11 @@ class MatchedSample:
         self, comparison: Comparison, design: Sequence[Links], values: FloatArray, *, binary: bool, corrected: bool
     ) -> None:
         self.comparison, self.binary, self.corrected, self._values = comparison, binary, corrected, values
+        # The models are fitted first, while little else takes memory.
+        self._expected = [self._expected_values(links) for links in design]
         self.usages = [Usage(comparison, links) for links in design]
         table, is_exact = comparison.table, all(links.distance == "exact" for links in design)
         self.rounding = 0.0 if binary else (1e-12 if is_exact else _ROUNDING) * table.spread(values)
-        self._expected = [self._expected_values(usage) for usage in self.usages]
         parts = [part for own in zip(self.usages, self._expected, strict=True) for part in self._entries(*own)]
         spare = _SPARE * _ALLOWANCES
         parts.append({name: np.zeros(spare, column.dtype) for name, column in parts[0].items()})
@@ -70,12 +71,11 @@ class MatchedSample:
         self.matched_people = self.sample.people(self._entry["is_query"])
         self.donor_people = min(table.people(comparison.focal != links.focal_queries) for links in design)
 
-    def _expected_values(self, usage: Usage) -> FloatArray | None:
+    def _expected_values(self, links: Links) -> FloatArray | None:
         """What each cell's value would be among the donors. Exact cells need no model, unless they hold clusters."""
-        links = usage.links
-        if links.expected is not None or not usage.kept.any():
+        if links.expected is not None or not links.kept.any():
             return links.expected
-        if links.distance == "exact" and usage.sample.clusters is None:
+        if links.distance == "exact" and self.comparison.table.clusters is None:
             return None
         return self.comparison.outcome_model(self._values).held_out(as_focal=not links.focal_queries)
 
@@ -98,6 +98,7 @@ class MatchedSample:
             also_query = sum(other.by_cell(other.kept)[usage.cells] for other in self.usages if other is not usage)
             reuse = np.sqrt(np.maximum(usage.uses * (usage.uses + 2 * also_query) - repeats[usage.site], 0))
             carried = np.broadcast_to(0.0, len(table))
+            del people, squares, repeats
         else:
             # A site may hold one cluster alone, so centring its residuals would erase what that cluster shares.
             reuse, carried = usage.uses, -usage.imputed(residual)

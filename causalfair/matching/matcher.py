@@ -93,8 +93,10 @@ class Matching(MatchedResult):
                 terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]
             else:
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
-            found.add(sample, terms, [exposed(sample, terms[0], means, values, everyone)])
-            del sample, means, own
+            exposure = exposed(sample, terms[0], means, values, everyone)
+            del means, own
+            found.add(sample, terms, [exposure])
+            del sample
         compared = np.isin(groups.codes, [groups.reference, *groups.focal])
         what = found.among(corrected=bias_correction) + quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(
