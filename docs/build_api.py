@@ -53,7 +53,7 @@ def members(kind: type, listed: set[type]) -> Iterator[str]:
 def page() -> str:
     public = {name: getattr(causalfair, name) for name in sorted(causalfair.__all__, key=str.lower)}
     listed = {thing for thing in public.values() if inspect.isclass(thing)} | {
-        import_module("causalfair.decisions.principles").Ranking
+        import_module("causalfair.analyses.decisions.principles").Ranking
     }
     parts = [OPENING]
     for title, packages in AREAS.items():

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, get_args, get_type_hints
 
 import causalfair
-from causalfair.results import Result
+from causalfair.core.results import Result
 
 ANALYSES = (
     "group_metrics",
@@ -36,7 +36,7 @@ _PASSES_ON = {"compare_models": "group_metrics", "matched_thresholds": "matched_
 
 def function(name: str) -> Callable[..., Result]:
     if name == "match":
-        from causalfair.matching.column import matched_gap
+        from causalfair.analyses.matching.column import matched_gap
 
         return matched_gap
     found: Callable[..., Result] = getattr(causalfair, name)

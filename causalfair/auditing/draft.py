@@ -9,13 +9,13 @@ import pandas as pd
 import tomlkit
 
 from causalfair.auditing.spec import VERSION
-from causalfair.errors import listing
-from causalfair.escaping import printable
-from causalfair.files.options import FileOptions
-from causalfair.files.reading import open_table
+from causalfair.core.errors import listing
+from causalfair.core.escaping import printable
+from causalfair.inputs.files.options import FileOptions
+from causalfair.inputs.files.reading import open_table
+from causalfair.inputs.tables import as_names, column_names, select_columns
+from causalfair.inputs.tables.frames import first_rows, is_lazy, require_names
 from causalfair.report.withholding import MIN_GROUP
-from causalfair.tables import as_names, column_names, select_columns
-from causalfair.tables.frames import first_rows, is_lazy, require_names
 
 _LOOKED_AT = 100_000
 _MOST_LABELS = 12

@@ -17,19 +17,19 @@ import pandas as pd
 
 import causalfair
 from causalfair.auditing.spec import VERSION, Spec
-from causalfair.errors import check_choice
-from causalfair.files.parquet import live_files
-from causalfair.graph import CausalGraph
-from causalfair.graph.files import is_graph_file
-from causalfair.inference import Verdict, worst
+from causalfair.core.errors import check_choice
+from causalfair.core.inference import Verdict, worst
+from causalfair.core.results import FrozenDict, Result, jsonable
+from causalfair.core.wording import joined
+from causalfair.inputs.files.parquet import live_files
+from causalfair.inputs.graph import CausalGraph
+from causalfair.inputs.graph.files import is_graph_file
+from causalfair.inputs.tables import as_names, column_names, select_columns
+from causalfair.inputs.tables.frames import is_lazy
 from causalfair.report.census import Headcount
 from causalfair.report.summary import Summary, summarise
 from causalfair.report.terminal import terminal_text
 from causalfair.report.withholding import checked_min_group, withheld, without_values
-from causalfair.results import FrozenDict, Result, jsonable
-from causalfair.tables import as_names, column_names, select_columns
-from causalfair.tables.frames import is_lazy
-from causalfair.wording import joined
 
 JSON_VERSION = 1
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "networkx", "statsmodels", "duckdb")

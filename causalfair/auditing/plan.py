@@ -7,12 +7,12 @@ from typing import Any
 
 from causalfair.auditing.analyses import ANALYSES, keywords, required
 from causalfair.auditing.spec import Spec
-from causalfair.errors import DataError
-from causalfair.graph import CausalGraph
-from causalfair.tables import Table, as_names, column_names, load_table, measure, select_columns
-from causalfair.tables.frames import first_rows
-from causalfair.tables.roles import positive_for
-from causalfair.wording import joined
+from causalfair.core.errors import DataError
+from causalfair.core.wording import joined
+from causalfair.inputs.graph import CausalGraph
+from causalfair.inputs.tables import Table, as_names, column_names, load_table, measure, select_columns
+from causalfair.inputs.tables.frames import first_rows
+from causalfair.inputs.tables.roles import positive_for
 
 _ON_REQUEST = (
     "impact_tables",

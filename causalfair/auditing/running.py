@@ -9,19 +9,19 @@ from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, function
 from causalfair.auditing.outcome import Audit
 from causalfair.auditing.plan import Plan
 from causalfair.auditing.spec import Spec
-from causalfair.errors import CausalFairError, DataError, GraphError, LimitError, NotIdentifiedError
-from causalfair.files.options import FileOptions
-from causalfair.files.reading import Request, read_table
-from causalfair.graph import CausalGraph, as_graph
-from causalfair.graph.files import is_graph_file
-from causalfair.inference import Verdict
-from causalfair.predictors import Predictor
-from causalfair.progress import track
+from causalfair.core.errors import CausalFairError, DataError, GraphError, LimitError, NotIdentifiedError
+from causalfair.core.inference import Verdict
+from causalfair.core.progress import track
+from causalfair.core.results import Result, tabulate
+from causalfair.inputs.files.options import FileOptions
+from causalfair.inputs.files.reading import Request, read_table
+from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.inputs.graph.files import is_graph_file
+from causalfair.inputs.predictors import Predictor
+from causalfair.inputs.tables import as_names, column_names, select_columns
+from causalfair.inputs.tables.frames import require_names
 from causalfair.report.census import Census, Headcount
 from causalfair.report.withholding import checked_min_group
-from causalfair.results import Result, tabulate
-from causalfair.tables import as_names, column_names, select_columns
-from causalfair.tables.frames import require_names
 
 _CHECKS = ("check_markov", "check_faithfulness")
 # These run unasked beside the main analyses, so what keeps one from running does not end the audit.

@@ -12,10 +12,10 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, keywords
-from causalfair.errors import DataError, check_choice, suggestion
-from causalfair.files.decoding import read_text
-from causalfair.files.unpacking import STANDARD_INPUT
-from causalfair.tables import as_names
+from causalfair.core.errors import DataError, check_choice, suggestion
+from causalfair.inputs.files.decoding import read_text
+from causalfair.inputs.files.unpacking import STANDARD_INPUT
+from causalfair.inputs.tables import as_names
 
 VERSION = 1
 Columns = str | list[str] | tuple[str, ...] | None

@@ -9,7 +9,7 @@ from typer import Argument
 import causalfair as cf
 from causalfair.cli import flags as f
 from causalfair.cli.starting import picture_kind
-from causalfair.errors import DataError, check_choice
+from causalfair.core.errors import DataError, check_choice
 
 _FORMS = {
     "lottery": "lottery",
@@ -57,9 +57,9 @@ def allocate(
     import pandas as pd
 
     from causalfair.auditing.outcome import JSON_VERSION
-    from causalfair.files.reading import Request
-    from causalfair.files.writing import spreadsheet_csv, write_files
-    from causalfair.plotting import image
+    from causalfair.core.plotting import image
+    from causalfair.inputs.files.reading import Request
+    from causalfair.inputs.files.writing import spreadsheet_csv, write_files
     from causalfair.report.census import Census
     from causalfair.report.withholding import checked_min_group, withheld
 

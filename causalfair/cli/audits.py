@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from causalfair.cli import flags as f
 from causalfair.cli.status import GateFailed
-from causalfair.datasets import NAMES, dataset_folder
-from causalfair.errors import DataError, check_choice
+from causalfair.core.errors import DataError, check_choice
+from causalfair.inputs.datasets import NAMES, dataset_folder
 
 _OUTPUTS = ("out", "json", "pairs")
 _SELECTION = ["selection_analysis", "selection_bound", "selection_test", "selection_damage", "baseline_models"]
@@ -144,12 +144,12 @@ def selection(
 
 
 def _run(given: dict[str, Any]) -> None:
+    from causalfair.analyses.matching.results import MatchedGaps
     from causalfair.auditing.running import audit as run_audit
     from causalfair.auditing.spec import Spec
-    from causalfair.files.writing import spreadsheet_csv, write_files
-    from causalfair.graph.files import is_graph_file
-    from causalfair.inference import Verdict
-    from causalfair.matching.results import MatchedGaps
+    from causalfair.core.inference import Verdict
+    from causalfair.inputs.files.writing import spreadsheet_csv, write_files
+    from causalfair.inputs.graph.files import is_graph_file
 
     source, fail_on, criteria = given.pop("source"), given.pop("fail_on"), f.names(given.pop("criteria", None))
     out, json, pairs = outputs = [given.pop(key, None) for key in _OUTPUTS]

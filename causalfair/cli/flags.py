@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from causalfair.errors import DataError
+from causalfair.core.errors import DataError
 
 Words = list[str] | None
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 from causalfair.cli import flags as f
-from causalfair.errors import DataError, check_choice
-from causalfair.escaping import printable
+from causalfair.core.errors import DataError, check_choice
+from causalfair.core.escaping import printable
 
 
 def init(
@@ -28,7 +28,7 @@ def init(
     """Write a commented audit.toml from a file's columns."""
     given = f.keywords({key: value for key, value in locals().items() if key not in ("data", "out")})
     from causalfair.auditing.draft import draft_spec
-    from causalfair.files.writing import write_files
+    from causalfair.inputs.files.writing import write_files
 
     if out.exists():
         raise DataError(f"{str(out)!r} already exists. Remove it, or name another file with --out.")
@@ -46,16 +46,16 @@ def graph(
     limit: Annotated[int, f.number("The most items in each list. Default 20.")] = 20,
 ) -> None:
     """Print what a causal graph implies, and draw it."""
-    from causalfair.graph import CausalGraph
-    from causalfair.graph.description import describe_graph
-    from causalfair.graph.files import is_graph_file
+    from causalfair.inputs.graph import CausalGraph
+    from causalfair.inputs.graph.description import describe_graph
+    from causalfair.inputs.graph.files import is_graph_file
 
     f.check_outputs([out], [source] if is_graph_file(source) else [])
     model, exposure = CausalGraph(Path(source) if is_graph_file(source) else source), f.names(protected) or None
     text = describe_graph(model, exposure=exposure, outcome=outcome, limit=limit)
     if out is not None:
-        from causalfair.files.writing import write_files
-        from causalfair.plotting import image
+        from causalfair.core.plotting import image
+        from causalfair.inputs.files.writing import write_files
 
         write_files({out: image(lambda ax: model.plot(ax, exposure), picture_kind(out))})
     print("\n".join(map(printable, text.split("\n"))))

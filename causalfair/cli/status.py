@@ -6,8 +6,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from causalfair.errors import CausalFairError, raise_interrupt
-from causalfair.escaping import printable
+from causalfair.core.errors import CausalFairError, raise_interrupt
+from causalfair.core.escaping import printable
 
 DONE, GATE_FAILED, BAD_INPUT, UNFORESEEN, INTERRUPTED = 0, 1, 2, 3, 130
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from causalfair.arrays import FloatArray, IntArray, Label
-from causalfair.matching.results import MatchedResult
-from causalfair.matching.usage import Match, match_weights
-from causalfair.results import Result
-from causalfair.tables import Table, as_names, column_names, load_table
-from causalfair.wording import label_text
+from causalfair.analyses.matching.results import MatchedResult
+from causalfair.core.arrays import FloatArray, IntArray, Label
+from causalfair.core.results import Result
+from causalfair.core.wording import label_text
+from causalfair.inputs.tables import Table, as_names, column_names, load_table
+from causalfair.methods.matched_means.usage import Match, match_weights
 
 _READING = ("counts", "categorical", "ordered", "missing", "sample", "seed")
 

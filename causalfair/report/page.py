@@ -8,12 +8,12 @@ import jinja2
 import tomlkit
 from markupsafe import Markup
 
-from causalfair.escaping import printable
-from causalfair.graph import CausalGraph
-from causalfair.plotting import image
+from causalfair.core.escaping import printable
+from causalfair.core.plotting import image
+from causalfair.core.results import cell_text
+from causalfair.inputs.graph import CausalGraph
 from causalfair.report.summary import QUESTIONS, Section, Summary
 from causalfair.report.tables import grid, headline_grid, sole_group
-from causalfair.results import cell_text
 
 _MOST_DRAWN_NODES = 60
 _DRAW_THE_GRAPH = ("path_effects", "selection_analysis")  # in their first figure

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from causalfair.inference import Verdict
-from causalfair.results import Result
-from causalfair.wording import count_of, joined
+from causalfair.core.inference import Verdict
+from causalfair.core.results import Result
+from causalfair.core.wording import count_of, joined
 
 QUESTIONS = {
     "group_metrics": "Do the groups get different decisions?",

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from causalfair.escaping import WITHHELD
-from causalfair.results import Result, cell_text
-from causalfair.wording import plain_term
+from causalfair.core.escaping import WITHHELD
+from causalfair.core.results import Result, cell_text
+from causalfair.core.wording import plain_term
 
 _MOST_ROWS = 300
 _HEADINGS = {"term": "measure", "std_error": "standard error", "ci_low": "from", "ci_high": "to", "p_value": "p-value"}

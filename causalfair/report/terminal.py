@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from causalfair.escaping import printable
+from causalfair.core.escaping import printable
+from causalfair.core.results import cell_text
 from causalfair.report.summary import Summary
-from causalfair.results import cell_text
 
 _WIDTH = 100
 

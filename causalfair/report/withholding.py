@@ -12,13 +12,13 @@ from typing import Any
 
 import pandas as pd
 
-from causalfair.errors import DataError
-from causalfair.escaping import WITHHELD
-from causalfair.inference.confusion import TERMS
-from causalfair.inference.means import FEWEST_FOR_MEAN
+from causalfair.core.errors import DataError
+from causalfair.core.escaping import WITHHELD
+from causalfair.core.inference.confusion import TERMS
+from causalfair.core.inference.means import FEWEST_FOR_MEAN
+from causalfair.core.results import Result
+from causalfair.core.wording import joined, label_text
 from causalfair.report.census import Headcount
-from causalfair.results import Result
-from causalfair.wording import joined, label_text
 
 MIN_GROUP = 5
 _NAMING_COLUMNS = ("term", "group", "measure", "model", "principle", "threshold")

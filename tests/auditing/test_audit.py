@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import causalfair as cf
 from causalfair.auditing.analyses import ANALYSES
-from causalfair.datasets import NAMES, dataset_folder
+from causalfair.inputs.datasets import NAMES, dataset_folder
 from causalfair.report.summary import QUESTIONS
 from tests.helpers import assert_same_estimates, covers, value
 

@@ -103,7 +103,7 @@ def test_an_output_keeps_its_mode_and_its_type(run):
 
 
 def test_an_analysis_at_a_limit_is_skipped_by_name_and_cannot_pass_the_gate(loans, monkeypatch):
-    monkeypatch.setattr("causalfair.tables.frames.MAX_COLLECTED_ROWS", 1_500)
+    monkeypatch.setattr("causalfair.inputs.tables.frames.MAX_COLLECTED_ROWS", 1_500)
     spec = {"protected": "race", "prediction": "approved", "covariates": "pay", "tolerance": 0.9}
     audit = cf.audit(spec, duckdb.from_df(loans))
     assert "limit" in audit.skipped["matched_metrics"]
@@ -114,7 +114,7 @@ def test_an_analysis_at_a_limit_is_skipped_by_name_and_cannot_pass_the_gate(loan
 
 
 def test_a_graph_too_large_to_check_stops_only_its_check(loans, monkeypatch):
-    monkeypatch.setattr("causalfair.checks.statements.MAX_STATEMENTS", 2)
+    monkeypatch.setattr("causalfair.methods.dependence.statements.MAX_STATEMENTS", 2)
     graph = "race -> approved; income -> pay -> score -> repaid"
     spec = {"protected": "race", "prediction": "approved", "graph": graph, "only": ["group_metrics", "check_markov"]}
     audit = cf.audit(spec, loans)
@@ -129,6 +129,6 @@ def test_a_total_row_changes_no_verdict_and_is_noted(run):
 
 
 def test_too_many_labels_for_a_model_stop_only_the_analyses_that_fit_one(loans, monkeypatch):
-    monkeypatch.setattr("causalfair.learning.features.MAX_LEVELS", 100)
+    monkeypatch.setattr("causalfair.methods.learning.features.MAX_LEVELS", 100)
     audit = cf.audit({"protected": "race", "prediction": "approved", "covariates": ["case", "pay"]}, loans)
     assert (list(audit.results), "'case'" in audit.skipped["matched_metrics"]) == (["group_metrics"], True)

@@ -4,8 +4,8 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
-from causalfair.errors import DataError
-from causalfair.predictors import Predictor
+from causalfair.core.errors import DataError
+from causalfair.inputs.predictors import Predictor
 
 ROWS = pd.DataFrame({"unused": "a", "x": [-2.0, -1, 0.5, -0.5, 1, 2], "z": [1, 0, 1, 0, 1, 0]})
 HIRED = np.array([0, 0, 0, 1, 1, 1])

@@ -14,10 +14,10 @@ import pyreadstat
 import pytest
 
 import causalfair as cf
-from causalfair.files import reading, unpacking
-from causalfair.files.cell_types import Survey
-from causalfair.tables import column_names, select_columns
-from causalfair.tables.frames import is_lazy
+from causalfair.inputs.files import reading, unpacking
+from causalfair.inputs.files.cell_types import Survey
+from causalfair.inputs.tables import column_names, select_columns
+from causalfair.inputs.tables.frames import is_lazy
 
 
 @pytest.fixture(params=["in memory", "on disk"])
@@ -130,7 +130,7 @@ def test_a_damaged_file_names_the_cause(read, name, content, cause):
 
 
 def test_what_comes_after_the_first_batch_still_counts(read, monkeypatch):
-    monkeypatch.setattr("causalfair.files.delimited.BATCH_BYTES", 256)
+    monkeypatch.setattr("causalfair.inputs.files.delimited.BATCH_BYTES", 256)
     monkeypatch.setattr(unpacking, "BLOCK_BYTES", 256)
     table = read(("a;b;c;d;e\n" + "x;7;1.500;01/02/2020;7\n" * 200 + " é ;08;2,5;02/20/2020;0,5\n").encode("cp1252"))
     assert [column[0] for column in table.values()] == ["x", "7", 1500, pd.Timestamp("2020-01-02"), 7]
@@ -255,7 +255,7 @@ def test_a_misspelt_option_is_named(tmp_path):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_blocks_are_never_cut_inside_a_quoted_cell(read, monkeypatch, line_end):
-    monkeypatch.setattr("causalfair.files.delimited.BATCH_BYTES", 64)
+    monkeypatch.setattr("causalfair.inputs.files.delimited.BATCH_BYTES", 64)
     spellings = {'5" nail': '5" nail', '"a\n1,b\n"': "a\n1,b", '"""x"",\n2,"""': '"x",\n2,"', '"y,"': "y,", '""': None}
     cells = [*np.random.default_rng(0).choice(list(spellings), 300).tolist(), '"y,"']
     lines = ["n,say", '0,"y,"', *(f"{row},{cell}" for row, cell in enumerate(cells, 1))]

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import causalfair as cf
-from causalfair.files import reading
-from causalfair.tables import column_names, select_columns
+from causalfair.inputs.files import reading
+from causalfair.inputs.tables import column_names, select_columns
 
 TABLES = 150
 WORDS = ["Zoë", "north", "a, b", 'the "big" one', "x;y", "Müller", "two\nlines", "None", "Q3", "well paid"]

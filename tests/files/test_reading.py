@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import causalfair as cf
-from causalfair.files import reading
-from causalfair.files.writing import spreadsheet_csv, write_files
+from causalfair.inputs.files import reading
+from causalfair.inputs.files.writing import spreadsheet_csv, write_files
 
 CLEAN = pd.DataFrame(
     {

@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from causalfair.errors import NotIdentifiedError
-from causalfair.graph import CausalGraph
+from causalfair.core.errors import NotIdentifiedError
+from causalfair.inputs.graph import CausalGraph
 
 each_seed = pytest.mark.parametrize("seed", range(60))
 

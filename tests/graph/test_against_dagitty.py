@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from causalfair.errors import NotIdentifiedError
-from causalfair.graph import CausalGraph
+from causalfair.core.errors import NotIdentifiedError
+from causalfair.inputs.graph import CausalGraph
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 DAGS = json.loads((REFERENCE / "dagitty_random.json").read_text())["dags"]

@@ -6,9 +6,9 @@ import networkx as nx
 import pandas as pd
 import pytest
 
-from causalfair.errors import GraphError
-from causalfair.graph import CausalGraph, as_graph
-from causalfair.limits import MAX_GRAPH_NODES
+from causalfair.core.errors import GraphError
+from causalfair.core.limits import MAX_GRAPH_NODES
+from causalfair.inputs.graph import CausalGraph, as_graph
 
 FULL = CausalGraph(
     'dag {\r\nbb="0,0,1,1";\r\n"Código postal" [adjusted,latent,pos="0.5,-1"];\r\nrace [exposure]; y [outcome]\r\n'

@@ -3,8 +3,8 @@
 import pytest
 
 import causalfair as cf
-from causalfair.errors import GraphError, NotIdentifiedError
-from causalfair.graph import CausalGraph, describe_graph
+from causalfair.core.errors import GraphError, NotIdentifiedError
+from causalfair.inputs.graph import CausalGraph, describe_graph
 
 LAYERS = " -> ".join(["x", *(f"{{a{layer} b{layer}}}" for layer in range(25)), "y"])
 

@@ -9,9 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import causalfair as cf
-from causalfair.learning import learn
-from causalfair.learning.regression import Inputs, fit_regression
-from causalfair.tables import load_table
+from causalfair.inputs.tables import load_table
+from causalfair.methods.learning import learn
+from causalfair.methods.learning.regression import Inputs, fit_regression
 
 
 @pytest.mark.parametrize("is_binary", [False, True])

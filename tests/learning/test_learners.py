@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from causalfair import arrays
-from causalfair.learning import draw_people
-from causalfair.learning.trees import MOST_LEAVES, Trees, grow
+from causalfair.core import arrays
+from causalfair.methods.learning import draw_people
+from causalfair.methods.learning.trees import MOST_LEAVES, Trees, grow
 
 
 @pytest.mark.parametrize("is_binary", [False, True])

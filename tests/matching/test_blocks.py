@@ -4,8 +4,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import causalfair as cf
-from causalfair.matching import neighbours
-from causalfair.matching.blocks import Blocks
+from causalfair.analyses.matching import neighbours
+from causalfair.methods.matched_means.blocks import Blocks
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(size=size),

@@ -165,5 +165,5 @@ def test_working_in_blocks_changes_nothing(aggregation, monkeypatch):
     rng = np.random.default_rng(0)
     given = rng.random(40), rng.random((40, 40))
     whole = cf.subjective_fairness(*given, aggregation=aggregation, **LIMITS).people
-    monkeypatch.setattr("causalfair.subjective.peers._PAIRS_AT_ONCE", 30)
+    monkeypatch.setattr("causalfair.analyses.subjective.peers._PAIRS_AT_ONCE", 30)
     pd.testing.assert_frame_equal(cf.subjective_fairness(*given, aggregation=aggregation, **LIMITS).people, whole)

@@ -10,13 +10,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import causalfair as cf
-from causalfair import arrays
-from causalfair.counterfactual import fitting
-from causalfair.decisions import gini
-from causalfair.inference import Sample
-from causalfair.learning import folds
-from causalfair.subjective import individual, peers
-from causalfair.tables import rank_rows
+from causalfair.analyses.counterfactual import fitting
+from causalfair.analyses.decisions import gini
+from causalfair.analyses.subjective import individual, peers
+from causalfair.core import arrays
+from causalfair.core.inference import Sample
+from causalfair.inputs.tables import rank_rows
+from causalfair.methods.learning import folds
 from tests.analyses import ANALYSES, GRAPH, people
 from tests.helpers import assert_same_estimates
 

@@ -49,7 +49,7 @@ def test_a_folder_of_parquet_stays_in_the_engine_and_only_cells_come_back(tmp_pa
     table.to_parquet(tmp_path / "people", partition_cols=["z"])
     spec = {"protected": "a", "prediction": "score", "threshold": 0.5, "outcome": "y", "exact": ["z", "m"]}
     expected = cf.audit(spec, table)
-    monkeypatch.setattr("causalfair.tables.frames.MAX_COLLECTED_ROWS", 1_500)
+    monkeypatch.setattr("causalfair.inputs.tables.frames.MAX_COLLECTED_ROWS", 1_500)
     audit = cf.audit(spec, tmp_path / "people")
     for name in ("group_metrics", "matched_metrics"):
         assert_same_estimates(audit.results[name], expected.results[name])

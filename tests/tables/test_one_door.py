@@ -12,8 +12,8 @@ import pyreadstat
 import pytest
 
 import causalfair as cf
-from causalfair.files import reading
-from causalfair.tables import load_table
+from causalfair.inputs.files import reading
+from causalfair.inputs.tables import load_table
 from tests.helpers import assert_same_estimates, value
 
 GRADES = ["low", "mid", "high"]

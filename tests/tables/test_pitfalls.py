@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import causalfair as cf
-from causalfair.plotting import image
+from causalfair.core.plotting import image
 from tests.analyses import ANALYSES, people
 from tests.helpers import assert_same_estimates, expand
 

@@ -1,0 +1,1 @@
+"""One package for each family of questions. None imports another."""

@@ -1,0 +1,128 @@
+"""What an unaware model and an adapted one would do, where there is no live model to audit."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.counterfactual.draws import RowDraws
+from causalfair.analyses.counterfactual.fairness import counterfactual_fairness
+from causalfair.analyses.criteria.scores import score_metrics
+from causalfair.core.arrays import FloatArray, chunks
+from causalfair.core.errors import DataError, GraphError
+from causalfair.core.results import Result
+from causalfair.core.wording import joined, label_text, number
+from causalfair.inputs.graph import as_graph
+from causalfair.inputs.graph.tables import require_observed
+from causalfair.inputs.tables import Names, Positive, load_table, measure, select_columns
+
+_MOST_TRAINED_ON = 100_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Baselines(Result):
+    """`models` holds the two fitted pipelines, and `audits` their counterfactual audits."""
+
+    models: dict[str, Any]
+    audits: dict[str, Result]
+
+
+def baseline_models(
+    data: Any,
+    *,
+    graph: Any,
+    protected: Names,
+    outcome: str,
+    inputs: Names = None,
+    resolving: Names = (),
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    favourable: bool = True,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> Baselines:
+    """Fit two linear models of `outcome` and audit both: one merely leaves the group out, and one adapts its inputs.
+
+    `inputs` defaults to the observed nodes that the outcome does not cause. The result has no verdict of its own,
+    since these are not the system under audit. Past 100,000 known outcomes, the lines are fitted to a sample of
+    about that size; the audits use every row.
+    """
+    from sklearn.pipeline import make_pipeline
+
+    from causalfair.analyses.counterfactual.adapter import CounterfactualAdapter
+
+    model = as_graph(graph)
+    sources = require_observed(model, protected)
+    barred = {*sources, *require_observed(model, outcome), *model.descendants(outcome)}
+    names = [
+        node for node in require_observed(model, model.observed if inputs is None else inputs) if node not in barred
+    ]
+    if not names:
+        raise GraphError(f"The graph has no input from which to predict {outcome!r}.")
+    frame = select_columns(data, model.observed)
+    goal = _numbers(frame, outcome, positive)
+    if (known := ~np.isnan(goal)).sum() < 2:
+        raise DataError(f"Column {outcome!r} has too few known values to fit a model to.")
+    training = known & (RowDraws(frame, seed)(len(model.nodes)) < _MOST_TRAINED_ON / known.sum())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
+        adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
+        adapter.fit(select_columns(frame, [*sources, *names]))
+    shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
+    shared |= {"alpha": alpha, "seed": seed}
+    models, audits, parts, remarks = {}, dict[str, Result](), [], []
+    goal = goal[training]
+    for name in ("unaware", "adapted"):
+        read = adapter.transform(frame) if name == "adapted" else select_columns(frame, names)
+        linear = _linear_model().fit(read[training], goal)
+        scores = np.concatenate([linear.predict(read.iloc[part]) for part in chunks(len(read))])
+        del read
+        gaps = score_metrics(frame.assign(**{outcome: scores}), prediction=outcome, **shared).tidy()
+        del scores
+        gaps = gaps.query("term == 'mean_gap'")
+        models[name] = make_pipeline(adapter, linear) if name == "adapted" else linear
+        audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
+        rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
+        parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))
+        widest = gaps.loc[gaps["estimate"].abs().fillna(-1).idxmax()]
+        how = f"reads {joined(names, most=4)}" + (
+            ", adapted to the reference group" if name == "adapted" else " but not the group"
+        )
+        remarks.append(
+            f"The {name} model {how}. Its mean prediction differs by {number(widest['estimate'])} for "
+            f"{label_text(widest['group'])}, and its counterfactual fairness is "
+            f"{audit.verdicts['counterfactual_fairness']}. "
+            f"{audit.reasons['counterfactual_fairness']}"
+        )
+    return Baselines(
+        analysis="baseline_models",
+        title=f"Two models of {outcome}: unaware and adapted",
+        _table=pd.concat(parts, ignore_index=True),
+        remarks=tuple(remarks),
+        assumptions=audits["unaware"].assumptions,
+        rows=audit.rows,
+        columns=audit.columns,
+        settings={**shared, "outcome": outcome, "inputs": names},
+        models=models,
+        audits=audits,
+    )
+
+
+def _numbers(frame: pd.DataFrame, name: str, positive: Positive) -> FloatArray:
+    table = load_table(frame, [name])
+    return measure(table, name, positive)[0][table.cell_of_row]
+
+
+def _linear_model() -> Any:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LinearRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    numbers = SimpleImputer(add_indicator=True), make_column_selector(dtype_include="number")
+    labels = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False, dtype=np.int8)
+    return make_pipeline(make_column_transformer(numbers, remainder=labels), LinearRegression())

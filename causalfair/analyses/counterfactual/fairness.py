@@ -1,0 +1,240 @@
+"""Would a model's answer for a person change, had they been in another group?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.checks.markov import forgotten_arrow
+from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Audit, Comparison
+from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
+from causalfair.analyses.counterfactual.model import StructuralModel
+from causalfair.analyses.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
+from causalfair.analyses.counterfactual.shifts import World
+from causalfair.analyses.counterfactual.swaps import Swaps
+from causalfair.analyses.selection.analysis import SelectionAnalysis, selection_analysis
+from causalfair.core import plotting
+from causalfair.core.errors import check_choice
+from causalfair.core.findings import Findings
+from causalfair.core.inference import Estimate, Judgement, check_flag, judge, number_tolerance, rate_tolerance
+from causalfair.core.keywords import refuse_keywords
+from causalfair.core.results import Result, tabulate
+from causalfair.core.wording import joined, label_text, number
+from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.inputs.graph.tables import load_graph_table, require_observed
+from causalfair.inputs.predictors import Predictions, Predictor
+from causalfair.inputs.tables import Names, Positive, Reading, binary, column_names, find_groups, select_columns
+from causalfair.inputs.tables.encoding import as_numbers
+from causalfair.inputs.tables.frames import require_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CRITERION = "counterfactual_fairness"
+# Of alpha, for the test of the missing arrows. Their effect is bounded as well, so a true graph need seldom be vetoed.
+_VETO_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class CounterfactualFairness(Result):
+    """`selection` is the graph's verdict on ignorability for the model's inputs, if it reads any but the group."""
+
+    selection: SelectionAnalysis | None
+    _affected: pd.DataFrame
+
+    def most_affected(self, rows: int = 10) -> pd.DataFrame:
+        """The rows whose answer moves most, by position in the table. At most 1,000 are kept."""
+        return self._affected.head(rows).copy()
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plotting.forest(self._table.dropna(subset="estimate").head(24), ax)
+
+
+def counterfactual_fairness(
+    model: Any,
+    data: Any,
+    *,
+    graph: Any,
+    protected: Names,
+    resolving: Names = (),
+    threshold: float | None = None,
+    inputs: Names = None,
+    focal: Any = None,
+    reference: Any = None,
+    target: str = "all",
+    positive: Positive = None,
+    favourable: bool = True,
+    noise: str = "auto",
+    selection_weights: str | None = None,
+    learner: Any = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> CounterfactualFairness:
+    """How far a model's score moves, and how often its decision flips, when each person's group is swapped.
+
+    `mean_shift` is the mean score as focal minus that as reference, over the `target`'s people. The verdict rests on
+    `flip_rate` for decisions, and else on `mean_abs_shift`. Paths through `resolving` nodes are not counted.
+
+    Mechanisms are fitted as by `fit_structural_model`, with its `noise` and `learner`, unless `graph` is a declared
+    `StructuralModel`. Intervals include the error of that fit, and are checked against the total effect on the
+    model's answers, which needs no mechanisms and is a floor under any coupling. A pass also needs the data to bound
+    the effect of the arrows that the graph omits.
+
+    The graph must be right. Where selection breaks ignorability, the fit is wrong and cannot clear a model: pass the
+    population's rows, or `selection_weights`, a column of inverse chances of selection, which multiplies `weights`.
+
+    Example: `counterfactual_fairness(model, rows, graph="race -> zip", protected="race").most_affected()`.
+    """
+    findings = Findings(alpha)
+    check_flag("favourable", favourable)
+    check_choice("target", target, ("all", "focal", "reference"))
+    declared = graph if isinstance(graph, StructuralModel) and not isinstance(graph, FittedModel) else None
+    if declared:
+        refuse_keywords({"noise": None if noise == "auto" else noise}, "a declared model has its own mechanisms")
+    drawn = graph.graph if isinstance(graph, StructuralModel) else as_graph(graph)
+    sources, resolved = require_observed(drawn, protected), require_observed(drawn, resolving)
+    options = FitOptions(noise, learner, seed, reading.get("missing") or {}, sources, for_audit=True)
+    predictor = Predictor(model, positive=positive, threshold=threshold, inputs=inputs)
+    data = select_columns(data, column_names(data))
+    read = predictor.nodes_read(data, drawn.observed)
+    data, reading = _with_selection_weights(data, selection_weights, reading)
+    table, described = load_graph_table(data, drawn, seed=seed, **reading)
+    groups = find_groups(table, sources, focal, reference)
+    world = World.of(declared or FittedModel(table, described, options), sources, resolved, read)
+    relevant = {*sources, *read, *world.structure.graph.ancestors(read)}
+    # Fitting comes first, while little else takes memory.
+    couplings = [f"{node} {world.structure.mechanisms[node].coupling}" for node in world.moved]
+    people = Swaps.of(select_columns(data, [name for name in data if name in relevant]), table, groups, seed)
+    answers = people.answers(predictor, Swaps.factual)
+    limit = _tolerance(tolerance, people, answers)
+    repaired = described.without_selection() if selection_weights else described
+    audit = Audit(predictor, people, answers, world, repaired, read, resolved, target, options, alpha, limit)
+    comparisons = [audit.compare(group) for group in groups.focal]
+    checks = [check for comparison in comparisons for check in comparison.checks]
+    remarks = [disagreement(check) for check in checks if not check["agree"]]
+    remarks += _add_selected_fits(
+        audit, comparisons, [node for node in drawn.selection if node not in described.selection]
+    )
+
+    estimates = [estimate for comparison in comparisons for estimate in comparison.estimates]
+    covariates = [name for name in read if name not in sources]
+    selection = selection_analysis(described, protected=sources, covariates=covariates) if covariates else None
+    judgement = _judge(findings, audit, estimates, favourable)
+    if world.is_fitted and not selection_weights and (path := _broken_by(described, selection, world.moved)):
+        findings.withhold_pass(_CRITERION, findings.reasons[_CRITERION])
+        findings.reasons[_CRITERION] += (
+            f" These figures rest on mechanisms fitted to selected rows, and selection breaks ignorability ({path}). "
+            "They cannot clear the model: a pass here shows only demographic parity on these rows, and a truly fair "
+            "model need not pass."
+        )
+    else:
+        findings.reasons[_CRITERION] += rows_needed(judgement)
+    if (findings.has_pass(_CRITERION) or audit.by_graph) and (
+        failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha * _VETO_SHARE, seed=seed)
+    ):
+        reason = f"The graph would clear this, but the data contradict it. {failure}"
+        findings.withhold_pass(_CRITERION, reason)
+        if audit.by_graph:
+            findings.reasons[_CRITERION] = reason
+    return CounterfactualFairness(
+        analysis="counterfactual_fairness",
+        title="Counterfactual fairness",
+        _table=tabulate(estimates, alpha),
+        **findings.fields(),
+        remarks=tuple(remarks),
+        assumptions=_assumptions(audit, couplings, bool(selection_weights)),
+        **table.provenance(
+            groups.unused(), notes=[] if answers.decisions is None else [f"Decisions follow {predictor.rule}."]
+        ),
+        details={"The mechanisms against the total effect": pd.DataFrame(checks)} if checks else {},
+        settings={"protected": sources, "reference": groups.reference_label, "resolving": resolved}
+        | {"inputs": read, "target": target, "threshold": threshold, "noise": noise, "alpha": alpha, "tolerance": limit}
+        | {"ignorability": selection and selection.verdicts["ignorability"]},
+        selection=selection,
+        _affected=_worst_first([each.affected for each in comparisons if each.affected is not None]),
+    )
+
+
+def _with_selection_weights(data: pd.DataFrame, name: str | None, reading: Reading) -> tuple[pd.DataFrame, Reading]:
+    """The table and its reading, with inverse chances of selection multiplied into any sampling weights."""
+    weights = reading.get("weights")
+    if name is None or weights is None:
+        return data, reading if name is None else reading | {"weights": name}
+    require_names(list(data), [name, weights])
+    # Of two negative numbers the product would pass for a weight.
+    first, second = as_numbers(data[weights]), as_numbers(data[name])
+    product = np.where(first < 0, first, first * second)
+    return data.assign(**{f"{weights} times {name}": product}), reading | {"weights": f"{weights} times {name}"}
+
+
+def _tolerance(tolerance: float | None, people: Swaps, answers: Predictions) -> float:
+    if answers.decisions is None:
+        return number_tolerance(tolerance, people.as_table(), answers.scores)
+    return rate_tolerance(tolerance, float(np.average(answers.decisions, weights=people.mass)))
+
+
+def _judge(findings: Findings, audit: Audit, estimates: Sequence[Estimate], favourable: bool) -> Judgement:
+    term = "mean_abs_shift" if audit.answers.decisions is None else "flip_rate"
+    sizes = [each for each in estimates if each.term == term]
+    judgement = judge(sizes, tolerance=audit.tolerance, alpha=audit.alpha, nonnegative=True)
+    if audit.by_graph:
+        reason = assumed_reason(judgement, audit.sources)
+    else:
+        reason = measured_reason(judgement, estimates, audit.people.groups.reference_label, favourable, audit.alpha)
+    findings.state(_CRITERION, judgement.verdict, reason, judgement.by_group)
+    return judgement
+
+
+def _add_selected_fits(audit: Audit, comparisons: Sequence[Comparison], marks: Sequence[str]) -> list[str]:
+    """On a population table, add the shift that the selected rows alone would give. Returns the remarks on it."""
+    if not marks or not audit.world.is_fitted:
+        return []
+    table, remarks = audit.people.table, []
+    selected = FittedModel(
+        table.take(np.all([binary(table, mark) == 1 for mark in marks], axis=0)), audit.graph, audit.options
+    )
+    for group, comparison in zip(audit.people.groups.focal, comparisons, strict=True):
+        if (shift := comparison.estimates[0]).defined:
+            comparison.estimates.append(naive := audit.if_fitted_on_selected(selected, group))
+            remarks.append(
+                f"The mechanisms were fitted on the population. Fitted on the selected rows alone, they would give "
+                f"{label_text(shift.group)} a mean shift of {number(naive.value)}, not {number(shift.value)}."
+            )
+    return remarks
+
+
+def _assumptions(audit: Audit, couplings: Sequence[str], reweighted: bool) -> tuple[str, ...]:
+    assumptions = [f"The graph is right, and the model reads only {joined(audit.read, most=40) or 'nothing'}."]
+    if couplings:
+        assumptions.append(f"In the other group, {'; '.join(couplings)}. Data cannot test this.")
+    if couplings and audit.total_effect is None:
+        assumptions.append("The mechanisms are right. The effect that would check them is not identified.")
+    if reweighted:
+        assumptions.append("Everyone could have been selected, and the weights undo the selection.")
+    return tuple(assumptions)
+
+
+def _worst_first(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    if not parts:
+        return pd.DataFrame(columns=["group", "row", "score", "score_if_swapped", "shift"])
+    ordered = pd.concat(parts).sort_values("shift", key=lambda shift: -shift.abs(), kind="stable")
+    return ordered.head(MOST_AFFECTED).reset_index(drop=True)
+
+
+def _broken_by(graph: CausalGraph, selection: SelectionAnalysis | None, moved: Sequence[str]) -> str:
+    """A path by which selection breaks ignorability or distorts a mechanism; empty if there is none."""
+    if not graph.selection:
+        return ""
+    if opened := [path for path in (selection.open_paths if selection else ()) if path.colliders]:
+        return str(opened[0])
+    parents = graph.latent_projection().parents
+    paths = (
+        path
+        for node in moved
+        for path in graph.open_paths(node, graph.selection, set(parents(node)) - set(graph.selection), 1)
+    )
+    return str(next(paths, ""))

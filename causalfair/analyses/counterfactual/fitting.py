@@ -1,0 +1,243 @@
+"""Fitting a structural model to a table and a graph."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.counterfactual.conditionals import Conditional, Evidence, Labels, Setting, WithBlanks, YesOrNo
+from causalfair.analyses.counterfactual.mechanisms import Mechanism
+from causalfair.analyses.counterfactual.model import StructuralModel
+from causalfair.analyses.counterfactual.numbers import fit_number
+from causalfair.analyses.counterfactual.overlap import balanced
+from causalfair.analyses.counterfactual.replicates import deal_blocks
+from causalfair.core.arrays import FloatArray, IntArray, chunks
+from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.inputs.graph.tables import load_graph_table
+from causalfair.inputs.tables import Reading, Table
+from causalfair.inputs.tables.encoding import encode_like
+
+NOISES = ("auto", "additive", "quantile")
+_MOST_CELLS = 300_000  # learnt from; the replicates then show the error of that many
+_MOST_GROUPS_GUESSED = 24
+_CHUNK = 32_768
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """`missing` holds the codes for a blank, and `groups` the columns that will be changed, if that is known."""
+
+    noise: str = "auto"
+    learner: Any = None
+    seed: int = 0
+    missing: Mapping[str, Any] = field(default_factory=dict)
+    groups: Collection[str] = ()
+    for_audit: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("noise", self.noise, NOISES)
+
+    def blank_codes(self, name: str) -> list[Any]:
+        return list(np.atleast_1d(self.missing[name])) if name in self.missing else []
+
+
+class Fitted(Mechanism):
+    """A mechanism that is learnt from the table when first needed. Being blank is one of its values."""
+
+    replicate: IntArray | None = None
+
+    def __init__(self, node: str, evidence: Evidence, options: FitOptions) -> None:
+        self.node, self.parents, self._evidence, self._options = node, tuple(evidence.parents), evidence, options
+        self._columns = {name: evidence.table[name].with_values(np.empty(0)) for name in (node, *self.parents)}
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        table = self._evidence.table
+        evidence = _thinned(replace(self._evidence, table=table.with_only(table[name] for name in self._columns)))
+        column = evidence.table[self.node]
+        blank = column.blank
+        if blank.all():
+            raise DataError(f"Column {self.node!r} is blank in every row, so its mechanism cannot be fitted.")
+        del self._evidence
+        prepared = balanced if self._options.for_audit else copy
+        if column.kind == "categorical" or (column.kind == "binary" and blank.any()):
+            return Labels(prepared(evidence), column)
+        if column.kind == "binary":
+            return YesOrNo(prepared(evidence), column.values)
+        if not blank.any():
+            return fit_number(prepared(evidence), column, self._options.noise)
+        known = prepared(evidence.take(~blank))
+        number = fit_number(known, known.table[self.node], self._options.noise)
+        return WithBlanks(YesOrNo(prepared(evidence), blank.astype(float)), number)
+
+    @property
+    def coupling(self) -> str:  # type: ignore[override]
+        return self.conditional.coupling
+
+    @property
+    def is_random(self) -> bool:  # type: ignore[override]
+        return self.conditional.is_random
+
+    def replicated(self, replicate: IntArray) -> "Fitted":
+        """The same mechanism, which treats each row by the replicate of its fit that this array names."""
+        _ = self.conditional
+        other = copy(self)
+        other.replicate = replicate
+        return other
+
+    def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
+        setting, uniform = Setting(self._encoded(parents), len(parents)), rng.random(len(parents))
+        parts = [self.conditional.draw(setting.take(part), uniform[part]) for part in chunks(len(parents), _CHUNK)]
+        return self._columns[self.node].with_values(np.concatenate(parts)).decode()
+
+    def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
+        parts = [
+            self._move_part(values.iloc[part], before.iloc[part], after.iloc[part], uniform[part], part)
+            for part in chunks(len(values), _CHUNK)
+        ]
+        return pd.concat(parts, ignore_index=True) if parts else values
+
+    def _move_part(
+        self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray, part: slice
+    ) -> pd.Series:
+        own, replicate = self._encode(values), None if self.replicate is None else self.replicate[part]
+        old, new = (Setting(self._encoded(frame), len(own), replicate) for frame in (before, after))
+        movable = ~np.all([_same(*pair) for pair in zip(old.parents, new.parents, strict=True)], axis=0)
+        if not isinstance(self.conditional, Labels | WithBlanks):
+            # The fit saw no blank, so it has no mechanism for one.
+            movable &= ~np.isnan(own)
+        rows = np.flatnonzero(movable)
+        if len(rows) == 0:
+            return values
+        moved = own.copy()
+        moved[rows] = self.conditional.move(own[rows], old.take(rows), new.take(rows), uniform[rows])
+        return self._spelt(values, moved, ~_same(moved, own))
+
+    def _spelt(self, values: pd.Series, moved: FloatArray, changed: Any) -> pd.Series:
+        """Rows that do not change keep their own spelling. A new blank gets the column's code for one, if any."""
+        blank, codes = np.isnan(moved), self._options.blank_codes(self.node)
+        if not codes and (changed & blank).any():
+            codes = values[np.isnan(self._encode(values))].dropna().head(1).tolist()
+        filled = np.where(blank & ~changed | blank & bool(codes), 0.0, moved)
+        decoded = self._columns[self.node].with_values(filled).decode()
+        if codes and (changed & blank).any():
+            decoded = decoded.astype(object).mask(changed & blank, codes[0]).infer_objects()
+        if decoded.dtype == values.dtype:
+            return decoded.where(changed, values.array)
+        return pd.Series(np.where(changed, decoded, values)).infer_objects()
+
+    def _encode(self, series: pd.Series) -> FloatArray:
+        return encode_like(self._columns[series.name], series, self._options.blank_codes(series.name))
+
+    def _encoded(self, frame: pd.DataFrame) -> list[FloatArray]:
+        return [self._encode(frame[name]) for name in self.parents]
+
+
+class FittedModel(StructuralModel):
+    """Each observed node given its observed parents. Latent nodes are projected out.
+
+    `blocks` are those of the table's cells, by which the fit is replicated.
+    """
+
+    def __init__(self, table: Table, graph: CausalGraph, options: FitOptions) -> None:
+        self.graph, self._options = graph.latent_projection(), options
+        table, self.blocks = replace(table, cell_of_row=None), deal_blocks(table, options.seed)
+        fitted = [node for node in self.graph.topological_order if node in table.columns]
+        # Without word of what will be changed, it is most likely a root with few labels.
+        groups = options.groups or [
+            node
+            for node in fitted
+            if not self.graph.parents(node) and 0 < len(table[node].levels) <= _MOST_GROUPS_GUESSED
+        ]
+        self.mechanisms, mediators = {}, set(self.graph.descendants(groups)) - set(groups)
+        for node in fitted:
+            parents = [parent for parent in self.graph.parents(node) if parent in fitted]
+            evidence = Evidence(
+                table, self.blocks, parents, groups, mediators, options.learner, options.seed, options.for_audit
+            )
+            self.mechanisms[node] = Fitted(node, evidence, options)
+
+    def sample(self, n: int, **options: Any) -> pd.DataFrame:
+        if self.graph.bidirected:
+            first, second = self.graph.bidirected[0]
+            raise GraphError(f"The hidden cause of {first!r} and {second!r} was not fitted, so rows cannot be drawn.")
+        return super().sample(n, **options)
+
+    def check_mechanisms(self, nodes: Sequence[str], sources: Collection[str]) -> None:
+        if not self.graph.bidirected:
+            return
+        population = self.graph.without_selection()
+        changed = {*sources, *self.affected(sources)}
+        for node in nodes:
+            parents = self.mechanisms[node].parents
+            moved, fixed = ([parent for parent in parents if (parent in changed) == side] for side in (True, False))
+            cut = population.without_edges((parent, node) for parent in moved)
+            if not cut.d_separated(moved, node, fixed):
+                raise NotIdentifiedError(
+                    f"How {node!r} responds to its causes is not identified: hidden confounding leaves the path "
+                    f"{cut.open_paths(moved, node, fixed, limit=1)[0]} open. Measure it, or declare a StructuralModel."
+                )
+
+    def fit_only(self, nodes: Collection[str]) -> None:
+        """Fit these nodes now and forget the others, so that the model keeps none of the table's rows."""
+        self.mechanisms, self.blocks = {node: self.mechanisms[node] for node in nodes}, self.blocks[:0].copy()
+        for mechanism in self.mechanisms.values():
+            _ = mechanism.coupling  # is known only once it is fitted
+
+    def refitted(self, table: Table, graph: CausalGraph | None = None) -> "FittedModel":
+        return FittedModel(table, self.graph if graph is None else graph, self._options)
+
+    def replicated(self, nodes: Collection[str], replicate: IntArray) -> "FittedModel":
+        """The model in which these nodes treat each row by the replicate of their fit that the array names."""
+        other = copy(self)
+        other.mechanisms = {
+            node: own.replicated(replicate) if node in nodes and isinstance(own, Fitted) else own
+            for node, own in self.mechanisms.items()
+        }
+        return other
+
+
+def fit_structural_model(
+    data: Any, graph: Any, *, noise: str = "auto", learner: Any = None, seed: int = 0, **reading: Unpack[Reading]
+) -> StructuralModel:
+    """Fit each observed node's mechanism, with noises taken as independent.
+
+    Labels and counts stay among the values seen, and being blank is a value too. Numbers keep their `"additive"`
+    noise, or its `"quantile"`; `"auto"` rescales additive noise as far as its spread differs with the parents, and
+    keeps the quantile where its shape does. `learner` replaces the default models of each node's mean. The
+    counterfactuals are the population's only under ignorability: to repair selection, pass the population's rows, or
+    inverse chances of selection as `weights`.
+
+    Example: `fit_structural_model(rows, "sex -> job -> pay").counterfactual(rows, {"sex": "Male"})`.
+    """
+    model = as_graph(graph)
+    table, _ = load_graph_table(data, model, seed=seed, **reading)
+    if isinstance(data, pd.DataFrame):
+        # Arrow's dates are read as numpy's, and drawn rows should have the user's type again.
+        dates = [
+            name
+            for name in table.columns
+            if isinstance(data[name].dtype, pd.ArrowDtype) and data[name].dtype.kind in "mM"
+        ]
+        table = replace(
+            table, columns={**table.columns, **{name: replace(table[name], dtype=data[name].dtype) for name in dates}}
+        )
+    return FittedModel(table, model, FitOptions(noise, learner, seed, reading.get("missing") or {}))
+
+
+def _thinned(evidence: Evidence) -> Evidence:
+    """Evenly spaced people of a very large table. Its cells are sorted, so they are a stratified sample."""
+    table = evidence.table
+    if len(table) <= _MOST_CELLS:
+        return evidence
+    drawn = np.diff(np.round(np.cumsum(table.counts) * (_MOST_CELLS / len(table))), prepend=0)
+    return replace(evidence, table=table.take(drawn > 0, drawn[drawn > 0]), blocks=evidence.blocks[drawn > 0])
+
+
+def _same(first: FloatArray, second: FloatArray) -> Any:
+    return (first == second) | (np.isnan(first) & np.isnan(second))

@@ -1,0 +1,231 @@
+"""Error fairness: whether anything about a person foretells how wrong their prediction is."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.criteria.predictability import Predictability, predictability
+from causalfair.core import plotting
+from causalfair.core.arrays import BoolArray, FloatArray
+from causalfair.core.errors import DataError
+from causalfair.core.findings import Findings
+from causalfair.core.inference import Verdict, judge, pick_tolerance
+from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.results import Result, tabulate
+from causalfair.core.wording import joined, number, rows_to_settle, sentence
+from causalfair.inputs.tables import Names, Positive, Reading, Table, as_names, load_table, measure
+from causalfair.inputs.tables.roles import positive_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+R2_TOLERANCE = 0.01
+_DRIVERS = "What drives the errors"
+_BIAS_INTO = {"indicator": "operationalisation_bias", "measured": "measurement_bias", "predicted": "prediction_bias"}
+_SCOPE = "Only these features were examined, and only the mean error is judged, not its spread: "
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ErrorFairness(Result):
+    """`segment` is the rule for the worst-served rows, if held-out rows confirmed it."""
+
+    segment: str | None
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        """For each feature, the R² lost when it is shuffled, and its mutual information with the error."""
+        return self.details[_DRIVERS].copy()
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The features that drive the errors."""
+        shown = self.drivers.head(15)
+        label = "Percent of the errors' variation that rests on this feature"
+        ax = plotting.bars(ax, shown["feature"], 100 * shown["importance"], label)
+        ax.set_xlim(0, max(ax.get_xlim()[1], 1))
+        return ax
+
+
+def error_fairness(
+    data: Any,
+    *,
+    prediction: str,
+    outcome: str,
+    features: Names,
+    positive: Positive = None,
+    learner: Any = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> ErrorFairness:
+    """The share of the variance of prediction minus outcome that the features explain, out of fold.
+
+    `r2` uses a flexible model and decides the verdict; `r2_linear` uses squares and products. `mutual_information`
+    is the largest, beyond chance, of any one feature or of the modelled error. `segment_gap` is how far the mean
+    error of the worst-served segment lies from everyone else's. The prediction must be on the outcome's scale: a
+    probability, for a binary outcome.
+    """
+    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
+    names = _feature_names(features, [outcome])
+    table = load_table(data, [names, prediction, outcome], seed=seed, **reading)
+    truth, is_binary = measure(table, outcome, positive_for(table, outcome, [prediction], positive))
+    score = table[prediction].values
+    if table[prediction].levels:
+        score = measure(table, prediction, positive_for(table, prediction, [outcome], positive))[0]
+    if is_binary and ((score < 0) | (score > 1)).any():
+        raise DataError(
+            f"Column {prediction!r} runs from {np.nanmin(score):g} to {np.nanmax(score):g}, but errors need a "
+            f"probability of {outcome!r}, from 0 to 1. Convert the score to one."
+        )
+    found, segment = _judge_stage(findings, "error_fairness", table, (score, truth), names, learner, limit, seed)
+    if is_binary and np.isin(score[~np.isnan(score)], (0, 1)).all():
+        reason = f"Even the best yes/no predictor has errors that features foretell. Give a probability of {outcome}."
+        findings.withhold("error_fairness", Verdict.NOT_ESTIMABLE, reason)
+    gap, remarks = found.estimates["segment_gap"], []
+    if segment is not None:
+        low, high = gap.interval(alpha)
+        remarks.append(
+            f"Where {segment} ({gap.extra['segment_share']:.0%} of the rows), {prediction} minus {outcome} is on "
+            f"average {number(abs(gap.value))} {'higher' if gap.value > 0 else 'lower'} than elsewhere (plausible "
+            f"range {number(low)} to {number(high)}, on rows that the search did not see)."
+        )
+    return ErrorFairness(
+        analysis="error_fairness",
+        title="Who bears the errors",
+        _table=tabulate(found.estimates.values(), alpha),
+        **findings.fields(),
+        remarks=tuple(remarks),
+        assumptions=(f"{_SCOPE}{joined(names)}.", f"{outcome} is itself measured without bias."),
+        **table.provenance({f"blank {prediction}": np.isnan(score), f"blank {outcome}": np.isnan(truth)}),
+        details={_DRIVERS: found.drivers},
+        settings={"prediction": prediction, "outcome": outcome, "features": names, "alpha": alpha, "tolerance": limit},
+        segment=segment,
+    )
+
+
+def stage_bias(
+    data: Any,
+    *,
+    features: Names,
+    construct: str | None = None,
+    indicator: str | None = None,
+    measured: str | None = None,
+    predicted: str | None = None,
+    positive: Positive = None,
+    learner: Any = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> Result:
+    """The check of `error_fairness` between each two neighbouring versions of one criterion, to locate its bias.
+
+    `construct` is what matters (medical need), `indicator` what stands for it (spending), `measured` the record of
+    that, and `predicted` its forecast. Give two or more. A construct has units of its own, so the next version is
+    compared with its least-squares line on the construct; later versions share one scale.
+    """
+    stages = {"construct": construct, "indicator": indicator, "measured": measured, "predicted": predicted}
+    given = {stage: name for stage, name in stages.items() if name is not None}
+    if len(given) < 2:
+        raise DataError("Name at least two of construct=, indicator=, measured= and predicted=.")
+    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
+    findings.alpha /= len(given) - 1
+    names = _feature_names(features, list(given.values())[:-1])
+    table = load_table(data, [names, *given.values()], seed=seed, **reading)
+    versions = list(given.values())
+    values = {
+        stage: measure(table, name, positive_for(table, name, versions, positive))[0] for stage, name in given.items()
+    }
+    estimates, details, order = [], {}, list(stages)
+    for earlier, later in pairwise(given):
+        criterion = "_or_".join(_BIAS_INTO[stage] for stage in order[order.index(earlier) + 1 : order.index(later) + 1])
+        before = _on_scale_of(table, values[earlier], values[later]) if earlier == "construct" else values[earlier]
+        found, _ = _judge_stage(findings, criterion, table, (values[later], before), names, learner, limit, seed)
+        findings.reasons[criterion] = f"From {given[earlier]} to {given[later]}: {findings.reasons[criterion]}"
+        estimates += [replace(row, term=f"{criterion}_{row.term}") for row in found.estimates.values()]
+        details[f"{_DRIVERS} from {given[earlier]} to {given[later]}"] = found.drivers
+    blanks = np.sum([np.isnan(column) for column in values.values()], axis=0)
+    return Result(
+        analysis="stage_bias",
+        title="Where the bias enters",
+        _table=tabulate(estimates, alpha),
+        **findings.fields(),
+        assumptions=(f"{_SCOPE}{joined(names)}.",),
+        **table.provenance({"fewer than two versions known": blanks > len(given) - 2}, {"a blank version": blanks > 0}),
+        details=details,
+        settings={**given, "features": names, "alpha": alpha, "tolerance": limit},
+    )
+
+
+def _feature_names(features: Names, truths: list[str]) -> list[str]:
+    names = as_names(features)
+    if not names:
+        raise DataError("features= must name at least one column, protected or not.")
+    if leaked := [name for name in names if name in truths]:
+        raise DataError(f"Column {leaked[0]!r} is part of the error, so it foretells it. Leave it out of features=.")
+    return names
+
+
+def _on_scale_of(table: Table, values: FloatArray, other: FloatArray) -> FloatArray:
+    known = ~np.isnan(values + other)
+    centred = values - table.mean(values, known).value
+    slope = table.mean(centred * other, known) / table.mean(centred**2, known)
+    return centred * float(np.nan_to_num(slope.value)) + table.mean(other, known).value
+
+
+def _why_selective(table: Table, score: FloatArray, known: BoolArray, features: list[str]) -> str:
+    """Outcomes that are recorded by the score or by a feature can make errors follow it, or hide that they do."""
+    scored = ~np.isnan(score)
+    if not (scored & ~known).any():
+        return ""
+    strata = {"the prediction": bands(table, score)}
+    for name in features:
+        strata[name] = table[name].codes()[0] if table[name].levels else bands(table, table[name].values)
+    return selective_outcomes(table, known, scored, strata)
+
+
+def _judge_stage(
+    findings: Findings,
+    criterion: str,
+    table: Table,
+    versions: tuple[FloatArray, FloatArray],
+    names: list[str],
+    learner: Any,
+    tolerance: float,
+    seed: int,
+) -> tuple[Predictability, str | None]:
+    """Judge one version minus the other. Returns the figures, and the segment if it was confirmed."""
+    error = versions[0] - versions[1]
+    known = ~np.isnan(error)
+    if known.any() and np.ptp(error[known]) <= 1e-12 * np.abs(versions[1][known]).max():
+        found = Predictability.undefined("every row has the same error, so there is no variation to explain")
+    else:
+        found = predictability(table.take(known), error[known], names, learner, seed)
+    r2 = found.estimates["r2"]
+    # Those without an outcome could err by a standard deviation more than the rest.
+    r2 = r2.with_leeway(table.mean(~known).value, "the rows with a blank")
+    judgement = judge([r2], tolerance=tolerance, alpha=findings.alpha, nonnegative=True)
+    verdict = judgement.verdict
+    reason = (
+        f"The features foretell {r2.value:.1%} of the variation in the errors (plausible range {judgement.low:.1%} to "
+        f"{judgement.high:.1%}; up to {tolerance:.1%} is tolerated)."
+    )
+    if verdict == Verdict.NOT_ESTIMABLE:
+        reason = sentence(f"the errors cannot be examined: {r2.note}")
+    elif selective := _why_selective(table, versions[0], known, names):
+        verdict, reason = Verdict.NOT_ESTIMABLE, sentence(f"the errors cannot be judged: {selective}")
+    elif verdict == Verdict.VIOLATED:
+        drivers = found.drivers[found.drivers["importance"] >= found.drivers["importance"].max() / 4]
+        reason += f" They depend most on {joined(drivers['feature'].head(3))}."
+    elif verdict == Verdict.INCONCLUSIVE and judgement.high <= tolerance:
+        reason += " The rows with a blank were left out, and could raise it past that."
+    elif verdict == Verdict.INCONCLUSIVE:
+        reach = (judgement.high - judgement.low) / 2
+        reason += rows_to_settle(table.people(known), reach, abs(r2.value - tolerance))
+    findings.state(criterion, verdict, reason)
+    gap = found.estimates["segment_gap"]
+    low, high = gap.interval(findings.alpha)
+    return found, gap.extra["segment"] if low > 0 or high < 0 else None

@@ -1,0 +1,79 @@
+"""The tables of a bias audit under New York City's Local Law 144."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.criteria.impact import impact_ratios
+from causalfair.core.errors import DataError
+from causalfair.core.inference import check_alpha, check_flag
+from causalfair.core.inference.confusion import Confusion
+from causalfair.core.results import Result, tabulate
+from causalfair.core.wording import count_of
+from causalfair.inputs.tables import Names, Positive, Reading, as_names, find_groups, load_table
+from causalfair.inputs.tables.decisions import decision_rule
+from causalfair.inputs.tables.roles import audited_values
+
+
+def impact_tables(
+    data: Any,
+    *,
+    protected: Names,
+    prediction: str,
+    positive: Positive = None,
+    threshold: float | None = None,
+    favourable: bool = True,
+    alpha: float = 0.05,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> Result:
+    """Count, rate and impact ratio by each protected column, such as sex and race, and by all of them together.
+
+    For a score without a threshold, the rate is the share above the overall median. `details` holds the tables.
+    This is not legal advice.
+    """
+    check_alpha(alpha)
+    check_flag("favourable", favourable)
+    names, cuts = as_names(protected), None if threshold is None else {prediction: threshold}
+    table = load_table(data, [names, prediction], thresholds=cuts, seed=seed, **reading)
+    values, is_binary = audited_values(table, prediction, positive, threshold)
+    known, notes = ~np.isnan(values), list(decision_rule(prediction, threshold))
+    if not names or not known.any():
+        raise DataError(f"Impact tables need protected columns, and some filled rows in column {prediction!r}.")
+    if not is_binary:
+        median = float(table.quantiles(values, [0.5 - 1e-13, 0.5 + 1e-13]).mean())
+        values = np.where(known, values > median if favourable else values >= median, np.nan)
+        side = "above" if favourable else "below"
+        notes.append(f"The rate is the share whose {prediction} is {side} the overall median, {median:.10g}.")
+    parts, details, remarks = [], {}, []
+    for columns in [*([name] for name in names), *([names] if len(names) > 1 else [])]:
+        groups, title = find_groups(table, columns), " and ".join(map(str, columns))
+        confusion = Confusion(table, groups.codes, groups.labels, values)
+        ratios = tabulate(impact_ratios(confusion, favourable), alpha)
+        rates = np.array([confusion.estimate("selection_rate", group).value for group in range(len(groups.labels))])
+        by_decision = confusion.people.reshape(-1, 3, 2).sum(axis=1).astype(int)
+        details[f"By {title}"] = pd.DataFrame(
+            {
+                "group": ratios["group"],
+                "count": by_decision.sum(axis=1),
+                "favoured": by_decision[:, int(favourable)],
+                "rate": rates if favourable else 1 - rates,
+                "impact_ratio": ratios["estimate"],
+                **ratios.filter(["ci_low", "ci_high", "below_four_fifths", "note"]),
+            }
+        )
+        parts.append(ratios.assign(term=f"impact_ratio by {title}"))
+        remarks.append(
+            f"Unknown {' or '.join(map(str, columns))}: {count_of(table.people(groups.codes < 0), 'person', 'people')}."
+        )
+    return Result(
+        analysis="impact_tables",
+        title="Impact tables",
+        _table=pd.concat(parts, ignore_index=True),
+        remarks=tuple(remarks),
+        assumptions=("The tables follow New York City's Local Law 144. They are not legal advice.",),
+        **table.provenance({f"blank {prediction}": ~known}, notes=notes),
+        details=details,
+        settings={"protected": names, "prediction": prediction, "threshold": threshold, "favourable": favourable},
+    )

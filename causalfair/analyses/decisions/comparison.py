@@ -1,0 +1,116 @@
+"""Several principles on one pool, side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.decisions.allocation import BY_PRINCIPLE, read_supply
+from causalfair.analyses.decisions.gini import gini
+from causalfair.analyses.decisions.principles import EqualOutcomes, Principle
+from causalfair.core import plotting
+from causalfair.core.errors import DataError
+from causalfair.core.inference import Estimate
+from causalfair.core.results import Result, tabulate
+from causalfair.core.wording import number
+from causalfair.inputs.tables import Names
+from causalfair.inputs.tables.frames import require_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class PrincipleComparison(Result):
+    """`selected` has one column for each principle, which says whom it chooses."""
+
+    selected: pd.DataFrame
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Inequality against total benefit where outcomes are known, and else the selection rates."""
+        rows = dict(list(self._table.groupby("measure")))
+        if "gini" not in rows:
+            return plotting.forest(rows["selection_rate"].head(36), ax, null=None)
+        ax = plotting.axes(ax)
+        points = zip(self.selected, rows["total_benefit"]["estimate"], rows["gini"]["estimate"], strict=True)
+        for index, (name, benefit, inequality) in enumerate(points):
+            ax.plot(benefit, inequality, linestyle="none", ms=9, label=plotting.literal(name), **plotting.style(index))
+        ax.set(xlabel="Total benefit", ylabel="Gini coefficient afterwards")
+        plotting.legend(ax)
+        return ax
+
+
+def compare_principles(
+    data: Any,
+    *,
+    principles: Mapping[str, Principle] | Sequence[Principle],
+    units: int | None = None,
+    threshold: float | None = None,
+    baseline: str | None = None,
+    effect: str | None = None,
+    truth: Mapping[str, str] | None = None,
+    protected: Names = None,
+    reserved: Mapping[Any, int] | None = None,
+    id: str | None = None,
+    seed: int = 0,
+) -> PrincipleComparison:
+    """What each principle does with one pool: whom it chooses, at what rate in each group, and to what end.
+
+    `effect` gives the `total_benefit`, and with `baseline` the `gini` afterwards; both default to those of an
+    `EqualOutcomes` among the principles. `truth` maps predicted columns to true ones: outcomes are then the true
+    ones, and `changed_by_error` counts the decisions that would differ had the truth been known.
+    """
+    named = dict(principles) if isinstance(principles, Mapping) else {str(each): each for each in principles}
+    if not named:
+        raise DataError("principles= must hold at least one principle.")
+    supply = read_supply(data, units, threshold, protected, reserved, id, seed)
+    require_names(list(supply.pool.frame), [name for pair in (truth or {}).items() for name in pair])
+    true_pool = replace(supply.pool, stand_ins=truth or {})
+    for principle in named.values():
+        if isinstance(principle, EqualOutcomes):
+            baseline, effect = baseline or principle.baseline, effect or principle.effect
+    estimates, chosen, remarks = [], {}, []
+    for name, principle in named.items():
+        chosen[name] = own = supply.fate(principle) >= BY_PRINCIPLE
+        figures = {}
+        if effect is not None:
+            figures["total_benefit"] = true_pool.values(effect) @ own
+        if effect is not None and baseline is not None:
+            before, gain = EqualOutcomes(baseline, effect).outcomes(true_pool)
+            figures["gini"] = gini(before + gain * own)
+        if truth:
+            figures["changed_by_error"] = (own != (supply.fate(principle, true_pool) >= BY_PRINCIPLE)).sum()
+        rows = [Estimate.exact(term, None, float(value)) for term, value in figures.items()]
+        estimates += [
+            replace(row, term=f"{name}: {row.term}", extra={"principle": name, "measure": row.term})
+            for row in (*rows, *supply.selection_rates(own))
+        ]
+    table = tabulate(estimates, 0.05)
+    for measure, words, sign in (("gini", "least Gini coefficient", 1), ("total_benefit", "largest total benefit", -1)):
+        if len(figures := table[table["measure"] == measure]):
+            best = figures.iloc[np.argmin(sign * figures["estimate"])]
+            remarks.append(f"The {words}, {number(best['estimate'])}, comes from {best['principle']}.")
+    selected = pd.DataFrame(chosen, index=supply.pool.frame.index)
+    remarks.append(
+        f"Chosen by every principle: {selected.all(axis=1).sum():,}. By any: {selected.any(axis=1).sum():,}."
+    )
+    shared = {name: [int((own & other).sum()) for other in chosen.values()] for name, own in chosen.items()}
+    return PrincipleComparison(
+        analysis="compare_principles",
+        title="Principles side by side",
+        _table=table,
+        remarks=tuple(remarks),
+        assumptions=("Which principle is just is a choice of values. These figures show only what each one does.",),
+        **supply.provenance(),
+        details={"Chosen by both": pd.DataFrame({"principle": list(named), **shared})},
+        settings={
+            "principles": list(named),
+            "units": units,
+            "threshold": threshold,
+            "reserved": reserved,
+            "seed": seed,
+        },
+        selected=selected,
+    )

@@ -1,0 +1,55 @@
+"""What the models of an employer share: payoffs, and numbers given for each group."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.errors import DataError, listing
+
+
+def hiring_threshold(benefit: float, loss: float) -> float:
+    """The chance of being qualified at which a hire breaks even."""
+    if not isinstance(benefit, Real) or not isinstance(loss, Real) or not -np.inf < loss < 0 < benefit < np.inf:
+        raise DataError(f"benefit={benefit!r} must be above 0 and loss={loss!r} below 0, as in benefit=1, loss=-2.")
+    return float(-loss / (benefit - loss))
+
+
+def group_labels(option: str, values: Any) -> list[Label]:
+    """The keys of a mapping, or 0, 1, ... for a list."""
+    named = isinstance(values, Mapping | pd.Series)
+    labels = list(values.keys() if named else range(len(values)) if np.ndim(values) == 1 else [])
+    if len(labels) < 2:
+        raise DataError(f"{option}= must give a number for each of two or more groups, as in {{'a': 0.4, 'b': 0.6}}.")
+    return labels
+
+
+def by_group(option: str, values: Any, groups: Sequence[Label], most: float = 1.0) -> FloatArray:
+    """A number from 0 to `most` for each group, from one number, a list or a mapping."""
+    if isinstance(values, Mapping | pd.Series):
+        if set(values.keys()) != set(groups):
+            raise DataError(f"{option}= names {listing(values.keys())}, but the groups are {listing(groups)}.")
+        values = [values[group] for group in groups]
+    try:
+        numbers = np.broadcast_to(np.asarray(values, dtype=float), len(groups)).copy()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{option}= must be one number, or one for each of {listing(groups)}.") from error
+    if not ((numbers >= 0) & (numbers <= most)).all():
+        raise DataError(f"{option}= holds {listing(numbers.tolist())}, but each must lie between 0 and {most:g}.")
+    return numbers
+
+
+def population_shares(shares: Any, groups: Sequence[Label]) -> FloatArray:
+    """Shares that add up to 1, from shares or counts. The default is equal groups."""
+    sizes = by_group("shares", 1 if shares is None else shares, groups, 1e18)
+    if not sizes.all():
+        raise DataError("shares= must be above 0 for every group.")
+    return sizes / float(sizes.sum())
+
+
+def check_rows(rows: int) -> None:
+    if not isinstance(rows, Integral) or int(rows) < 1:
+        raise DataError(f"rows={rows!r} must be a whole number, 1 or more.")

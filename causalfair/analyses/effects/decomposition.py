@@ -1,0 +1,192 @@
+"""`path_effects`: how much of a gap runs along which paths."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from causalfair.analyses.effects import remarks
+from causalfair.analyses.effects.bounds import WitnessBounds
+from causalfair.analyses.effects.design import Design, undefined_terms
+from causalfair.analyses.effects.form import check_form
+from causalfair.analyses.effects.linear import check_linear, linear_terms
+from causalfair.analyses.effects.results import PathEffects
+from causalfair.analyses.effects.terms import contrasts
+from causalfair.analyses.effects.verdicts import PathVerdicts
+from causalfair.core.arrays import BoolArray
+from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance
+from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.results import tabulate
+from causalfair.core.wording import quantity_of
+from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.inputs.graph.tables import load_graph_table, require_observed
+from causalfair.inputs.predictors import Predictor
+from causalfair.inputs.tables import (
+    Groups,
+    Names,
+    Positive,
+    Reading,
+    Table,
+    column_names,
+    design_columns,
+    find_groups,
+    select_columns,
+)
+from causalfair.inputs.tables.decisions import decision_rule
+from causalfair.inputs.tables.roles import audited_values
+from causalfair.methods.learning import learn
+from causalfair.methods.paths.identification import Identification
+from causalfair.methods.paths.labels import Labels
+
+
+def path_effects(
+    data: Any,
+    *,
+    graph: Any,
+    protected: Names,
+    outcome: Any,
+    unfair: Any = None,
+    resolving: Names = None,
+    target: str = "all",
+    method: str = "auto",
+    interactions: bool = False,
+    by_mediator: bool = True,
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    threshold: float | None = None,
+    favourable: bool = True,
+    learner: Any = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> PathEffects:
+    """Split the gap in `outcome` into direct, indirect and spurious parts, and into unfair and fair ones.
+
+    `direct` sets the focal group on the edge into the outcome and leaves the mediators as in the reference group;
+    `direct_at_focal` leaves them as in the focal group. `unfair` lists paths such as "a -> m -> y"; or every path
+    through a `resolving` node is fair. The shares `via_<mediator>` add up to `indirect`. `outcome` is a node, or a
+    fitted model whose inputs are nodes. The graph must be right, and NotIdentifiedError says where it is not enough.
+
+    `method="linear"` gives each path's effect even past a recanting witness, with `interactions` between the group
+    and the mediators in the outcome if asked, and the Oaxaca-Blinder split. `"bounds"` bounds a binary witness.
+    """
+    check_alpha(alpha)
+    check_choice("target", target, ("all", "focal", "reference"))
+    check_choice("method", method, ("auto", "linear", "bounds"))
+    check_flag("favourable", favourable)
+    if interactions and method != "linear":
+        raise DataError("interactions=True is for method='linear'. The default method allows for them anyway.")
+    model, is_model = as_graph(graph), not isinstance(outcome, str)
+    sources = require_observed(model, protected)
+    if is_model:
+        predictor = Predictor(outcome, positive=positive, threshold=threshold)
+        data, model, outcome = _with_predictions(data, model, predictor, reading)
+        positive = threshold = None
+    require_observed(model, outcome)
+    if not sources or outcome in sources:
+        raise GraphError("protected= and outcome= must name different nodes of the graph.")
+    cuts = None if threshold is None else {outcome: threshold}
+    table, model = load_graph_table(data, model, thresholds=cuts, seed=seed, **reading)
+    found = Identification(model.merged(sources), sources[0], outcome)
+    labels = Labels.of(model, sources, outcome, unfair, resolving)
+    bounds = _identify(found, labels, method)
+    terms = contrasts(
+        found, labels.unfair_children(found.children) if labels and method == "auto" else None, by_mediator
+    )
+
+    groups = find_groups(table, sources, focal, reference)
+    values, is_rate = audited_values(table, outcome, positive, threshold)
+    known = ~np.isnan(values)
+    selective = _why_selective(table, known, found, groups, sources)
+    design = Design(table, groups, values, found, is_rate, target, learner, seed, selective)
+    estimates, decomposed, kept = list[Estimate](), [], None
+    for group in groups.focal:
+        label = groups.labels[group]
+        if reason := design.why_undefined(group):
+            estimates += undefined_terms([*terms, *(["unfair", "unfair_at_focal"] if labels else [])], label, reason)
+        elif method == "linear":
+            own = linear_terms(*design.pair(group), found, labels, label, target=target, interactions=interactions)
+            estimates += design.with_blanks(check_form(own, design.decomposition(group), terms), group)
+        else:
+            own, kept = design.estimates(group, terms)
+            estimates += own
+            decomposed.append(group)
+            if bounds is not None:
+                estimates += design.with_blanks(
+                    bounds.terms(*design.pair(group), label, target=target, seed=seed), group
+                )
+
+    compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+    limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
+    quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
+    findings = PathVerdicts(design, labels, model, sources, is_model, limit, quantity, favourable).judge(
+        estimates, alpha
+    )
+    settings: dict[str, Any] = {"protected": sources, "outcome": outcome, "reference": groups.reference_label}
+    settings |= {"target": target, "method": method, "quantity": quantity, "is_rate": is_rate, "favourable": favourable}
+    return PathEffects(
+        analysis="path_effects",
+        title=f"Paths to {outcome}",
+        _table=tabulate(estimates, alpha),
+        **findings.fields(),
+        remarks=tuple(remarks.remarks(estimates, found, groups.reference_label, is_rate, alpha)),
+        assumptions=remarks.assumptions(found, method, target, groups.reference_label),
+        **table.provenance({**groups.unused(), f"blank {outcome}": ~known}, notes=decision_rule(outcome, threshold)),
+        settings={**settings, "threshold": threshold, "alpha": alpha, "tolerance": limit},
+        _found=found,
+        _labels=labels,
+        _design=design,
+        _decomposed=decomposed,
+        _last=kept,
+        _estimates=estimates,
+    )
+
+
+def _identify(found: Identification, labels: Labels | None, method: str) -> WitnessBounds | None:
+    """Refuse unless the effect that was asked for can be had: the labelled one, or else the direct one."""
+    if method == "linear":
+        check_linear(found)
+    elif method == "bounds":
+        if labels is None:
+            raise NotIdentifiedError("method='bounds' is for labelled paths. Pass unfair= or resolving=.")
+        return WitnessBounds(found, labels)
+    elif asked := labels.unfair_children(found.children) if labels else {found.outcome} & set(found.children):
+        found.assignment(asked)
+    return None
+
+
+def _with_predictions(
+    data: Any, graph: CausalGraph, predictor: Predictor, reading: Reading
+) -> tuple[Any, CausalGraph, str]:
+    """The table and the graph with the model's output as a further column and node."""
+    known = column_names(data)
+    graph.require_columns(known)
+    frame = select_columns(
+        data, [*graph.observed, *(node for node in graph.selection if node in known), *design_columns(reading)]
+    )
+    inputs = predictor.nodes_read(data, graph.observed)
+    answers, name = predictor.predict(data), "prediction"
+    while name in graph or name in frame:
+        name = f"model_{name}"
+    frame = frame.assign(**{name: answers.scores if predictor.threshold is None else answers.decisions})
+    return frame, graph.with_edges([(node, name) for node in inputs], [name]), name
+
+
+def _why_selective(
+    table: Table, known: BoolArray, found: Identification, groups: Groups, sources: tuple[str, ...]
+) -> str:
+    """Outcomes may be recorded by the baseline, which is adjusted for, but not by the group or its effects."""
+    compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+    if known[compared].all() or not known[compared].any():
+        return ""
+    strata = {"the group": groups.codes}
+    for node in found.graph.observed:
+        if node not in (*sources, *found.baseline, found.outcome):
+            strata[node] = table[node].codes()[0] if table[node].levels else bands(table, table[node].values)
+    baseline = [table[name] for name in found.baseline]
+    expected = (
+        learn(table, baseline, known, train=compared).predict([own.values for own in baseline]) if baseline else None
+    )
+    return selective_outcomes(table, known, compared, strata, expected)

@@ -1,0 +1,238 @@
+"""`match`, and the gap in any column among the matched."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.matching.gathering import Gathered
+from causalfair.analyses.matching.pairs import Source
+from causalfair.analyses.matching.results import MatchedGaps, MatchedResult, account
+from causalfair.core.arrays import FloatArray
+from causalfair.core.errors import DataError
+from causalfair.core.findings import Findings
+from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance, mean_gaps
+from causalfair.core.inference.blanks import allow_for_blanks
+from causalfair.core.inference.confusion import Confusion
+from causalfair.core.results import tabulate
+from causalfair.core.wording import label_text, quantity_of
+from causalfair.inputs.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table
+from causalfair.inputs.tables.frames import require_names
+from causalfair.inputs.tables.roles import audited_values
+from causalfair.methods.matched_means.comparison import Comparison
+from causalfair.methods.matched_means.design import design
+from causalfair.methods.matched_means.estimation import MatchedSample
+from causalfair.methods.matched_means.gaps import as_raw, exposed, mean_terms, percent_term
+from causalfair.methods.matched_means.options import Rules
+from causalfair.methods.matched_means.usage import Match, Usage, match_weights
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Matching(MatchedResult):
+    """A match, made without looking at any outcome. `tidy()` gives its sizes; `effect()` gives a gap."""
+
+    _rules: Rules
+    _groups: Mapping[str, Any]
+    _reading: Reading
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return self.plot_balance(ax)
+
+    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+        return {"How alike matching made the groups": self.plot_balance}
+
+    def effect(
+        self,
+        column: str,
+        bias_correction: bool = True,
+        *,
+        positive: Positive = None,
+        threshold: float | None = None,
+        favourable: bool = True,
+        alpha: float | None = None,
+        tolerance: float | None = None,
+    ) -> MatchedGaps:
+        """The mean of a binary or numeric column among the focal group, minus that among their matches.
+
+        The bias correction removes what the remaining differences in covariates predict, by cross-fitted models.
+        Rows with a blank `column` are excluded, and the others matched anew.
+        """
+        rules, source = self._rules, self._source
+        findings = Findings(self.settings["alpha"] if alpha is None else alpha)
+        check_flag("favourable", favourable)
+        check_roles(self._groups["protected"], rules.columns, [column])
+        thresholds = None if threshold is None else {column: threshold}
+        names = [self._groups["protected"], rules.columns, column]
+        table = load_table(source.data, names, thresholds=thresholds, seed=rules.seed, **self._reading)
+        if len(table) == len(source.table) and self._reading.get("sample") is None:
+            # The column split no cell, so the two tables can share their covariates.
+            table = table.with_only(source.table.columns.get(name, own) for name, own in table.columns.items())
+            if table.weights is None and table.clusters is None:
+                table = replace(table, counts=source.table.counts, cell_of_row=source.table.cell_of_row)
+        groups = find_groups(table, **self._groups)
+        values, is_rate = audited_values(table, column, positive, threshold)
+        known = ~np.isnan(values)
+        reusable = known.all() and self._reading.get("sample") is None
+        raw = Confusion(table, groups.codes, groups.labels, values) if is_rate else None
+        found = Gathered()
+        for focal, made in zip(groups.focal, self._matches, strict=True):
+            comparison = Comparison(table, groups, focal, rules, known)
+            links = made.design if reusable else design(comparison)
+            own, everyone = values[comparison.source], np.ones(len(comparison.table), dtype=bool)
+            sample = MatchedSample(comparison, links, own, binary=is_rate, corrected=bias_correction)
+            means = sample.means(everyone)
+            terms = mean_terms(sample, means, ("gap", "mean", "reference_mean"), "nobody was matched")
+            sides = groups.codes, (focal, groups.reference)
+            terms[0] = allow_for_blanks(terms[0], table, values, *sides, is_rate=is_rate)
+            if raw is None:
+                terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]
+            else:
+                terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
+            exposure = exposed(sample, terms[0], means, values, everyone)
+            del means, own
+            found.add(sample, terms, [exposure])
+            del sample
+        compared = np.isin(groups.codes, [groups.reference, *groups.focal])
+        what = found.among(corrected=bias_correction) + quantity_of(column, rate=is_rate, threshold=threshold)
+        judgement = findings.judge_gaps(
+            "matched_parity",
+            [exposure.gap for exposure in found.exposures],
+            tolerance=column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=column),
+            reference=groups.reference_label,
+            rate=is_rate,
+            describe=lambda _: (what, favourable),
+        )
+        own_settings = {
+            "column": column,
+            "bias_correction": bias_correction,
+            "is_rate": is_rate,
+            "favourable": favourable,
+            "threshold": threshold,
+        }
+        return MatchedGaps(
+            analysis="match",
+            title=f"Matched gap in {column}",
+            _table=tabulate(found.estimates, findings.alpha),
+            **findings.fields(),
+            remarks=tuple(_in_percent(found.estimates, column)),
+            **account(table, groups, found.matches, {f"blank {column}": ~known}),
+            **found.fields(),
+            settings={**self.settings, **own_settings, "alpha": findings.alpha, "tolerance": judgement.tolerance},
+            _source=Source(source.data, table, source.id, source.counts),
+            _values=values,
+        )
+
+
+def match(
+    data: Any,
+    *,
+    protected: Names,
+    covariates: Names = (),
+    exact: Names = (),
+    distance: str = "auto",
+    neighbours: int | str = "auto",
+    replace: bool = True,
+    optimal: bool = False,
+    caliper: float | Mapping[str, float] | None = None,
+    target: str = "focal",
+    focal: Any = None,
+    reference: Any = None,
+    id: str | None = None,
+    learner: Any = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> Matching:
+    """Match each person of the `target` group to the people of the other group with the nearest covariates.
+
+    `distance="auto"` uses exact cells where nearly everyone has one, and else the labels that both groups share and
+    a flexible propensity score. Its `neighbours="auto"` takes more in larger strata; other distances take 1. It and
+    `"propensity"` exclude people outside the other group's range. `"mahalanobis"` and `"standardized"` compare the
+    covariates themselves. Every row within the k-th distance gets an equal weight, so row order cannot matter.
+    A `caliper` is a greatest distance, in standard deviations, or a greatest difference for each column named,
+    in its own units. Without replacement the closest pairs go first, unless `optimal`.
+    """
+    check_alpha(alpha)
+    rules = Rules(
+        covariates=tuple(as_names(covariates)),
+        exact=tuple(as_names(exact)),
+        distance=distance,
+        neighbours=neighbours,
+        replace=replace,
+        optimal=optimal,
+        caliper=caliper,
+        target=target,
+        learner=learner,
+        seed=seed,
+    )
+    if not rules.columns:
+        raise DataError("Matching needs columns to match on. Name them in covariates= or exact=.")
+    check_roles(protected, rules.columns, [])
+    require_names(column_names(data), as_names(id))
+    table = load_table(data, [protected, rules.columns], seed=seed, **reading)
+    groups = find_groups(table, protected, focal, reference)
+    matches, estimates = [], []
+    for comparison in (Comparison(table, groups, group, rules) for group in groups.focal):
+        usages = [Usage(comparison, links) for links in design(comparison)]
+        matches.append(Match.of(usages))
+        estimates += sizes(usages)
+    accounts = account(table, groups, matches, {})
+    return Matching(
+        analysis="match",
+        title="Matching",
+        _table=tabulate(estimates, alpha),
+        remarks=accounts["assumptions"][-1:],
+        **accounts | {"assumptions": accounts["assumptions"][:-1]},
+        settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
+        _matches=matches,
+        _source=Source(snapshot(data), table, id, reading.get("counts")),
+        _rules=rules,
+        _groups={"protected": as_names(protected), "focal": focal, "reference": reference},
+        _reading=reading,
+    )
+
+
+def snapshot(data: Any) -> Any:
+    """The table as it is now, so that pairs still name the right rows after the user has sorted or edited it."""
+    # Before pandas 3, a shallow copy shares later edits.
+    return data.copy(deep=int(pd.__version__.partition(".")[0]) < 3) if isinstance(data, pd.DataFrame) else data
+
+
+def check_roles(protected: Names, covariates: Names, audited: Names) -> None:
+    """Refuse a column that is given two roles."""
+    for name in as_names(covariates):
+        if name in as_names(protected) or name in as_names(audited):
+            role = "protected" if name in as_names(protected) else "audited"
+            raise DataError(f"Column {name!r} is the {role} column, so it cannot also be held equal. Leave it out.")
+
+
+def sizes(usages: list[Usage]) -> list[Estimate]:
+    """How many were matched, and how many independent people each side is worth."""
+    comparison, weights = usages[0].comparison, match_weights(usages)
+    table, label = comparison.table, comparison.label
+    terms = [Estimate.exact("matched_rows", label, float(sum(usage.sample.counts @ usage.kept for usage in usages)))]
+    for side, cells in (("focal", comparison.focal), ("reference", ~comparison.focal)):
+        mass = table.mass * weights * cells
+        size = float(mass.sum() ** 2 / (mass @ (mass / table.counts))) if mass.any() else 0.0
+        terms.append(Estimate.exact(f"effective_size_{side}", label, size))
+    return terms
+
+
+def _raw_terms(comparison: Comparison, values: FloatArray) -> list[Estimate]:
+    table = comparison.table
+    return mean_gaps(table, "raw_gap", comparison.label, values, comparison.focal, ~comparison.focal)
+
+
+def _in_percent(estimates: list[Estimate], column: str) -> list[str]:
+    found = {(estimate.term, estimate.group): estimate for estimate in estimates if estimate.defined}
+    return [
+        f"For {label_text(group)}, the gap in {column} is {found['raw_gap_percent', group].value:+.1f}% before "
+        f"matching and {matched.value:+.1f}% after."
+        for (term, group), matched in found.items()
+        if term == "gap_percent" and ("raw_gap_percent", group) in found
+    ]

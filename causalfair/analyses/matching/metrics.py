@@ -1,0 +1,199 @@
+"""Matched equalized odds and matched predictive parity."""
+
+from dataclasses import replace
+from typing import Any, Unpack, cast
+
+import numpy as np
+
+from causalfair.analyses.matching.covariates import Audited, check_effect
+from causalfair.analyses.matching.gathering import Gathered
+from causalfair.analyses.matching.matcher import check_roles, sizes, snapshot
+from causalfair.analyses.matching.pairs import Source
+from causalfair.analyses.matching.results import MatchedGaps, account
+from causalfair.core.arrays import FloatArray
+from causalfair.core.errors import DataError
+from causalfair.core.findings import Findings
+from causalfair.core.inference import Estimate, Linearised, Verdict, check_flag
+from causalfair.core.inference.blanks import allow_for_blanks
+from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
+from causalfair.core.results import tabulate
+from causalfair.inputs.graph import as_graph
+from causalfair.inputs.tables import Names, Positive, Reading, as_names, column_names, find_groups
+from causalfair.inputs.tables.decisions import decision_rule, load_decisions
+from causalfair.inputs.tables.frames import is_lazy, require_names
+from causalfair.methods.matched_means.comparison import Comparison
+from causalfair.methods.matched_means.design import design
+from causalfair.methods.matched_means.estimation import MatchedSample
+from causalfair.methods.matched_means.gaps import as_raw, exposed, gap_terms, mean_terms
+from causalfair.methods.matched_means.options import MatchOptions, Rules
+from causalfair.methods.sensitivity import Exposed
+
+_RATES = ("tpr", "fpr", "ppv", "npv")
+
+
+def matched_metrics(
+    data: Any,
+    *,
+    protected: Names,
+    prediction: str,
+    outcome: str | None = None,
+    covariates: Names = None,
+    graph: Any = None,
+    effect: str = "direct",
+    focal: Any = None,
+    reference: Any = None,
+    positive: Positive = None,
+    threshold: float | None = None,
+    favourable: bool = True,
+    bias_correction: bool = True,
+    id: str | None = None,
+    alpha: float = 0.05,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **options: Unpack[MatchOptions],
+) -> MatchedGaps:
+    """Gaps in error rates and predictive values between people with the same outcome and the nearest covariates.
+
+    Both groups have one base rate in the matched sample, so equalized odds and predictive parity no longer conflict.
+    Without an outcome, or where it is known only after one decision, the gap is in the decisions themselves.
+    A gap is an effect of the group if the covariates block every other path to the prediction. A `graph` chooses
+    such covariates or checks the user's: `effect="direct"` may hold mediators equal, and `"total"` may not.
+    The other options are those of `match`; here `distance="auto"` also matches on the expected prediction.
+    """
+    findings = Findings(alpha)
+    check_effect(effect, graph)
+    check_flag("favourable", favourable)
+    require_names(column_names(data), as_names(id))
+    chosen: dict[str, Any] = dict(options)
+    reading = cast(Reading, {key: chosen.pop(key) for key in Reading.__annotations__ if key in chosen})
+    exact, named = as_names(chosen.pop("exact", ())), as_names(covariates)
+    if covariates is None and graph is None and not exact:
+        raise DataError("Matched metrics need columns to match on. Pass covariates=, or a graph= to choose them from.")
+    check_roles(protected, [*named, *exact], [prediction, *as_names(outcome)])
+    roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **reading}
+
+    # The outcome is matched on only where it is recorded after both decisions, which a small table of counts shows.
+    # An engine scans its rows for each table, so there the first one holds the covariates too.
+    early = as_names([*exact, *named]) if is_lazy(data) else []
+    table, decision, truth = load_decisions(data, protected, prediction, outcome, early, **roles)
+    groups = find_groups(table, protected, focal, reference)
+    raw = Confusion(table, groups.codes, groups.labels, decision, truth)
+    selective = any(raw.why_selective("tpr", group) for group in (groups.reference, *groups.focal))
+    limits = raw.tolerances(tolerance, [groups.reference, *groups.focal])
+    held_outcome = None if selective else outcome
+    warnings, fault = list[str](), ""
+    if graph is not None:
+        audited = Audited.of(as_graph(graph), protected, prediction, held_outcome, effect)
+        named, warnings, fault = audited.settle(covariates, exact)
+    rules = Rules(covariates=tuple(named), exact=(*as_names(held_outcome), *exact), seed=seed, **chosen)
+
+    if selective or list(table.columns) != as_names([*as_names(protected), prediction, *rules.columns]):
+        table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
+        groups = find_groups(table, protected, focal, reference)
+    blanks = {f"blank {prediction}": np.isnan(decision)} | (
+        {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
+    )
+    usable = ~np.any(list(blanks.values()), axis=0)
+    found = Gathered()
+    for group in groups.focal:
+        comparison = Comparison(table, groups, group, rules, usable)
+        values = decision[comparison.source]
+        sample = MatchedSample(comparison, design(comparison, values), values, binary=True, corrected=bias_correction)
+        if truth is None:
+            terms, gaps = _decision_terms(sample, decision)
+            reason = (
+                raw.why_undefined("tpr", group)
+                or raw.why_undefined("tpr", groups.reference)
+                or "outcomes are missing selectively"
+            )
+            terms += [Estimate.undefined(f"{rate}_gap", comparison.label, reason) for rate in _RATES if selective]
+        else:
+            terms, gaps = _error_terms(sample, decision, truth[comparison.source] == 1)
+        sides = groups.codes, (group, groups.reference)
+        terms = [
+            raw.allow_for_blank_outcomes(allow_for_blanks(each, table, decision, *sides, is_rate=True), *sides[1])
+            if each.term in limits
+            else each
+            for each in terms
+        ]
+        for rate in [*(["selection_rate"] if truth is None else []), *(_RATES if outcome else [])]:
+            base = replace(raw.estimate(rate, groups.reference), group=comparison.label)
+            terms += [as_raw(raw.gap(rate, group, groups.reference)), as_raw(raw.estimate(rate, group))]
+            terms.append(as_raw(base, f"{rate}_reference"))
+        found.add(sample, [*terms, *sizes(sample.usages)], gaps)
+        del sample
+
+    criteria: dict[str, tuple[str, ...]] = {"matched_parity": ("selection_rate",)} if truth is None else {}
+    criteria |= {name: CRITERIA[name] for name in ("equalized_odds", "predictive_parity") if outcome}
+    among, judged = found.among(corrected=bias_correction), list[str]()
+    for criterion, rates in criteria.items():
+        names = [f"{rate}_gap" for rate in rates]
+        judged += names
+        findings.judge_gaps(
+            criterion,
+            [estimate for estimate in found.estimates if estimate.term in names],
+            tolerance=limits,
+            reference=groups.reference_label,
+            rate=True,
+            describe=lambda gap: (among + TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
+        )
+    for criterion in criteria if fault else ():
+        findings.withhold(criterion, Verdict.INCONCLUSIVE, fault)
+    settings: dict[str, Any] = {
+        "protected": groups.columns,
+        "prediction": prediction,
+        "outcome": outcome,
+        "effect": effect,
+        "favourable": favourable,
+        "tolerance": limits[judged[0]],
+        "tolerances": {term: limits[term] for term in judged},
+    }
+    settings |= {"reference": groups.reference_label, "threshold": threshold, "bias_correction": bias_correction}
+    return MatchedGaps(
+        analysis="matched_metrics",
+        title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
+        _table=tabulate(found.estimates, alpha),
+        **findings.fields(),
+        **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
+        **found.fields(),
+        settings={**settings, **rules.settings(), "alpha": alpha, "is_rate": True},
+        _source=Source(snapshot(data), table, id, reading.get("counts")),
+        _values=decision,
+    )
+
+
+def _names(rate: str) -> tuple[str, str, str]:
+    return f"{rate}_gap", rate, f"{rate}_reference"
+
+
+def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[Exposed]]:
+    everyone = np.ones(len(sample.comparison.table), dtype=bool)
+    means = sample.means(everyone)
+    terms = mean_terms(sample, means, _names("selection_rate"), "nobody was matched")
+    return terms, [exposed(sample, terms[0], means, values, everyone)]
+
+
+def _error_terms(sample: MatchedSample, values: FloatArray, positive: Any) -> tuple[list[Estimate], list[Exposed]]:
+    terms, gaps, by_rate = list[Estimate](), [], {}
+    for rate, within in (("tpr", positive), ("fpr", ~positive)):
+        by_rate[rate] = means = sample.means(within)
+        terms += mean_terms(sample, means, _names(rate), f"no people with {TERMS[rate].lack} could be matched")
+        gaps.append(exposed(sample, terms[-3], means, values, within))
+    base, tpr, fpr = sample.share(positive), by_rate["tpr"], by_rate["fpr"]
+    for rate in ("ppv", "npv"):
+        focal, reference = _value(rate, base, tpr.focal, fpr.focal), _value(rate, base, tpr.reference, fpr.reference)
+        first, second = (
+            _value(rate, *(Linearised(number, np.empty(0)) for number in (base.value, hit, alarm))).value
+            for hit, alarm in zip(tpr.shifted, fpr.shifted, strict=True)
+        )
+        lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
+        leeway = max(tpr.leeway, fpr.leeway)
+        terms += gap_terms(sample, _names(rate), (focal, reference), (first, second), leeway, lack)
+        del focal, reference
+    return terms, gaps
+
+
+def _value(rate: str, base: Linearised, tpr: Linearised, fpr: Linearised) -> Linearised:
+    """A predictive value, by Bayes' rule."""
+    right, wrong = (base * tpr, (1 - base) * fpr) if rate == "ppv" else ((1 - base) * (1 - fpr), base * (1 - tpr))
+    return right / (right + wrong)

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, keywords, intervals, verdicts, results and their wording."""

@@ -1,0 +1,76 @@
+"""Gathering an analysis's verdicts, each with the sentences that explain it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from causalfair.core.arrays import Label
+from causalfair.core.inference import Estimate, Judgement, Verdict, check_alpha, judge
+from causalfair.core.wording import describe_gap
+
+
+@dataclass
+class Findings:
+    """Verdicts and reasons by criterion, judged at one level. `verdicts` keeps the worst of `group_verdicts`."""
+
+    alpha: float
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    group_verdicts: dict[str, dict[Label, Verdict]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_alpha(self.alpha)
+
+    def state(
+        self, criterion: str, verdict: Verdict, reason: str, by_group: Mapping[Label, Verdict] | None = None
+    ) -> None:
+        """Without `by_group`, the verdict holds for every group that the criterion was judged for."""
+        self.verdicts[criterion], self.reasons[criterion] = verdict, reason
+        if by_group is None:
+            by_group = dict.fromkeys(self.group_verdicts.get(criterion, ()), verdict)
+        self.group_verdicts[criterion] = dict(by_group)
+
+    def judge_gaps(
+        self,
+        criterion: str,
+        gaps: Iterable[Estimate],
+        *,
+        tolerance: float | Mapping[str, float],
+        reference: Label,
+        rate: bool,
+        describe: Callable[[Estimate], tuple[str, bool | None]],
+    ) -> Judgement:
+        """Judge gaps jointly. `describe` names the deciding one's quantity and says whether higher is better."""
+        judgement = judge(gaps, tolerance=tolerance, alpha=self.alpha)
+        what, better = describe(judgement.estimate)
+        reason = describe_gap(judgement, what=what, reference=reference, rate=rate, higher_is_better=better)
+        self.state(criterion, judgement.verdict, reason, judgement.by_group)
+        return judgement
+
+    def withhold(self, criterion: str, verdict: Verdict, reason: str) -> None:
+        """Replace the verdicts that the analysis cannot stand behind, but for those that are already not estimable."""
+        by_group = {
+            group: own if own == Verdict.NOT_ESTIMABLE else verdict
+            for group, own in self.group_verdicts[criterion].items()
+        }
+        if self.verdicts[criterion] == Verdict.NOT_ESTIMABLE:
+            self.group_verdicts[criterion] = by_group
+        elif Verdict.NOT_ESTIMABLE in by_group.values():
+            self.state(criterion, Verdict.NOT_ESTIMABLE, reason, by_group)
+        else:
+            self.state(criterion, verdict, reason, by_group)
+
+    def withhold_pass(self, criterion: str, reason: str, groups: Collection[Label] | None = None) -> None:
+        """Turn `satisfied` into `inconclusive`, for some groups or for all. The other verdicts stay."""
+        by_group = self.group_verdicts[criterion]
+        passed = [own for own in by_group if by_group[own] == Verdict.SATISFIED and (groups is None or own in groups)]
+        by_group |= dict.fromkeys(passed, Verdict.INCONCLUSIVE)
+        if self.verdicts[criterion] == Verdict.SATISFIED and (passed or groups is None):
+            self.state(criterion, Verdict.INCONCLUSIVE, reason, by_group)
+
+    def has_pass(self, criterion: str) -> bool:
+        """Whether the criterion is satisfied for any group."""
+        return Verdict.SATISFIED in (self.verdicts[criterion], *self.group_verdicts[criterion].values())
+
+    def fields(self) -> dict[str, Any]:
+        return {"verdicts": self.verdicts, "reasons": self.reasons, "group_verdicts": self.group_verdicts}

@@ -1,0 +1,222 @@
+"""What every analysis returns."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from html import escape
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from causalfair.core import plotting
+from causalfair.core.arrays import Label
+from causalfair.core.escaping import printable
+from causalfair.core.inference import Estimate, Verdict
+from causalfair.core.wording import label_text, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TIDY_COLUMNS = ["term", "group", "estimate", "std_error", "ci_low", "ci_high", "p_value"]
+SHOWN_ROWS = 24
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class FrozenDict(dict[Key, Value]):
+    """A dict that cannot be changed."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("Results cannot be changed. Copy this part with dict().")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Where the input went, in people: `used` and the values of `excluded` add up to it.
+
+    `partly_used` counts those among `used` whom only some of the terms could use.
+    """
+
+    used: int = 0
+    excluded: Mapping[str, int] = field(default_factory=dict)
+    partly_used: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("excluded", "partly_used"):
+            reasons = {reason: int(count) for reason, count in getattr(self, name).items() if count}
+            object.__setattr__(self, name, FrozenDict(reasons))
+
+    @property
+    def total(self) -> int:
+        return self.used + sum(self.excluded.values())
+
+    def __str__(self) -> str:
+        parts = [f"{self.used:,} of {self.total:,} rows used"]
+        parts += [f"{count:,} excluded ({reason})" for reason, count in self.excluded.items()]
+        parts += [f"{count:,} used in part ({reason})" for reason, count in self.partly_used.items()]
+        return "; ".join(parts) + "."
+
+
+def tabulate(estimates: Iterable[Estimate], alpha: float) -> pd.DataFrame:
+    """The tidy table of some estimates, with pointwise intervals."""
+    terms = list(estimates)
+    numbers = [(term.value, term.std_error, *term.interval(alpha), term.p_value) for term in terms]
+    own_names = dict.fromkeys(name for term in terms for name in term.extra)
+    return pd.DataFrame(
+        {
+            "term": [term.term for term in terms],
+            "group": pd.Series([term.group for term in terms], dtype=object),
+            **dict(zip(TIDY_COLUMNS[2:], np.array(numbers, dtype=float).reshape(-1, 5).T, strict=True)),
+            **{name: [term.extra.get(name) for term in terms] for name in own_names},
+            "note": [term.note for term in terms],
+        }
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Result:
+    """The immutable outcome of one analysis.
+
+    `verdicts` maps each criterion to its `Verdict`, and `reasons` to the sentences that explain it. A verdict is
+    the worst of `group_verdicts[criterion]`, where groups are compared. `remarks` are further findings.
+    `assumptions` says what must hold for the causal reading and whom the estimates describe. `rows` accounts for
+    the input, `columns` gives the kind taken for each column, `blanks` counts the blanks in each, `notes` flags
+    what looked odd in them, and `details` holds supporting tables by title.
+    """
+
+    analysis: str
+    title: str
+    _table: pd.DataFrame
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    group_verdicts: Mapping[str, Mapping[Label, Verdict]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    rows: Rows = field(default_factory=Rows)
+    columns: Mapping[str, str] = field(default_factory=dict)
+    blanks: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("verdicts", "reasons", "columns", "blanks", "details", "settings"):
+            object.__setattr__(self, name, FrozenDict(getattr(self, name)))
+        by_group = {criterion: FrozenDict(self.group_verdicts.get(criterion, {})) for criterion in self.verdicts}
+        object.__setattr__(self, "group_verdicts", FrozenDict(by_group))
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """Everything found, in plain sentences, each said once."""
+        return tuple(dict.fromkeys([*self.reasons.values(), *self.remarks]))
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a term and group, with pointwise intervals. An undefined value is NaN, with a `note`."""
+        return self._table.copy()
+
+    def headline(self) -> pd.DataFrame:
+        """The few rows of `tidy()` that a reader should see first."""
+        return self.tidy()
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the main estimates with their intervals."""
+        return plotting.forest(self.headline().head(SHOWN_ROWS), ax)
+
+    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+        """The plots that a report shows: each caption with a function that draws on given axes."""
+        return {self.title: self.plot}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole result as strict JSON values: what is undefined or infinite is None."""
+        return {
+            name: jsonable(value)
+            for name, value in {
+                "analysis": self.analysis,
+                "title": self.title,
+                "settings": self.settings,
+                "verdicts": self.verdicts,
+                "reasons": self.reasons,
+                "group_verdicts": self.group_verdicts,
+                "remarks": self.remarks,
+                "estimates": self._table,
+                "assumptions": self.assumptions,
+                "rows": vars(self.rows),
+                "columns": self.columns,
+                "blanks": self.blanks,
+                "notes": self.notes,
+                "details": self.details,
+            }.items()
+        }
+
+    def _opening(self) -> list[str]:
+        verdicts = [
+            f"{criterion}: {verdict}. {self.reasons.get(criterion, '')}".rstrip()
+            for criterion, verdict in self.verdicts.items()
+        ]
+        return [*verdicts, *self.remarks]
+
+    def _closing(self, hidden: int) -> list[str]:
+        return [
+            *([f"tidy() has {hidden:,} more rows."] if hidden else []),
+            *([str(self.rows)] if self.rows.total else []),
+            *(f"Note: {note}" for note in self.notes),
+            *(f"Assumes: {assumption}" for assumption in self.assumptions),
+        ]
+
+    def _shown(self) -> tuple[pd.DataFrame, int]:
+        shown = self.headline().head(SHOWN_ROWS)
+        names = [name for name in ("term", "group", "estimate", "ci_low", "ci_high") if shown[name].notna().any()]
+        return shown[names].map(cell_text), len(self._table) - len(shown)
+
+    def __str__(self) -> str:
+        shown, hidden = self._shown()
+        table = ["", *shown.to_string(index=False).split("\n"), ""] if len(shown) else []
+        return "\n".join(map(printable, [self.title, *self._opening(), *table, *self._closing(hidden)]))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        shown, hidden = self._shown()
+        opening = "".join(f"<p>{escape(line)}</p>" for line in self._opening())
+        closing = "".join(f"<li>{escape(line)}</li>" for line in self._closing(hidden))
+        table = shown.to_html(index=False, border=0) if len(shown) else ""
+        body = f"<h4>{escape(self.title)}</h4>{opening}{table}<ul>{closing}</ul>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def cell_text(value: Any) -> str:
+    """A table's cell as people read it."""
+    if value is None:
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return number(value)
+    return printable(label_text(value))
+
+
+def jsonable(value: Any) -> Any:
+    """Any part of a result as strict JSON values."""
+    if isinstance(value, pd.DataFrame):
+        return jsonable(value.to_dict("records"))
+    if isinstance(value, Mapping):
+        return {label_text(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [jsonable(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return jsonable(sorted(value, key=str))
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value) if math.isfinite(value) else None
+    return None if value is None or value is pd.NA else str(value)

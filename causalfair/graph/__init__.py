@@ -1,7 +1,0 @@
-"""Causal graphs: their text formats, separation, adjustment and pictures."""
-
-from causalfair.graph.description import describe_graph
-from causalfair.graph.graph import CausalGraph, as_graph
-from causalfair.graph.listings import GraphPath, Independence, Listing
-
-__all__ = ["CausalGraph", "GraphPath", "Independence", "Listing", "as_graph", "describe_graph"]

@@ -1,0 +1,1 @@
+"""What users hand over, checked and encoded once: files, tables, graphs and fitted models."""

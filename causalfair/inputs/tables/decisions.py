@@ -1,0 +1,44 @@
+"""Loading a table of yes/no decisions and their outcomes."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from causalfair.core.arrays import FloatArray
+from causalfair.core.errors import DataError
+from causalfair.inputs.tables.loading import Names, Reading, as_names, load_table
+from causalfair.inputs.tables.roles import Positive, audited_values, binary, positive_for
+from causalfair.inputs.tables.table import Table
+
+
+def load_decisions(
+    data: Any,
+    protected: Names,
+    prediction: str,
+    outcome: str | None,
+    others: Names = None,
+    *,
+    positive: Positive,
+    threshold: float | None,
+    seed: int,
+    **reading: Unpack[Reading],
+) -> tuple[Table, FloatArray, FloatArray | None]:
+    """The table, with its decisions and outcomes as 1, 0 and NaN."""
+    if not isinstance(prediction, str | int) or not isinstance(outcome, str | int | None):
+        raise DataError("prediction= and outcome= each name one column. compare_models takes several predictions.")
+    if prediction in as_names(protected) or (threshold is not None and prediction == outcome):
+        raise DataError(f"Column {prediction!r} is given as the prediction and in another role. Name another column.")
+    thresholds = None if threshold is None else {prediction: threshold}
+    table = load_table(data, [protected, prediction, outcome, others], thresholds=thresholds, seed=seed, **reading)
+    if threshold is not None:
+        by_column = positive if isinstance(positive, Mapping) else {outcome or prediction: positive}
+        decision = audited_values(table, prediction, by_column, threshold)[0]
+        return table, decision, None if outcome is None else binary(table, outcome, by_column)
+    if outcome is None:
+        return table, binary(table, prediction, positive), None
+    decision = binary(table, prediction, positive_for(table, prediction, [outcome], positive))
+    return table, decision, binary(table, outcome, positive_for(table, outcome, [prediction], positive))
+
+
+def decision_rule(prediction: str, threshold: float | None) -> tuple[str, ...]:
+    """The note that states how a score became decisions."""
+    return () if threshold is None else (f"A decision is positive when {prediction} >= {threshold:.10g}.",)

@@ -1,0 +1,114 @@
+"""Counting and sampling inside the engine that holds a table, so that only cells come back."""
+
+import os
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from causalfair.core.errors import DataError
+from causalfair.inputs.tables.frames import collect, is_lazy, safe_name, safely_named, select_columns
+
+PEOPLE = "__people"
+
+
+def count_cells(
+    data: Any,
+    names: Sequence[str],
+    *,
+    counts: str | None,
+    thresholds: Mapping[str, float],
+    sample: int | None,
+    rng: np.random.Generator,
+) -> tuple[pd.DataFrame, int]:
+    """The distinct rows of some columns with their number of `PEOPLE`, and how many people a sample left out.
+
+    A numeric column in `thresholds` is grouped by its side of the threshold alone. Each side keeps its extreme
+    value, so that infinities and missing-value codes are still noticed.
+    """
+    columns = list(dict.fromkeys([*names, *filter(None, [counts])]))
+    safe = {name: safe_name(place) for place, name in enumerate(columns)}
+    if is_lazy(data):
+        rows, coded = safely_named(data, columns), dict[str, Any]()
+    else:
+        rows, coded = _in_duckdb(select_columns(data, columns), thresholds)
+    cuts = {safe[name]: threshold for name, threshold in thresholds.items()}
+    keys, cells = _grouped(rows, [safe[name] for name in names], None if counts is None else safe[counts], cuts)
+    found, left_out = (collect(cells), 0) if sample is None else _systematic_sample(cells, keys, counts, sample, rng)
+    frame = pd.DataFrame({name: found[safe[name]] for name in columns} | {PEOPLE: found[PEOPLE]}, copy=False)
+    for name, distinct in coded.items():
+        frame[name] = distinct.take(frame[name].to_numpy(), allow_fill=True)
+    return frame, left_out
+
+
+def connect() -> Any:
+    """A private DuckDB that prints nothing, and spills to the temporary folder rather than the user's."""
+    import duckdb
+
+    connection = duckdb.connect(config={"temp_directory": f"{tempfile.gettempdir()}/causalfair-{os.getpid()}"})
+    return connection.execute("SET enable_progress_bar = false")
+
+
+def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[str, Any]]:
+    """A table in memory as a relation, so that it is sampled as an engine's is, and what its codes stand for.
+
+    Values of any type travel as their ranks, with -1 for a blank. Scores travel as they are, to meet their thresholds.
+    """
+    columns, coded = [], {}
+    for name, column in frame.items():
+        if name in scores and column.dtype.kind == "f":
+            columns.append(pa.array(column))
+            continue
+        if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
+            column = column.cat.reorder_categories(sorted(column.cat.categories, key=str))
+        try:
+            codes, distinct = pd.factorize(column, sort=True)
+        except TypeError as error:
+            raise DataError(f"Column {name!r} holds lists or other objects. Use numbers or text.") from error
+        columns.append(pa.array(codes))
+        coded[name] = distinct.array
+    table = pa.table(columns, [safe_name(place) for place in range(len(columns))])
+    return nw.from_native(connect().from_arrow(table)), coded
+
+
+def _grouped(
+    frame: Any, names: list[str], counts: str | None, thresholds: Mapping[str, float]
+) -> tuple[list[str], Any]:
+    """The keys that tell cells apart, and the cells."""
+    schema = frame.collect_schema()
+    sides = {name: f"__side{index}" for index, name in enumerate(thresholds) if schema[name] == nw.Float64}
+    keys = [sides.get(name, name) for name in names]
+    if sides:
+        frame = frame.with_columns(nw.col(*sides).fill_nan(None))
+        frame = frame.with_columns(**{side: nw.col(name) >= thresholds[name] for name, side in sides.items()})
+    extremes = [nw.col(name).min().alias(f"{side}_least") for name, side in sides.items()]
+    extremes += [nw.col(name).max() for name in sides]
+    # Grouping by the counts too lets them be validated, as in memory, before they are multiplied out.
+    cells = frame.group_by(*dict.fromkeys([*keys, *filter(None, [counts])])).agg(nw.len().alias(PEOPLE), *extremes)
+    for name, side in sides.items():
+        cells = cells.with_columns(nw.when(nw.col(side)).then(nw.col(name)).otherwise(f"{side}_least").alias(name))
+    return keys, cells
+
+
+def _systematic_sample(
+    cells: Any, keys: list[str], counts: str | None, size: int, rng: np.random.Generator
+) -> tuple[pd.DataFrame, int]:
+    """Every k-th person of the sorted cells from a random start, which stratifies by the leading columns."""
+    if not isinstance(size, Integral) or int(size) < 1:
+        raise DataError(f"sample={size!r} must be a whole number of rows, 1 or more.")
+    if counts is not None:
+        raise DataError("sample= draws rows, and a table of counts is already small. Leave one of them out.")
+    people = nw.col(PEOPLE).cast(nw.Float64)
+    total = int(collect(cells.select(people.sum()))[PEOPLE].fillna(0).sum())
+    if total <= size:
+        return collect(cells), 0
+    start, share = rng.random(), size / total
+    ends = cells.with_columns(__end=people.cum_sum().over(order_by=keys))
+    drawn = (nw.col("__end") * share + start).floor() - ((nw.col("__end") - people) * share + start).floor()
+    kept = collect(ends.with_columns(drawn.alias(PEOPLE)).filter(nw.col(PEOPLE) > 0))
+    return kept, total - int(kept[PEOPLE].sum())

@@ -1,0 +1,74 @@
+"""Held-out predictions for models that have no leave-one-out form: the mean over repeated splits into folds."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from causalfair.core.arrays import FloatArray, IntArray, chunks
+from causalfair.core.progress import track
+from causalfair.methods.learning.candidates import Candidate, Constant
+from causalfair.methods.learning.folds import deal_people
+from causalfair.methods.learning.training import Training
+
+FOLDS = 3
+FEWEST_TO_MODEL = 8
+_CHUNK = 16_384
+
+
+class Split:
+    """People dealt into folds, with a model fitted without each. `units` number the cells that must stay together."""
+
+    def __init__(
+        self,
+        fit: Callable[[Training], Candidate],
+        training: Training,
+        units: IntArray | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._fit, self._training, self._units = fit, training, units
+        self.models: list[Candidate] = []
+        if units is None:
+            self.dealt = deal_people(training.counts, FOLDS, rng).astype(float)
+        else:
+            self._fold_of_unit = rng.permutation(int(units.max()) + 1) % FOLDS
+            self.dealt = np.eye(FOLDS)[self._fold_of_unit[units[training.cells]]] * training.counts[:, None]
+
+    def fit(self, folds: int = FOLDS) -> "Split":
+        """Fit the first folds' models through joblib, so that `joblib.parallel_config` can spread them."""
+        from joblib import Parallel, delayed
+
+        training, wanted = self._training, range(len(self.models), folds)
+        # Where everyone lies in one fold there is nothing else to learn from, and only a mean is fitted.
+        parts = (
+            training.with_counts(training.counts - self.dealt[:, fold])
+            for fold in track(wanted, "Fitting folds", len(wanted))
+        )
+        self.models += Parallel()(delayed(_fit_or_mean)(self._fit, part, training) for part in parts)
+        return self
+
+    def predict(
+        self, values: Sequence[FloatArray], cells: IntArray, rows: IntArray, variants: Sequence[int]
+    ) -> FloatArray:
+        """Predictions for `cells` of the table, which are these `rows` of the training sample, or -1.
+
+        The people of one cell go their separate ways, so the cell gets the mean of their predictions.
+        """
+        folds = cells % FOLDS if self._units is None else self._fold_of_unit[self._units[cells]]
+        shares, trained = np.eye(FOLDS)[folds], rows[rows >= 0]
+        shares[rows >= 0] = self.dealt[trained] / self._training.counts[trained, None]
+        predictions = np.zeros((len(variants), len(cells)))
+        for fold, model in enumerate(self.models):
+            own = np.flatnonzero(shares[:, fold])
+            for some in (own[part] for part in chunks(len(own), _CHUNK)):
+                predictions[:, some] += shares[some, fold] * model.predict([each[some] for each in values], variants)
+        return predictions
+
+    def predict_training(self, variants: Sequence[int]) -> FloatArray:
+        training = self._training
+        return self.predict(training.values, training.cells, np.arange(len(training.cells)), variants)
+
+
+def _fit_or_mean(fit: Callable[[Training], Candidate], part: Training, whole: Training) -> Candidate:
+    if len(part.cells) == 0:
+        return Constant(whole)
+    return Constant(part) if part.counts.sum() < FEWEST_TO_MODEL or np.ptp(part.target) == 0 else fit(part)

@@ -1,0 +1,1 @@
+"""Who is matched with whom, and the means among them with their errors."""

@@ -1,0 +1,124 @@
+"""How strong a hidden confounder would have to be to explain a gap away."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
+from causalfair.core.inference import Estimate
+from causalfair.core.results import Result, Rows, tabulate
+from causalfair.core.wording import label_text, plain_term
+from causalfair.inputs.tables import Column, Table
+from causalfair.methods.learning import learn
+from causalfair.methods.learning.basis import CURVED
+from causalfair.methods.learning.features import Summaries
+
+_MOST_CELLS = 20_000  # enough for a share of variance, and each covariate takes two fits
+
+
+@dataclass(frozen=True, eq=False)
+class Exposed:
+    """A gap in `values`, adjusted for `covariates`. The benchmarks use some `cells`, of which some are `focal`.
+
+    A confounder that explains shares r of what is left of the values, and s of the groups, biases the gap by at
+    most `scale` times sqrt(r s / (1 - s)): Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis (2022).
+    """
+
+    gap: Estimate
+    scale: float
+    table: Table
+    covariates: Sequence[str]
+    values: FloatArray
+    cells: IntArray
+    focal: BoolArray
+
+
+def benchmark_cells(within: BoolArray) -> IntArray:
+    """An even sample of the cells that a gap describes."""
+    cells = np.flatnonzero(within)
+    return cells[:: len(cells) // _MOST_CELLS + 1].astype(np.int32)
+
+
+def robustness_value(gap: float, scale: float) -> float:
+    """Cinelli and Hazlett's share that a confounder must explain, on both sides, to bring a gap to zero."""
+    if gap == 0 or scale == 0:
+        return float(gap != 0)
+    return 2 / (1 + math.sqrt(1 + 4 * (scale / gap) ** 2))
+
+
+def sensitivity(gaps: Iterable[Exposed], *, alpha: float, hidden: str, rows: Rows) -> Result:
+    """Robustness values, set against the observed covariates. `hidden` names the confounder in words."""
+    estimates, remarks, benchmarks = [], [], []
+    for exposed in gaps:
+        gap, term = exposed.gap, f"{exposed.gap.term}_robustness"
+        if not gap.defined:
+            estimates.append(Estimate.undefined(term, gap.group, gap.note))
+            continue
+        value = robustness_value(gap.value, exposed.scale)
+        estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, gap, exposed.scale)))
+        strengths = _strengths(exposed)
+        benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
+        remark = (
+            f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
+            f"{value:.1%} of what is left unexplained in both the group and the audited column, and "
+            f"{_limits(gap, exposed.scale, alpha)[0]:.1%} to make it indistinguishable from zero."
+        )
+        if strengths:
+            name, _, _, bias = max(strengths, key=lambda row: row[3])
+            enough = "could" if bias >= abs(gap.value) else "could not"
+            remark += f" One as strong as {name}, the strongest observed covariate, {enough} do the first."
+        remarks.append(remark)
+    columns = ["term", "group", "covariate", "r2_with_audited", "r2_with_group", "largest_bias", "could_explain_gap"]
+    return Result(
+        analysis="sensitivity",
+        title="Sensitivity to hidden confounding",
+        _table=tabulate(estimates, alpha),
+        remarks=tuple(remarks),
+        assumptions=(
+            "The hidden confounder acts in the worst direction.",
+            "An observed covariate's strength is what it adds to flexible fits of the audited column and the group.",
+        ),
+        rows=rows,
+        details={"Observed covariates as benchmarks": pd.DataFrame(benchmarks, columns=columns)},
+    )
+
+
+def _limits(gap: Estimate, scale: float, alpha: float) -> tuple[float, float]:
+    low, high = gap.interval(alpha)
+    return robustness_value(max(low, -high, 0), scale), robustness_value(max(-low, high), scale)
+
+
+def _strengths(exposed: Exposed) -> list[tuple[str, float, float, float]]:
+    """What each covariate adds to flexible fits of the values and the group, and the bias that its like could cause."""
+    table, values = exposed.table.take(exposed.cells), exposed.values[exposed.cells]
+    group, summaries = Column("the group", exposed.focal.astype(float), "binary", (0, 1)), Summaries()
+
+    def unexplained(names: Sequence[str]) -> FloatArray:
+        columns, errors = [table[name] for name in names], []
+        for target, inputs in ((values, [group, *columns]), (group.values, columns)):
+            expected = learn(table, inputs, target, only=CURVED, summaries=summaries).held_out()
+            errors.append(table.average(np.square(target - expected)) + 1e-12 * table.spread(target) ** 2 + 1e-300)
+        return np.array(errors)
+
+    rows, whole = [], unexplained(exposed.covariates)
+    for name in exposed.covariates:
+        without = unexplained([other for other in exposed.covariates if other != name])
+        with_values, with_group = np.maximum(1 - whole / without, 0).tolist()
+        rows.append((name, with_values, with_group, exposed.scale * _bias_factor(with_values, with_group)))
+    return rows
+
+
+def _bias_factor(with_values: float, with_group: float) -> float:
+    """Cinelli and Hazlett's (2020) bound for a confounder as strong as a covariate with these partial R² values.
+
+    The confounder's own shares are larger than the covariate's, since they are shares of what the covariate leaves.
+    """
+    of_group = with_group / max(1 - with_group, 1e-12)
+    if of_group >= 1:
+        return math.inf
+    of_values = min((1 + of_group) / (1 - of_group) * with_values / max(1 - with_values, 1e-12), 1)
+    return math.sqrt(of_values * of_group / (1 - of_group))
