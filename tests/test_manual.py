@@ -1,6 +1,5 @@
 """The README, the docs and the notebooks do what they say."""
 
-import ast
 import re
 import runpy
 import shlex
@@ -15,14 +14,6 @@ from causalfair.core import limits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [
-    "cli",
-    "auditing",
-    "report",
-    "counterfactual selection effects criteria matching checks subjective decisions",
-    "learning graph files predictors sensitivity",
-    "tables",
-]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,14 +51,3 @@ def test_the_api_reference_is_current():
 def test_every_limit_is_stated():
     text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
     assert all(f" {value:,} " in text for name, value in vars(limits).items() if name.startswith("MAX_"))
-
-
-def test_imports_run_one_way():
-    depth = {
-        name: place for place, names in enumerate([f"__main__ {LAYERS[0]}", *LAYERS[1:]]) for name in names.split()
-    }
-    for path in (ROOT / "causalfair").rglob("*.py"):
-        own = Path(path.relative_to(ROOT / "causalfair").parts[0]).stem
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("causalfair."):
-                assert depth.get(node.module.split(".")[1], 99) >= depth.get(own, 99), f"{path} imports {node.module}"

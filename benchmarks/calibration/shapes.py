@@ -129,11 +129,9 @@ def large_and_fair(function, source, seed):
 
 
 CELLS = [
-    *(
-        cell
-        for run in (group_metrics, compare_models, score_metrics, matched_metrics, match, path_effects)
-        for cell in crossed(run.__name__, run)
-    ),
+    # These runs are cheap, so more of them hold the rates to their marks more closely.
+    *(cell for run in (group_metrics, compare_models) for cell in crossed(run.__name__, run, runs=600)),
+    *(cell for run in (score_metrics, matched_metrics, match, path_effects) for cell in crossed(run.__name__, run)),
     *(cell for name in ("error_fairness", "stage_bias") for cell in crossed(name, partial(errors, name))),
     *(
         Cell(f"{name}, fair, 50,000 rows, {source}", partial(large_and_fair, name, source), {"satisfied": POWER}, 20)

@@ -81,13 +81,14 @@ class Cell:
     shape: str = ""
 
 
-def crossed(function, run, marks=HONESTY):
+def crossed(function, run, marks=HONESTY, runs=RUNS):
     """A cell for each hard shape on each source of covariates. `run` takes the source, the shape and the seed."""
     return [
         Cell(
             f"{function}, {shape}, {source}",
             partial(run, source, shape),
             marks,
+            runs,
             routine=source == "real" and shape in ("many labels", "tiny group"),
             function=function,
             shape=shape,

@@ -86,9 +86,11 @@ class Plan:
     def _roles_table(self, name: str) -> Table:
         """A column, with those others for which the shared `positive` could be meant."""
         shared = self.spec.shared
-        reading = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
+        table_options = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
         others = [shared[key] for key in ("prediction", "outcome") if key in shared and "positive" in shared]
-        return load_table(self.data, [name, [own for own in others if not self._has_many_numbers(own)]], **reading)
+        return load_table(
+            self.data, [name, [own for own in others if not self._has_many_numbers(own)]], **table_options
+        )
 
     def _positive_of(self, column: Any) -> Any:
         """The shared `positive`, unless it is meant for another column than the one that an analysis reads."""

@@ -1,6 +1,6 @@
-"""The array and label types that the package passes around."""
+"""The array types that the package passes around."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,6 @@ FloatArray: TypeAlias = NDArray[np.float64]
 # Those as long as a table have 32 bits: widen one before multiplying it by another's size.
 IntArray: TypeAlias = NDArray[np.signedinteger[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
-Label: TypeAlias = Hashable
 
 CHUNK = 1 << 17
 

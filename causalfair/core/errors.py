@@ -16,6 +16,10 @@ class LimitError(DataError):
     """The work is past one of the package's limits. An audit skips the analysis that meets one."""
 
 
+class KeywordError(DataError, TypeError):
+    """A function has no such keyword. Python itself would raise a TypeError, without the near miss."""
+
+
 class GraphError(CausalFairError):
     """A graph is malformed, or does not fit the question or the table."""
 
@@ -47,11 +51,11 @@ def check_choice(option: str, value: object, choices: Iterable[object]) -> None:
 
 
 def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
-    """Refuse a keyword that was passed on through `**`, where Python's own error would name an inner function."""
+    """Refuse a keyword that is not known, and offer the nearest that is."""
     allowed = list(known)
     for keyword in given:
         if keyword not in allowed:
-            raise DataError(f"There is no keyword {keyword}=. {suggestion(keyword, allowed)}")
+            raise KeywordError(f"There is no keyword {keyword}=. {suggestion(keyword, allowed)}")
 
 
 def raise_interrupt(error: BaseException) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate, Judgement, Verdict, check_alpha, judge
+from causalfair.core.protocols import Label
 from causalfair.core.wording import describe_gap
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from causalfair.core import plotting
-from causalfair.core.arrays import Label
 from causalfair.core.escaping import printable
 from causalfair.core.inference import Estimate, Verdict
+from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text, number
 
 if TYPE_CHECKING:

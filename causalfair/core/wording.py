@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate, Judgement, Verdict
+from causalfair.core.protocols import Label
 
 _RARE = 0.1
 _REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room

@@ -9,7 +9,8 @@ import pandas as pd
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.errors import CausalFairError, DataError, GraphError, listing
-from causalfair.inputs.tables import Column, Names, Positive, as_names, binary, column_names, load_table, select_columns
+from causalfair.core.protocols import Names, Positive
+from causalfair.inputs.tables import Column, as_names, binary, column_names, load_table, select_columns
 from causalfair.inputs.tables.frames import first_line
 from causalfair.inputs.tables.loading import at_threshold
 

@@ -21,7 +21,7 @@ _MOST_CELLS = 20_000  # enough for a share of variance, and each covariate takes
 
 
 @dataclass(frozen=True, eq=False)
-class Exposed:
+class SensitivityInputs:
     """A gap in `values`, adjusted for `covariates`. The benchmarks use some `cells`, of which some are `focal`.
 
     A confounder that explains shares r of what is left of the values, and s of the groups, biases the gap by at
@@ -50,22 +50,22 @@ def robustness_value(gap: float, scale: float) -> float:
     return 2 / (1 + math.sqrt(1 + 4 * (scale / gap) ** 2))
 
 
-def sensitivity(gaps: Iterable[Exposed], *, alpha: float, hidden: str, rows: Rows) -> Result:
+def sensitivity(gaps: Iterable[SensitivityInputs], *, alpha: float, hidden: str, rows: Rows) -> Result:
     """Robustness values, set against the observed covariates. `hidden` names the confounder in words."""
     estimates, remarks, benchmarks = [], [], []
-    for exposed in gaps:
-        gap, term = exposed.gap, f"{exposed.gap.term}_robustness"
+    for inputs in gaps:
+        gap, term = inputs.gap, f"{inputs.gap.term}_robustness"
         if not gap.defined:
             estimates.append(Estimate.undefined(term, gap.group, gap.note))
             continue
-        value = robustness_value(gap.value, exposed.scale)
-        estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, gap, exposed.scale)))
-        strengths = _strengths(exposed)
+        value = robustness_value(gap.value, inputs.scale)
+        estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, gap, inputs.scale)))
+        strengths = _strengths(inputs)
         benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
         remark = (
             f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
             f"{value:.1%} of what is left unexplained in both the group and the audited column, and "
-            f"{_limits(gap, exposed.scale, alpha)[0]:.1%} to make it indistinguishable from zero."
+            f"{_limits(gap, inputs.scale, alpha)[0]:.1%} to make it indistinguishable from zero."
         )
         if strengths:
             name, _, _, bias = max(strengths, key=lambda row: row[3])
@@ -92,23 +92,23 @@ def _limits(gap: Estimate, scale: float, alpha: float) -> tuple[float, float]:
     return robustness_value(max(low, -high, 0), scale), robustness_value(max(-low, high), scale)
 
 
-def _strengths(exposed: Exposed) -> list[tuple[str, float, float, float]]:
+def _strengths(inputs: SensitivityInputs) -> list[tuple[str, float, float, float]]:
     """What each covariate adds to flexible fits of the values and the group, and the bias that its like could cause."""
-    table, values = exposed.table.take(exposed.cells), exposed.values[exposed.cells]
-    group, summaries = Column("the group", exposed.focal.astype(float), "binary", (0, 1)), Summaries()
+    table, values = inputs.table.take(inputs.cells), inputs.values[inputs.cells]
+    group, summaries = Column("the group", inputs.focal.astype(float), "binary", (0, 1)), Summaries()
 
     def unexplained(names: Sequence[str]) -> FloatArray:
         columns, errors = [table[name] for name in names], []
-        for target, inputs in ((values, [group, *columns]), (group.values, columns)):
-            expected = learn(table, inputs, target, only=CURVED, summaries=summaries).held_out()
+        for target, regressors in ((values, [group, *columns]), (group.values, columns)):
+            expected = learn(table, regressors, target, only=CURVED, summaries=summaries).held_out()
             errors.append(table.average(np.square(target - expected)) + 1e-12 * table.spread(target) ** 2 + 1e-300)
         return np.array(errors)
 
-    rows, whole = [], unexplained(exposed.covariates)
-    for name in exposed.covariates:
-        without = unexplained([other for other in exposed.covariates if other != name])
+    rows, whole = [], unexplained(inputs.covariates)
+    for name in inputs.covariates:
+        without = unexplained([other for other in inputs.covariates if other != name])
         with_values, with_group = np.maximum(1 - whole / without, 0).tolist()
-        rows.append((name, with_values, with_group, exposed.scale * _bias_factor(with_values, with_group)))
+        rows.append((name, with_values, with_group, inputs.scale * _bias_factor(with_values, with_group)))
     return rows
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalfair.analyses.matching.results import MatchedResult
-from causalfair.core.arrays import FloatArray, IntArray, Label
+from causalfair.core.arrays import FloatArray, IntArray
+from causalfair.core.protocols import Label
 from causalfair.core.results import Result
 from causalfair.core.wording import label_text
 from causalfair.inputs.tables import Table, as_names, column_names, load_table
@@ -67,10 +68,10 @@ class Census:
         return self._known[question]
 
     def _table(self, names: list[str], keys: Mapping[str, Any], filled: str | None) -> Table:
-        reading = {key: keys[key] for key in _READING if keys.get(key) is not None}
+        table_options = {key: keys[key] for key in _READING if keys.get(key) is not None}
         if filled is not None and filled not in names and keys.get("threshold") is not None:
-            reading["thresholds"] = {filled: keys["threshold"]}
-        return load_table(self.data, [names, filled], **reading)
+            table_options["thresholds"] = {filled: keys["threshold"]}
+        return load_table(self.data, [names, filled], **table_options)
 
 
 def _counts(table: Table, filled: str | None) -> FloatArray:

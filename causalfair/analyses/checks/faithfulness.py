@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from causalfair.analyses.checks.results import (
-    CORRELATION_TOLERANCE,
     SIGN_CHANGES,
     GraphCheck,
     provenance,
@@ -18,9 +17,10 @@ from causalfair.core.keywords import refuse_keywords
 from causalfair.core.wording import count_of, joined
 from causalfair.inputs.graph import CausalGraph, GraphPath, Independence, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
-from causalfair.inputs.tables import Reading
+from causalfair.inputs.tables import TableOptions
 from causalfair.methods.dependence.exact import exact_dependence, is_network
 from causalfair.methods.dependence.measuring import Dependence, measure_dependence
+from causalfair.methods.dependence.missing_arrows import CORRELATION_TOLERANCE
 from causalfair.methods.dependence.statements import all_connections, connections, edge_statement
 
 _SIMULATED_ROWS = 200_000
@@ -39,7 +39,7 @@ def check_faithfulness(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> GraphCheck:
     """Check adjacent pairs, ancestor pairs and unshielded triples for dependence that vanishes.
 
@@ -54,7 +54,7 @@ def check_faithfulness(
     source, fields = getattr(data_or_model, "network", data_or_model), dict[str, Any]()
     source = source if is_network(source) else data_or_model
     if is_network(source):
-        refuse_keywords(reading, "a network has no rows to read")
+        refuse_keywords(table_options, "a network has no rows to read")
         judged = _on_network(source, as_graph(source if graph is None else graph))
         assumption = "The dependence is computed exactly from the network."
     else:
@@ -64,7 +64,7 @@ def check_faithfulness(
             assumption = f"The dependence is measured on {_SIMULATED_ROWS:,} rows drawn from the model."
         if graph is None:
             raise GraphError("A table is checked against a graph. Pass graph=.")
-        table, model = load_graph_table(source, as_graph(graph), seed=seed, **reading)
+        table, model = load_graph_table(source, as_graph(graph), seed=seed, **table_options)
         found = {each.statement: each for each in measure_dependence(table, connections(model), seed=seed)}
         judged = [_on_data(each, model, found, alpha / len(found), limit) for each in found.values()]
         fields = provenance(table)

@@ -1,22 +1,22 @@
 """What a graph separates must be independent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from causalfair.analyses.checks.results import (
-    CORRELATION_TOLERANCE,
     SIGN_CHANGES,
     GraphCheck,
     provenance,
     statement_table,
 )
 from causalfair.core.inference import Verdict, check_alpha, pick_tolerance, worst
-from causalfair.core.wording import count_of, joined
-from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.core.wording import count_of
+from causalfair.inputs.graph import as_graph
 from causalfair.inputs.graph.tables import load_graph_table
-from causalfair.inputs.tables import Reading, Table
+from causalfair.inputs.tables import TableOptions
 from causalfair.methods.dependence.measuring import Dependence, Threshold, measure_dependence
-from causalfair.methods.dependence.statements import markov_basis, separation
+from causalfair.methods.dependence.missing_arrows import CORRELATION_TOLERANCE, contradiction, unconfirmed
+from causalfair.methods.dependence.statements import markov_basis
 
 
 def check_markov(
@@ -26,7 +26,7 @@ def check_markov(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> GraphCheck:
     """Test one independence for each pair of observed nodes that the graph separates.
 
@@ -39,7 +39,7 @@ def check_markov(
     """
     check_alpha(alpha)
     limit = pick_tolerance(tolerance, default=CORRELATION_TOLERANCE)
-    table, model = load_graph_table(data, as_graph(graph), seed=seed, **reading)
+    table, model = load_graph_table(data, as_graph(graph), seed=seed, **table_options)
     statements = markov_basis(model)
     level = alpha / max(len(statements), 1)
     found = measure_dependence(table, statements, seed=seed, threshold=Threshold(level, limit))
@@ -77,56 +77,3 @@ def _reason(verdict: Verdict, deciding: Sequence[Dependence], tested: int, alpha
     if verdict == Verdict.INCONCLUSIVE:
         return f"The data neither refute nor confirm the graph's {among}. {unconfirmed(deciding, alpha, tolerance)}"
     return f"The data contradict {len(deciding):,} of the graph's {among}. {contradiction(deciding, alpha)}"
-
-
-def contradiction(found: Sequence[Dependence], alpha: float) -> str:
-    """The strongest evidence against some statements, in words; empty if there is none."""
-    if shown := [each for each in found if each.is_shown(alpha)]:
-        strongest = max(shown, key=lambda each: abs(each.strongest.value))
-        x, y, _ = statement = strongest.statement
-        aspect = f", going by whether {joined(strongest.blank_of, 'or')} is blank" if strongest.blank_of else ""
-        return (
-            f"The graph says that {statement.in_words()}, but their partial correlation is "
-            f"{strongest.strongest.value:.2f}{aspect}. Consider an edge {x} -> {y}, its reverse, or a common cause."
-        )
-    return _among_blanks(found)
-
-
-def unconfirmed(found: Sequence[Dependence], alpha: float, tolerance: float) -> str:
-    """Why the data do not bound every statement's dependence within the tolerance; empty if they do."""
-    if untested := [each for each in found if each.lack]:
-        return f"Whether {untested[0].statement.in_words()} cannot be tested: {untested[0].lack}."
-    widest = max(found, key=lambda each: each.reach(alpha), default=None)
-    if widest is None or widest.reach(alpha) <= tolerance:
-        return _among_blanks(found)
-    return _among_blanks(found) or (
-        f"They cannot confirm that {widest.statement.in_words()}: a partial correlation as large as "
-        f"{widest.reach(alpha):.2f} is still possible."
-    )
-
-
-def _among_blanks(found: Sequence[Dependence]) -> str:
-    for each in found:
-        if each.among_blanks:
-            return (
-                f"The graph says that {each.statement.in_words()}, but in the rows with a blank there they depend on "
-                "each other more than the hidden values explain."
-            )
-    return ""
-
-
-def missing_arrows(
-    table: Table, graph: CausalGraph, sources: Iterable[str], nodes: Iterable[str], *, alpha: float, seed: int
-) -> tuple[list[Dependence], float]:
-    """The dependence along each missing edge from `sources` to `nodes`, and the level at which to judge each."""
-    pairs = [(x, y) for y in nodes for x in sources if x != y and y in table.columns and y in graph.observed]
-    statements = list(dict.fromkeys(filter(None, (separation(graph, x, y) for x, y in pairs))))
-    level = alpha / max(len(statements), 1)
-    return measure_dependence(table, statements, seed=seed, threshold=Threshold(level)), level
-
-
-def forgotten_arrow(
-    table: Table, graph: CausalGraph, sources: Iterable[str], nodes: Iterable[str], *, alpha: float, seed: int
-) -> str:
-    """Test the missing edges from `sources` to `nodes`, on which a proof rests. Returns the failure, if any."""
-    return contradiction(*missing_arrows(table, graph, sources, nodes, alpha=alpha, seed=seed))

@@ -15,7 +15,6 @@ from causalfair.inputs.tables import Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CORRELATION_TOLERANCE = 0.05
 SIGN_CHANGES = "Being blank counts as a value. Dependence that changes sign across the values held equal can go unseen."
 
 

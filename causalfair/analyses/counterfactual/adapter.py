@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
-from causalfair.analyses.selection.analysis import selection_analysis
+from causalfair.core.protocols import Names
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import require_observed
-from causalfair.inputs.tables import Names, column_names, find_groups, load_table, select_columns
+from causalfair.inputs.tables import column_names, find_groups, load_table, select_columns
+from causalfair.methods.ignorability import ignorability
 
 
 class CounterfactualAdapter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,7 +53,7 @@ class CounterfactualAdapter(TransformerMixin, BaseEstimator):  # type: ignore[mi
         moved = self.model_.affected(sources, graph.require(self.resolving))
         self.model_.check_mechanisms(moved, sources)
         self.model_.fit_only(moved)
-        opened = selection_analysis(graph, protected=sources, covariates=moved).open_paths if moved else ()
+        opened = ignorability(graph, sources, moved).open_paths if moved else ()
         if path := next((path for path in opened if path.colliders), None):
             message = (
                 f"Selection opens the path {path}, so adapted rows have demographic parity on this sample, but "

@@ -9,14 +9,16 @@ import pandas as pd
 
 from causalfair.analyses.counterfactual.draws import RowDraws
 from causalfair.analyses.counterfactual.fairness import counterfactual_fairness
-from causalfair.analyses.criteria.scores import score_metrics
 from causalfair.core.arrays import FloatArray, chunks
 from causalfair.core.errors import DataError, GraphError
-from causalfair.core.results import Result
+from causalfair.core.inference import Estimate
+from causalfair.core.protocols import GroupChoice, Names, Positive
+from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.graph.tables import require_observed
-from causalfair.inputs.tables import Names, Positive, load_table, measure, select_columns
+from causalfair.inputs.tables import find_groups, load_table, measure, select_columns
+from causalfair.methods.group_means import means_by_group
 
 _MOST_TRAINED_ON = 100_000
 
@@ -80,9 +82,8 @@ def baseline_models(
         linear = _linear_model().fit(read[training], goal)
         scores = np.concatenate([linear.predict(read.iloc[part]) for part in chunks(len(read))])
         del read
-        gaps = score_metrics(frame.assign(**{outcome: scores}), prediction=outcome, **shared).tidy()
+        gaps = tabulate(_mean_gaps(frame.assign(**{outcome: scores}), outcome, sources, focal, reference), alpha)
         del scores
-        gaps = gaps.query("term == 'mean_gap'")
         models[name] = make_pipeline(adapter, linear) if name == "adapted" else linear
         audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
         rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
@@ -109,6 +110,15 @@ def baseline_models(
         models=models,
         audits=audits,
     )
+
+
+def _mean_gaps(
+    frame: pd.DataFrame, name: str, protected: Names, focal: GroupChoice, reference: GroupChoice
+) -> list[Estimate]:
+    table = load_table(frame, [protected, name])
+    groups = find_groups(table, protected, focal, reference)
+    terms = means_by_group(table, groups, "mean", table[name].values, groups.codes >= 0)
+    return [term for term in terms if term.term == "mean_gap"]
 
 
 def _numbers(frame: pd.DataFrame, name: str, positive: Positive) -> FloatArray:

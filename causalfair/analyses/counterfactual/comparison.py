@@ -14,9 +14,9 @@ from causalfair.analyses.counterfactual.intervals import assumed_term, disagree,
 from causalfair.analyses.counterfactual.shifts import Shift, World, measure_shifts
 from causalfair.analyses.counterfactual.swaps import Swaps
 from causalfair.analyses.counterfactual.totals import TotalEffect, with_omitted_arrows
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.means import why_no_mean
+from causalfair.core.protocols import Label
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.predictors import Predictions, Predictor
 

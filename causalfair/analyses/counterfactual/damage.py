@@ -12,17 +12,18 @@ from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, GraphError
 from causalfair.core.inference import Estimate, check_alpha
 from causalfair.core.keywords import refuse_keywords
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Names
+from causalfair.core.randomness import Stream, generator
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import label_text, number
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
-from causalfair.inputs.tables import Names, Reading, Table, binary, column_names, find_groups, select_columns
+from causalfair.inputs.tables import Table, TableOptions, binary, column_names, find_groups, select_columns
 from causalfair.inputs.tables.encoding import encode_like
 from causalfair.methods.learning import draw_people
 
 _ROWS = 200_000
-_HALVES, _HALVES_STREAM = 8, 12
+_HALVES = 8
 # Errors are measured on parts of a large table, which overstates them.
 _MOST_PEOPLE, _MOST_REFITTED = 20_000, 60_000
 _TERMS = ("true effect on", "fitted effect on", "gap left in adapted", "true effect on adapted")
@@ -39,7 +40,7 @@ def selection_damage(
     rows: int = _ROWS,
     alpha: float = 0.05,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> Result:
     """Compare the group's effects as fitted on the selected rows with the true ones, among the selected.
 
@@ -60,7 +61,7 @@ def selection_damage(
     drawn = declared.graph if declared else as_graph(graph)
     data = declared.sample(rows, population=True, hidden=True, seed=seed) if declared else source
     data, sources = select_columns(data, column_names(data)), require_observed(drawn, protected)
-    table, described = load_graph_table(data, drawn, seed=seed, **reading)
+    table, described = load_graph_table(data, drawn, seed=seed, **table_options)
     if not drawn.selection or described.selection:
         raise DataError(
             "This needs a selection node, and the population's rows in full, with a column that marks the selected."
@@ -69,7 +70,7 @@ def selection_damage(
     def selected(part: Table) -> Table:
         return part.exclude(~np.all([binary(part, mark) == 1 for mark in drawn.selection], axis=0), "not selected")
 
-    whole = FittedModel(table, described, FitOptions(noise, None, seed, reading.get("missing") or {}, sources))
+    whole = FittedModel(table, described, FitOptions(noise, None, seed, table_options.get("missing") or {}, sources))
     nodes = [node for node in whole.affected(sources) if node in drawn.observed and table[node].kind != "categorical"]
     if not nodes:
         raise GraphError("The protected node affects no numeric or two-valued node, so there is nothing to compare.")
@@ -137,7 +138,7 @@ def selection_damage(
 def _half_samples(table: Table, seed: int) -> Iterator[Table]:
     """Random halves. A statistic of a half strays from the whole's about as far as that strays from the truth."""
     table = table.take(np.arange(0, len(table), len(table) // _MOST_REFITTED + 1))
-    rng = generator(seed, _HALVES_STREAM)
+    rng = generator(seed, Stream.DAMAGE_HALVES)
     for _ in range(_HALVES):
         if table.clusters is None:
             counts = draw_people(table.counts, (table.people() + 1) // 2, rng)

@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 
 from causalfair.core.arrays import FloatArray, IntArray, chunks
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import rank_rows
 
 _BATCH: ContextVar[tuple[int, ...]] = ContextVar("batch", default=())
-_ROW_STREAM, _LATTICE_STREAM = 7, 9
 
 
 @contextmanager
@@ -40,7 +39,7 @@ class RowDraws:
 
     def __call__(self, stream: int) -> FloatArray:
         """One uniform number a row. Different streams are independent."""
-        salt = generator(self._seed, _ROW_STREAM, stream, *_BATCH.get()).integers(2**63, dtype=np.uint64)
+        salt = generator(self._seed, Stream.ROW_DRAWS, stream, *_BATCH.get()).integers(2**63, dtype=np.uint64)
         uniform = np.empty(len(self._frame))
         for part in chunks(len(uniform)):
             uniform[part] = pd.util.hash_array(self._keys[part] ^ salt) / 2.0**64
@@ -67,7 +66,7 @@ def lattice(person: IntArray, draw: int, draws: int, *, seed: int, stream: int) 
     The seed shifts the whole lattice at random, so each number is uniform and streams are independent, but a mean
     over people varies far less than with separate draws (Cranley and Patterson 1976).
     """
-    rng = generator(seed, _LATTICE_STREAM, stream)
+    rng = generator(seed, Stream.LATTICE, stream)
     shift = rng.random() + rng.permutation(draws)[draw] / draws
     # Roots of numbers without a square factor stay evenly spread together, and with a step of 1 / draws.
     step = math.sqrt(_square_free(stream)) / draws

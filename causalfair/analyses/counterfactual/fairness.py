@@ -7,27 +7,28 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.checks.markov import forgotten_arrow
 from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Audit, Comparison
 from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
 from causalfair.analyses.counterfactual.shifts import World
 from causalfair.analyses.counterfactual.swaps import Swaps
-from causalfair.analyses.selection.analysis import SelectionAnalysis, selection_analysis
 from causalfair.core import plotting
 from causalfair.core.errors import check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Judgement, check_flag, judge, number_tolerance, rate_tolerance
 from causalfair.core.keywords import refuse_keywords
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
 from causalfair.inputs.predictors import Predictions, Predictor
-from causalfair.inputs.tables import Names, Positive, Reading, binary, column_names, find_groups, select_columns
+from causalfair.inputs.tables import TableOptions, binary, column_names, find_groups, select_columns
 from causalfair.inputs.tables.encoding import as_numbers
 from causalfair.inputs.tables.frames import require_names
+from causalfair.methods.dependence.missing_arrows import forgotten_arrow
+from causalfair.methods.ignorability import SelectionAnalysis, ignorability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +73,7 @@ def counterfactual_fairness(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> CounterfactualFairness:
     """How far a model's score moves, and how often its decision flips, when each person's group is swapped.
 
@@ -97,12 +98,12 @@ def counterfactual_fairness(
         refuse_keywords({"noise": None if noise == "auto" else noise}, "a declared model has its own mechanisms")
     drawn = graph.graph if isinstance(graph, StructuralModel) else as_graph(graph)
     sources, resolved = require_observed(drawn, protected), require_observed(drawn, resolving)
-    options = FitOptions(noise, learner, seed, reading.get("missing") or {}, sources, for_audit=True)
+    options = FitOptions(noise, learner, seed, table_options.get("missing") or {}, sources, for_audit=True)
     predictor = Predictor(model, positive=positive, threshold=threshold, inputs=inputs)
     data = select_columns(data, column_names(data))
     read = predictor.nodes_read(data, drawn.observed)
-    data, reading = _with_selection_weights(data, selection_weights, reading)
-    table, described = load_graph_table(data, drawn, seed=seed, **reading)
+    data, table_options = _with_selection_weights(data, selection_weights, table_options)
+    table, described = load_graph_table(data, drawn, seed=seed, **table_options)
     groups = find_groups(table, sources, focal, reference)
     world = World.of(declared or FittedModel(table, described, options), sources, resolved, read)
     relevant = {*sources, *read, *world.structure.graph.ancestors(read)}
@@ -122,7 +123,7 @@ def counterfactual_fairness(
 
     estimates = [estimate for comparison in comparisons for estimate in comparison.estimates]
     covariates = [name for name in read if name not in sources]
-    selection = selection_analysis(described, protected=sources, covariates=covariates) if covariates else None
+    selection = ignorability(described, sources, covariates) if covariates else None
     judgement = _judge(findings, audit, estimates, favourable)
     if world.is_fitted and not selection_weights and (path := _broken_by(described, selection, world.moved)):
         findings.withhold_pass(_CRITERION, findings.reasons[_CRITERION])
@@ -159,16 +160,18 @@ def counterfactual_fairness(
     )
 
 
-def _with_selection_weights(data: pd.DataFrame, name: str | None, reading: Reading) -> tuple[pd.DataFrame, Reading]:
-    """The table and its reading, with inverse chances of selection multiplied into any sampling weights."""
-    weights = reading.get("weights")
+def _with_selection_weights(
+    data: pd.DataFrame, name: str | None, table_options: TableOptions
+) -> tuple[pd.DataFrame, TableOptions]:
+    """The table and its options, with inverse chances of selection multiplied into any sampling weights."""
+    weights = table_options.get("weights")
     if name is None or weights is None:
-        return data, reading if name is None else reading | {"weights": name}
+        return data, table_options if name is None else table_options | {"weights": name}
     require_names(list(data), [name, weights])
     # Of two negative numbers the product would pass for a weight.
     first, second = as_numbers(data[weights]), as_numbers(data[name])
     product = np.where(first < 0, first, first * second)
-    return data.assign(**{f"{weights} times {name}": product}), reading | {"weights": f"{weights} times {name}"}
+    return data.assign(**{f"{weights} times {name}": product}), table_options | {"weights": f"{weights} times {name}"}
 
 
 def _tolerance(tolerance: float | None, people: Swaps, answers: Predictions) -> float:

@@ -19,7 +19,7 @@ from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
-from causalfair.inputs.tables import Reading, Table
+from causalfair.inputs.tables import Table, TableOptions
 from causalfair.inputs.tables.encoding import encode_like
 
 NOISES = ("auto", "additive", "quantile")
@@ -203,7 +203,13 @@ class FittedModel(StructuralModel):
 
 
 def fit_structural_model(
-    data: Any, graph: Any, *, noise: str = "auto", learner: Any = None, seed: int = 0, **reading: Unpack[Reading]
+    data: Any,
+    graph: Any,
+    *,
+    noise: str = "auto",
+    learner: Any = None,
+    seed: int = 0,
+    **table_options: Unpack[TableOptions],
 ) -> StructuralModel:
     """Fit each observed node's mechanism, with noises taken as independent.
 
@@ -216,7 +222,7 @@ def fit_structural_model(
     Example: `fit_structural_model(rows, "sex -> job -> pay").counterfactual(rows, {"sex": "Male"})`.
     """
     model = as_graph(graph)
-    table, _ = load_graph_table(data, model, seed=seed, **reading)
+    table, _ = load_graph_table(data, model, seed=seed, **table_options)
     if isinstance(data, pd.DataFrame):
         # Arrow's dates are read as numpy's, and drawn rows should have the user's type again.
         dates = [
@@ -227,7 +233,7 @@ def fit_structural_model(
         table = replace(
             table, columns={**table.columns, **{name: replace(table[name], dtype=data[name].dtype) for name in dates}}
         )
-    return FittedModel(table, model, FitOptions(noise, learner, seed, reading.get("missing") or {}))
+    return FittedModel(table, model, FitOptions(noise, learner, seed, table_options.get("missing") or {}))
 
 
 def _thinned(evidence: Evidence) -> Evidence:

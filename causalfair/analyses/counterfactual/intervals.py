@@ -7,8 +7,8 @@ from functools import partial
 from scipy import special
 
 from causalfair.analyses.counterfactual.shifts import Measured, Shift
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate
+from causalfair.core.protocols import Label
 
 # A size that is all noise grows by the root of two with a second dose of it. So it is at most this many inflations.
 _NOISE_AN_INFLATION = 1 / (math.sqrt(2) - 1)

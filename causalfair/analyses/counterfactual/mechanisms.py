@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import FloatArray, IntArray, Label
+from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError, GraphError, listing
+from causalfair.core.protocols import Label
 from causalfair.inputs.tables.frames import first_line
 
 

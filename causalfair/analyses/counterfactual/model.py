@@ -12,9 +12,10 @@ from causalfair.analyses.counterfactual.mechanisms import Mechanism, as_mechanis
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, GraphError, suggestion
 from causalfair.core.limits import MAX_COLLECTED_ROWS
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Names
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.graph import CausalGraph, as_graph
-from causalfair.inputs.tables import Names, as_names, column_names, select_columns
+from causalfair.inputs.tables import as_names, column_names, select_columns
 from causalfair.inputs.tables.frames import require_names
 from causalfair.methods.dependence.exact import check_network, is_network
 
@@ -72,7 +73,7 @@ class StructuralModel:
         """
         if not isinstance(n, Integral) or not 0 < int(n) <= MAX_COLLECTED_ROWS:
             raise DataError(f"n={n!r} must be a whole number from 1 to {MAX_COLLECTED_ROWS:,}.")
-        graph, changes, rng = self.graph, dict(do or {}), generator(seed, 6)
+        graph, changes, rng = self.graph, dict(do or {}), generator(seed, Stream.STRUCTURAL_NOISE)
         graph.require(changes)
         marks = [] if population else [node for node in graph.selection if node in self.mechanisms]
         parts, drawn = list[pd.DataFrame](), 0

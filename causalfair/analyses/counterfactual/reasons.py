@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate, Judgement, Verdict
+from causalfair.core.protocols import Label
 from causalfair.core.wording import joined, label_text, number, rows_to_settle
 
 

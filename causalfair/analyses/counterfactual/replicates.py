@@ -9,20 +9,18 @@ from scipy.linalg import hadamard
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.inference import Sample
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 
 REPLICATES = 32  # with 31 degrees of freedom, an interval is 4% wider than with a known error
 BLOCKS = REPLICATES - 1
 SIGNS: FloatArray = np.vstack([np.zeros(BLOCKS), hadamard(REPLICATES)[:, 1:]])
 """Whether each replicate raises or lowers each block. Replicate 0 is the table itself, and every column sums to 0."""
 
-_STREAM = 11
-
 
 def deal_blocks(sample: Sample, seed: int) -> IntArray:
     """For each cell its block, counted from 1, and negative if it moves against its block."""
     rng, units = (
-        generator(seed, _STREAM),
+        generator(seed, Stream.HALF_SAMPLES),
         len(sample) if sample.clusters is None else int(sample.clusters.max(initial=0)) + 1,
     )
     blocks = rng.permutation(np.resize(np.arange(1, REPLICATES, dtype=np.int8), units))

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, PooledNoise, Verdict, judge, worst
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.inference.means import FEWEST_FOR_MEAN
+from causalfair.core.protocols import Label
 from causalfair.core.results import tabulate
 from causalfair.core.wording import amount, count_of, describe_gap, joined
 from causalfair.inputs.tables import Groups, Table

@@ -14,9 +14,10 @@ from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict, judge, pick_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, number, rows_to_settle, sentence
-from causalfair.inputs.tables import Names, Positive, Reading, Table, as_names, load_table, measure
+from causalfair.inputs.tables import Table, TableOptions, as_names, load_table, measure
 from causalfair.inputs.tables.roles import positive_for
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def error_fairness(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> ErrorFairness:
     """The share of the variance of prediction minus outcome that the features explain, out of fold.
 
@@ -70,7 +71,7 @@ def error_fairness(
     """
     findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
     names = _feature_names(features, [outcome])
-    table = load_table(data, [names, prediction, outcome], seed=seed, **reading)
+    table = load_table(data, [names, prediction, outcome], seed=seed, **table_options)
     truth, is_binary = measure(table, outcome, positive_for(table, outcome, [prediction], positive))
     score = table[prediction].values
     if table[prediction].levels:
@@ -119,7 +120,7 @@ def stage_bias(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> Result:
     """The check of `error_fairness` between each two neighbouring versions of one criterion, to locate its bias.
 
@@ -134,7 +135,7 @@ def stage_bias(
     findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
     findings.alpha /= len(given) - 1
     names = _feature_names(features, list(given.values())[:-1])
-    table = load_table(data, [names, *given.values()], seed=seed, **reading)
+    table = load_table(data, [names, *given.values()], seed=seed, **table_options)
     versions = list(given.values())
     values = {
         stage: measure(table, name, positive_for(table, name, versions, positive))[0] for stage, name in given.items()

@@ -10,16 +10,16 @@ import pandas as pd
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.conditional import ConditionalGaps, counter_examples
 from causalfair.analyses.criteria.impact import impact_ratios, judge_impact, unseen_shares
-from causalfair.analyses.matching.matcher import check_roles
 from causalfair.core import plotting
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, check_flag, worst
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import amount, label_text
-from causalfair.inputs.tables import Groups, Names, Positive, Reading, as_names, find_groups
+from causalfair.inputs.tables import Groups, TableOptions, as_names, check_roles, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def group_metrics(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> GroupMetrics:
     """Selection and error rates for each group, their gaps from the reference group, and impact ratios.
 
@@ -77,7 +77,7 @@ def group_metrics(
     check_flag("favourable", favourable)
     check_roles(protected, given, [prediction])
     table, decision, truth = load_decisions(
-        data, protected, prediction, outcome, given, positive=positive, threshold=threshold, seed=seed, **reading
+        data, protected, prediction, outcome, given, positive=positive, threshold=threshold, seed=seed, **table_options
     )
     groups = find_groups(table, protected, focal, reference)
     confusion = Confusion(table, groups.codes, groups.labels, decision, truth)

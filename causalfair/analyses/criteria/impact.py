@@ -8,10 +8,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Rate, Verdict, ratio_limits
 from causalfair.core.inference.confusion import TERMS, Confusion
+from causalfair.core.protocols import Label
 from causalfair.core.wording import count_of, label_text, rows_to_settle
 from causalfair.inputs.tables import Groups, Table
 

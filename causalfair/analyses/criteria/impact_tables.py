@@ -9,9 +9,10 @@ from causalfair.analyses.criteria.impact import impact_ratios
 from causalfair.core.errors import DataError
 from causalfair.core.inference import check_alpha, check_flag
 from causalfair.core.inference.confusion import Confusion
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import count_of
-from causalfair.inputs.tables import Names, Positive, Reading, as_names, find_groups, load_table
+from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
 
@@ -26,7 +27,7 @@ def impact_tables(
     favourable: bool = True,
     alpha: float = 0.05,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> Result:
     """Count, rate and impact ratio by each protected column, such as sex and race, and by all of them together.
 
@@ -36,7 +37,7 @@ def impact_tables(
     check_alpha(alpha)
     check_flag("favourable", favourable)
     names, cuts = as_names(protected), None if threshold is None else {prediction: threshold}
-    table = load_table(data, [names, prediction], thresholds=cuts, seed=seed, **reading)
+    table = load_table(data, [names, prediction], thresholds=cuts, seed=seed, **table_options)
     values, is_binary = audited_values(table, prediction, positive, threshold)
     known, notes = ~np.isnan(values), list(decision_rule(prediction, threshold))
     if not names or not known.any():

@@ -12,7 +12,7 @@ import pandas as pd
 from causalfair.analyses.criteria.information import binned, mutual_information
 from causalfair.core.arrays import FloatArray
 from causalfair.core.inference import Estimate, mean_gaps
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning import Model, deal_folds, draw_people, find_rule, learn
 from causalfair.methods.learning.basis import QUADRATIC
@@ -113,7 +113,7 @@ def _with_labels(r2: Estimate, table: Table, columns: Sequence[Column], error: F
 
 def _importance(model: Model, table: Table, columns: Sequence[Column], error: FloatArray, seed: int) -> list[float]:
     """The R² that is lost when one feature is shuffled."""
-    rng = generator(seed, 3)
+    rng = generator(seed, Stream.ERROR_PERMUTATIONS)
     drawn = draw_people(table.counts, int(np.clip(200_000 // len(columns), 2_000, 20_000)), rng)
     cells = np.repeat(np.arange(len(table)), drawn.astype(np.intp))
     values, weights = [column.values[cells] for column in columns], (table.mass / table.counts)[cells]
@@ -133,7 +133,7 @@ def _worst_segment(table: Table, error: FloatArray, features: Sequence[str], see
     """Find on one half the rule whose mean error departs most surely, and measure that gap on the other."""
     halves = deal_folds(table, seed=seed, size=2)
     part, target, held_out = halves.table, error[halves.source], halves.fold == 1
-    searched = ~held_out & (generator(seed, 4).random(len(part)) < 2 * _MOST_SEARCHED / len(part))
+    searched = ~held_out & (generator(seed, Stream.SEGMENT_SEARCH).random(len(part)) < 2 * _MOST_SEARCHED / len(part))
     centre = part.mean(target, searched).value
     found = []
     for sign in (1, -1):

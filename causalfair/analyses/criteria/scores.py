@@ -9,7 +9,6 @@ import pandas as pd
 
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.conditional import ConditionalGaps
-from causalfair.analyses.matching.matcher import check_roles
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.core.errors import DataError
@@ -20,28 +19,27 @@ from causalfair.core.inference import (
     Verdict,
     check_flag,
     column_tolerance,
-    mean_gaps,
     rate_tolerance,
 )
 from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, allow_for_blanks, bands, selective_outcomes
 from causalfair.core.inference.confusion import Confusion
-from causalfair.core.inference.means import group_means, why_no_mean
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import sentence
 from causalfair.inputs.tables import (
     Column,
     Groups,
-    Names,
-    Positive,
-    Reading,
     Table,
+    TableOptions,
     as_names,
+    check_roles,
     find_groups,
     load_table,
     measure,
     numbers,
     rank_rows,
 )
+from causalfair.methods.group_means import means_by_group, with_reference
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
 from causalfair.methods.matched_means.estimation import MatchedSample
@@ -101,7 +99,7 @@ def score_metrics(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> ScoreMetrics:
     """Each group's mean of a score or numeric column, and its gap in the column's units and in percent.
 
@@ -113,7 +111,7 @@ def score_metrics(
     findings = Findings(alpha)
     check_flag("favourable", favourable)
     check_roles(protected, given, [prediction])
-    table = load_table(data, [protected, prediction, outcome, given], seed=seed, **reading)
+    table = load_table(data, [protected, prediction, outcome, given], seed=seed, **table_options)
     groups = find_groups(table, protected, focal, reference)
     score = numbers(table[prediction])
     if outcome is None and positive is not None and not isinstance(positive, Mapping):
@@ -123,7 +121,7 @@ def score_metrics(
     compared = known & np.isin(groups.codes, [groups.reference, *groups.focal])
     is_rate = bool(np.all((score[compared] == 0) | (score[compared] == 1)))
     limit = column_tolerance(tolerance, table, score, compared, is_rate=is_rate, name=prediction)
-    estimates = _by_group(table, groups, "mean", score, known, percent=True)
+    estimates = means_by_group(table, groups, "mean", score, known, percent=True)
 
     def conclude(
         criterion: str, term: str, values: FloatArray, what: str, better: bool | None, limit: float, rate: bool = False
@@ -182,8 +180,10 @@ def score_metrics(
         if selective and Verdict.VIOLATED not in findings.group_verdicts["equal_calibration"].values():
             findings.withhold("equal_calibration", Verdict.NOT_ESTIMABLE, sentence(selective))
     elif truth is not None:
-        estimates += _unless(selective, _by_group(table, groups, "mean_error", score - truth, labelled))
-        estimates += _unless(selective, _by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled))
+        estimates += _unless(selective, means_by_group(table, groups, "mean_error", score - truth, labelled))
+        estimates += _unless(
+            selective, means_by_group(table, groups, "mean_abs_error", np.abs(score - truth), labelled)
+        )
         conclude(
             "error_parity",
             "mean_error_gap",
@@ -219,27 +219,6 @@ def _are_cut_off(table: Table, score: FloatArray, known: BoolArray, labelled: Bo
     return table.mean(~labelled, within).value <= NEGLIGIBLE_BLANKS
 
 
-def _pair(table: Table, groups: Groups, focal: int, known: BoolArray) -> tuple[Table, IntArray | slice, BoolArray]:
-    """The known cells of a group and the reference group, without columns, so that many groups cost little."""
-    cells = places(known & groups.compared(focal))
-    return table.with_only([]).take(cells), cells, groups.codes[cells] == focal
-
-
-def _by_group(
-    table: Table, groups: Groups, term: str, values: FloatArray, known: BoolArray, percent: bool = False
-) -> list[Estimate]:
-    means, gaps = [], []
-    for group, label in enumerate(groups.labels):
-        part, cells, own = _pair(table, groups, group, known)
-        if reason := why_no_mean(part.people(own)):
-            means.append(Estimate.undefined(term, label, reason))
-        else:
-            means.append(part.estimate(term, label, *group_means(part, values[cells], own, ~own)[0]))
-        if group in groups.focal:
-            gaps += mean_gaps(part, f"{term}_gap", label, values[cells], own, ~own)[: 2 if percent else 1]
-    return means + gaps
-
-
 def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArray, known: BoolArray) -> list[Estimate]:
     """The chance that a positive outranks a negative, with DeLong's errors."""
     placement = np.zeros(len(table))
@@ -248,7 +227,7 @@ def _auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArra
         placement[own] = _placements(score[own], truth[own] == 1, table.mass[own])
     areas, gaps = [], []
     for group, label in enumerate(groups.labels):
-        part, cells, own = _pair(table, groups, group, known)
+        part, cells, own = with_reference(table, groups, group, known)
         (area, floor), (base, base_floor) = (
             _auc(part, placement[cells], truth[cells] == 1, side) for side in (own, ~own)
         )

@@ -11,12 +11,13 @@ import pandas as pd
 from causalfair.analyses.decisions.pool import Pool
 from causalfair.analyses.decisions.principles import EqualOutcomes, Principle, Ranking
 from causalfair.core import plotting
-from causalfair.core.arrays import BoolArray, IntArray, Label
+from causalfair.core.arrays import BoolArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate
+from causalfair.core.protocols import Label, Names
 from causalfair.core.results import Result, Rows, tabulate
 from causalfair.core.wording import count_of
-from causalfair.inputs.tables import Names, as_names, column_names, find_groups, load_table, select_columns
+from causalfair.inputs.tables import as_names, column_names, find_groups, load_table, select_columns
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.groups import group_position
 from causalfair.inputs.tables.loading import checked_threshold

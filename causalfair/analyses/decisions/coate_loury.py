@@ -19,7 +19,7 @@ from causalfair.analyses.decisions.roots import zeros
 from causalfair.core import plotting
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, check_choice
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -185,7 +185,7 @@ class CoateLoury:
     def simulate(self, rows: int, beliefs: Any, *, shares: Any = None, seed: int = 0) -> pd.DataFrame:
         """Workers with columns `group`, `qualified`, `signal` and `hired`, given the belief about each group."""
         check_rows(rows)
-        groups, rng = group_labels("beliefs", beliefs), generator(seed)
+        groups, rng = group_labels("beliefs", beliefs), generator(seed, Stream.MODEL_POPULATION)
         group = rng.choice(len(groups), rows, p=population_shares(shares, groups))
         thresholds = self.threshold(by_group("beliefs", beliefs, groups))
         qualified, luck = rng.random(rows) < self._invested(thresholds)[group], rng.random(rows)

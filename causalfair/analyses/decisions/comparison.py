@@ -13,9 +13,9 @@ from causalfair.analyses.decisions.principles import EqualOutcomes, Principle
 from causalfair.core import plotting
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate
+from causalfair.core.protocols import Names
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import number
-from causalfair.inputs.tables import Names
 from causalfair.inputs.tables.frames import require_names
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing
+from causalfair.core.protocols import Label
 
 
 def hiring_threshold(benefit: float, loss: float) -> float:

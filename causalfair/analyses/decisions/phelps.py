@@ -15,15 +15,16 @@ from causalfair.analyses.decisions.employer import (
     population_shares,
 )
 from causalfair.analyses.decisions.fair_rules import LINEAR_CRITERIA, VALUE_CRITERIA, Problem
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, check_choice, listing
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Sample, Verdict
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.core.limits import MAX_GROUPS
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Label, Names, Positive
+from causalfair.core.randomness import Stream, generator
 from causalfair.core.results import Result, tabulate
-from causalfair.inputs.tables import Names, Positive, Reading, binary, find_groups, load_table
+from causalfair.inputs.tables import TableOptions, binary, find_groups, load_table
 
 _CRITERIA = CRITERIA | {"positive_predictive_parity": ("ppv",), "negative_predictive_parity": ("npv",)}
 
@@ -86,10 +87,10 @@ class Phelps:
         positive: Positive = None,
         benefit: float = 1,
         loss: float = -1,
-        **reading: Unpack[Reading],
+        **table_options: Unpack[TableOptions],
     ) -> Self:
         """The model whose chances are a table's shares, taken as exact. Everyone's outcome must be known."""
-        table = load_table(data, [protected, signal, outcome], **reading)
+        table = load_table(data, [protected, signal, outcome], **table_options)
         groups, truth = find_groups(table, protected), binary(table, outcome, positive)
         codes, signals = table[signal].codes()
         if np.isnan(truth).any() or (groups.codes < 0).any():
@@ -189,7 +190,7 @@ class Phelps:
     def simulate(self, rows: int, rule: Any = None, *, seed: int = 0) -> pd.DataFrame:
         """Applicants with columns `group`, `qualified`, `signal` and `hired`, under the optimal rule by default."""
         check_rows(rows)
-        rng, joint = generator(seed), np.array([self._bad, self._good]) * self.shares[:, None]
+        rng, joint = generator(seed, Stream.MODEL_POPULATION), np.array([self._bad, self._good]) * self.shares[:, None]
         qualified, group, signal = np.unravel_index(
             rng.choice(joint.size, rows, p=joint.ravel() / joint.sum()), joint.shape
         )

@@ -10,7 +10,7 @@ import pyarrow
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.core.wording import count_of
 from causalfair.inputs.tables import numbers, rank_rows, select_columns
 from causalfair.inputs.tables.encoding import encode
@@ -53,7 +53,7 @@ class Pool:
 
         rank, order = rank_rows(keys(), len(candidates))
         drawn = candidates[order if len(order) == len(rank) else np.argsort(rank, kind="stable")]
-        generator(self.seed, 5).shuffle(drawn)
+        generator(self.seed, Stream.LOTTERY).shuffle(drawn)
         return drawn
 
 

@@ -6,10 +6,11 @@ from itertools import product
 
 import numpy as np
 
-from causalfair.core.arrays import BoolArray, FloatArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import NotIdentifiedError
 from causalfair.core.inference import Estimate
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Label
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Table
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
@@ -58,7 +59,7 @@ class WitnessBounds:
         cells = [table.cells([*self.found.baseline, *self.nodes[:past]])[0] for past in range(len(self.nodes))]
         described = np.ones(len(table), dtype=bool) if target == "all" else focal == (target == "focal")
         compute = partial(self._bounds, cells, focal, witness == 1, outcome, described)
-        values, rng = compute(table.mass), generator(seed, 5)
+        values, rng = compute(table.mass), generator(seed, Stream.BOUNDS_BOOTSTRAP)
         names = [f"{term}_{side}" for term in ("unfair", "unfair_at_focal") for side in ("low", "high")]
         if np.isnan(values).any():
             reason = "some cell lacks a group or a value of the witness; put continuous columns in wide bands"

@@ -16,6 +16,7 @@ from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
 from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import tabulate
 from causalfair.core.wording import quantity_of
 from causalfair.inputs.graph import CausalGraph, as_graph
@@ -23,10 +24,8 @@ from causalfair.inputs.graph.tables import load_graph_table, require_observed
 from causalfair.inputs.predictors import Predictor
 from causalfair.inputs.tables import (
     Groups,
-    Names,
-    Positive,
-    Reading,
     Table,
+    TableOptions,
     column_names,
     design_columns,
     find_groups,
@@ -60,7 +59,7 @@ def path_effects(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> PathEffects:
     """Split the gap in `outcome` into direct, indirect and spurious parts, and into unfair and fair ones.
 
@@ -82,13 +81,13 @@ def path_effects(
     sources = require_observed(model, protected)
     if is_model:
         predictor = Predictor(outcome, positive=positive, threshold=threshold)
-        data, model, outcome = _with_predictions(data, model, predictor, reading)
+        data, model, outcome = _with_predictions(data, model, predictor, table_options)
         positive = threshold = None
     require_observed(model, outcome)
     if not sources or outcome in sources:
         raise GraphError("protected= and outcome= must name different nodes of the graph.")
     cuts = None if threshold is None else {outcome: threshold}
-    table, model = load_graph_table(data, model, thresholds=cuts, seed=seed, **reading)
+    table, model = load_graph_table(data, model, thresholds=cuts, seed=seed, **table_options)
     found = Identification(model.merged(sources), sources[0], outcome)
     labels = Labels.of(model, sources, outcome, unfair, resolving)
     bounds = _identify(found, labels, method)
@@ -158,13 +157,13 @@ def _identify(found: Identification, labels: Labels | None, method: str) -> Witn
 
 
 def _with_predictions(
-    data: Any, graph: CausalGraph, predictor: Predictor, reading: Reading
+    data: Any, graph: CausalGraph, predictor: Predictor, table_options: TableOptions
 ) -> tuple[Any, CausalGraph, str]:
     """The table and the graph with the model's output as a further column and node."""
     known = column_names(data)
     graph.require_columns(known)
     frame = select_columns(
-        data, [*graph.observed, *(node for node in graph.selection if node in known), *design_columns(reading)]
+        data, [*graph.observed, *(node for node in graph.selection if node in known), *design_columns(table_options)]
     )
     inputs = predictor.nodes_read(data, graph.observed)
     answers, name = predictor.predict(data), "prediction"

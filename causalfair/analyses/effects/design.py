@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from causalfair.analyses.effects.terms import Contrast, Decomposition
-from causalfair.core.arrays import BoolArray, FloatArray, Label, places
+from causalfair.core.arrays import BoolArray, FloatArray, places
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.means import why_no_mean
+from causalfair.core.protocols import Label
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.paths.engine import Engine

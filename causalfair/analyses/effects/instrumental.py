@@ -9,9 +9,10 @@ from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate, Rate, Verdict, check_alpha
 from causalfair.core.inference.units import independent_units
 from causalfair.core.limits import MAX_LEVELS
+from causalfair.core.protocols import Names
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined
-from causalfair.inputs.tables import Names, Reading, as_names, find_groups, load_table
+from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 
 
 def instrumental_inequality(
@@ -22,7 +23,7 @@ def instrumental_inequality(
     outcome: str,
     alpha: float = 0.05,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> Result:
     """The largest, over values d of the mediators, of the sum over outcomes y of the largest P(d, y | group).
 
@@ -35,7 +36,7 @@ def instrumental_inequality(
     Example: `instrumental_inequality(rows, protected="sex", mediators="department", outcome="admitted")`.
     """
     check_alpha(alpha)
-    table, names = load_table(data, [protected, mediators, outcome], seed=seed, **reading), as_names(mediators)
+    table, names = load_table(data, [protected, mediators, outcome], seed=seed, **table_options), as_names(mediators)
     groups = find_groups(table, protected)
     blanks = {f"blank {name}": table[name].blank for name in (outcome, *names)}
     mass = np.where(np.any([groups.codes < 0, *blanks.values()], axis=0), 0, table.mass)

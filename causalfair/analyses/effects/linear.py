@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.core.arrays import BoolArray, FloatArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError, NotIdentifiedError
 from causalfair.core.inference import Estimate, Linearised, PooledNoise
+from causalfair.core.protocols import Label
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.paths.identification import Identification

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from causalfair.core.arrays import Label
 from causalfair.core.inference import Estimate
+from causalfair.core.protocols import Label
 from causalfair.core.wording import joined, label_text, number
 from causalfair.methods.paths.identification import Identification
 

@@ -14,14 +14,14 @@ from causalfair.analyses.effects.design import Design
 from causalfair.analyses.effects.strata import DirectPieces
 from causalfair.analyses.effects.terms import Decomposition
 from causalfair.core import plotting
-from causalfair.core.arrays import Label
 from causalfair.core.errors import NotIdentifiedError, check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate
+from causalfair.core.protocols import Label
 from causalfair.core.results import Result, tabulate
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
-from causalfair.methods.sensitivity import Exposed, benchmark_cells, sensitivity
+from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells, sensitivity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,16 +98,18 @@ class PathEffects(Result):
     def sensitivity(self) -> Result:
         """How strong a hidden cause of the mediators and the outcome would have to be to explain `direct` away."""
         hidden = "a hidden cause of the mediators and the outcome"
-        return sensitivity(self._exposed(), alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
+        return sensitivity(self._sensitivity_inputs(), alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
 
-    def _exposed(self) -> Iterator[Exposed]:
+    def _sensitivity_inputs(self) -> Iterator[SensitivityInputs]:
         gaps = {gap.group: gap for gap in self._estimates if gap.term == "direct"}
         for _, pieces in self._direct_pieces():
             engine, table = pieces.part.engine, pieces.part.engine.table
             representer = pieces.focal_weights - pieces.reference_weights
             scale = math.sqrt(table.average(pieces.residuals**2) * table.average(representer**2))
             some = benchmark_cells(np.ones(len(table), dtype=bool))
-            yield Exposed(gaps[pieces.part.label], scale, table, engine.names, engine.outcome, some, engine.focal[some])
+            yield SensitivityInputs(
+                gaps[pieces.part.label], scale, table, engine.names, engine.outcome, some, engine.focal[some]
+            )
 
     def _direct_pieces(self) -> Iterator[tuple[int, DirectPieces]]:
         found = self._found

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from causalfair.core.arrays import Label
 from causalfair.core.errors import NotIdentifiedError
 from causalfair.core.inference import Estimate, Linearised
 from causalfair.core.inference.means import group_means, with_ratio
+from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text
 from causalfair.methods.paths.engine import Engine, Mean
 from causalfair.methods.paths.identification import Assignment, Identification

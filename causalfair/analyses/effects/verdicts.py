@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from causalfair.analyses.checks.markov import forgotten_arrow
 from causalfair.analyses.effects.assumed import omitted_arrows, with_arrows
 from causalfair.analyses.effects.bounds import as_one
 from causalfair.analyses.effects.design import Design
@@ -12,6 +11,7 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict, worst
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph
+from causalfair.methods.dependence.missing_arrows import forgotten_arrow
 from causalfair.methods.paths.labels import Labels
 
 _CRITERIA = {"direct": "direct_effect", "indirect": "indirect_effect", "unfair": "path_specific_fairness"}

@@ -8,8 +8,9 @@ from causalfair.analyses.matching.matcher import match
 from causalfair.analyses.matching.results import MatchedGaps
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict
+from causalfair.core.protocols import Names, Positive
 from causalfair.inputs.graph import as_graph
-from causalfair.inputs.tables import Names, Positive, as_names
+from causalfair.inputs.tables import as_names
 from causalfair.methods.matched_means.options import MatchOptions
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from causalfair.core.errors import DataError, NotIdentifiedError, check_choice
+from causalfair.core.protocols import Names
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph, GraphPath
-from causalfair.inputs.tables import Names, as_names
+from causalfair.inputs.tables import as_names
 
 _MOST_PATHS = 5_000
 

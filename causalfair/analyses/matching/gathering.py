@@ -11,7 +11,7 @@ from causalfair.core.inference import Estimate
 from causalfair.core.wording import joined
 from causalfair.methods.matched_means.estimation import MatchedSample
 from causalfair.methods.matched_means.usage import Match
-from causalfair.methods.sensitivity import Exposed
+from causalfair.methods.sensitivity import SensitivityInputs
 
 
 @dataclass(eq=False)
@@ -19,14 +19,16 @@ class Gathered:
     """What the focal groups' matched samples leave behind, since each is as large as its two groups."""
 
     estimates: list[Estimate] = field(default_factory=list)
-    exposures: list[Exposed] = field(default_factory=list)
+    sensitivity_inputs: list[SensitivityInputs] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     _balances: list[pd.DataFrame] = field(default_factory=list)
     _unbalanced: set[str] = field(default_factory=set)
 
-    def add(self, sample: MatchedSample, estimates: Sequence[Estimate], exposures: Sequence[Exposed]) -> None:
+    def add(
+        self, sample: MatchedSample, estimates: Sequence[Estimate], sensitivity_inputs: Sequence[SensitivityInputs]
+    ) -> None:
         self.estimates += estimates
-        self.exposures += exposures
+        self.sensitivity_inputs += sensitivity_inputs
         self.matches.append(Match.of(sample.usages))
         self._balances.append(balance := balance_table(sample.usages))
         self._unbalanced |= set(balance["column"][balance["smd_after"].abs() > BALANCED])
@@ -34,7 +36,7 @@ class Gathered:
     def fields(self) -> dict[str, Any]:
         """Its part of a `MatchedGaps`."""
         details = {"Balance": pd.concat(self._balances, ignore_index=True)}
-        return {"details": details, "_matches": self.matches, "_exposed": self.exposures}
+        return {"details": details, "_matches": self.matches, "_sensitivity_inputs": self.sensitivity_inputs}
 
     def among(self, *, corrected: bool) -> str:
         """The words that open a finding. Only columns that came out balanced are said to be matched on."""

@@ -16,15 +16,16 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance, mean_gaps
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import tabulate
 from causalfair.core.wording import label_text, quantity_of
-from causalfair.inputs.tables import Names, Positive, Reading, as_names, column_names, find_groups, load_table
+from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups, load_table
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
 from causalfair.methods.matched_means.estimation import MatchedSample
-from causalfair.methods.matched_means.gaps import as_raw, exposed, mean_terms, percent_term
+from causalfair.methods.matched_means.gaps import as_raw, mean_terms, percent_term, sensitivity_inputs
 from causalfair.methods.matched_means.options import Rules
 from causalfair.methods.matched_means.usage import Match, Usage, match_weights
 
@@ -38,7 +39,7 @@ class Matching(MatchedResult):
 
     _rules: Rules
     _groups: Mapping[str, Any]
-    _reading: Reading
+    _table_options: TableOptions
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         return self.plot_balance(ax)
@@ -68,8 +69,8 @@ class Matching(MatchedResult):
         check_roles(self._groups["protected"], rules.columns, [column])
         thresholds = None if threshold is None else {column: threshold}
         names = [self._groups["protected"], rules.columns, column]
-        table = load_table(source.data, names, thresholds=thresholds, seed=rules.seed, **self._reading)
-        if len(table) == len(source.table) and self._reading.get("sample") is None:
+        table = load_table(source.data, names, thresholds=thresholds, seed=rules.seed, **self._table_options)
+        if len(table) == len(source.table) and self._table_options.get("sample") is None:
             # The column split no cell, so the two tables can share their covariates.
             table = table.with_only(source.table.columns.get(name, own) for name, own in table.columns.items())
             if table.weights is None and table.clusters is None:
@@ -77,7 +78,7 @@ class Matching(MatchedResult):
         groups = find_groups(table, **self._groups)
         values, is_rate = audited_values(table, column, positive, threshold)
         known = ~np.isnan(values)
-        reusable = known.all() and self._reading.get("sample") is None
+        reusable = known.all() and self._table_options.get("sample") is None
         raw = Confusion(table, groups.codes, groups.labels, values) if is_rate else None
         found = Gathered()
         for focal, made in zip(groups.focal, self._matches, strict=True):
@@ -93,15 +94,15 @@ class Matching(MatchedResult):
                 terms += [percent_term(sample, means, "gap_percent"), *_raw_terms(comparison, own)]
             else:
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
-            exposure = exposed(sample, terms[0], means, values, everyone)
+            inputs = sensitivity_inputs(sample, terms[0], means, values, everyone)
             del means, own
-            found.add(sample, terms, [exposure])
+            found.add(sample, terms, [inputs])
             del sample
         compared = np.isin(groups.codes, [groups.reference, *groups.focal])
         what = found.among(corrected=bias_correction) + quantity_of(column, rate=is_rate, threshold=threshold)
         judgement = findings.judge_gaps(
             "matched_parity",
-            [exposure.gap for exposure in found.exposures],
+            [inputs.gap for inputs in found.sensitivity_inputs],
             tolerance=column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=column),
             reference=groups.reference_label,
             rate=is_rate,
@@ -146,7 +147,7 @@ def match(
     learner: Any = None,
     alpha: float = 0.05,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> Matching:
     """Match each person of the `target` group to the people of the other group with the nearest covariates.
 
@@ -174,7 +175,7 @@ def match(
         raise DataError("Matching needs columns to match on. Name them in covariates= or exact=.")
     check_roles(protected, rules.columns, [])
     require_names(column_names(data), as_names(id))
-    table = load_table(data, [protected, rules.columns], seed=seed, **reading)
+    table = load_table(data, [protected, rules.columns], seed=seed, **table_options)
     groups = find_groups(table, protected, focal, reference)
     matches, estimates = [], []
     for comparison in (Comparison(table, groups, group, rules) for group in groups.focal):
@@ -190,10 +191,10 @@ def match(
         **accounts | {"assumptions": accounts["assumptions"][:-1]},
         settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
         _matches=matches,
-        _source=Source(snapshot(data), table, id, reading.get("counts")),
+        _source=Source(snapshot(data), table, id, table_options.get("counts")),
         _rules=rules,
         _groups={"protected": as_names(protected), "focal": focal, "reference": reference},
-        _reading=reading,
+        _table_options=table_options,
     )
 
 
@@ -201,14 +202,6 @@ def snapshot(data: Any) -> Any:
     """The table as it is now, so that pairs still name the right rows after the user has sorted or edited it."""
     # Before pandas 3, a shallow copy shares later edits.
     return data.copy(deep=int(pd.__version__.partition(".")[0]) < 3) if isinstance(data, pd.DataFrame) else data
-
-
-def check_roles(protected: Names, covariates: Names, audited: Names) -> None:
-    """Refuse a column that is given two roles."""
-    for name in as_names(covariates):
-        if name in as_names(protected) or name in as_names(audited):
-            role = "protected" if name in as_names(protected) else "audited"
-            raise DataError(f"Column {name!r} is the {role} column, so it cannot also be held equal. Leave it out.")
 
 
 def sizes(usages: list[Usage]) -> list[Estimate]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from causalfair.analyses.matching.covariates import Audited, check_effect
 from causalfair.analyses.matching.gathering import Gathered
-from causalfair.analyses.matching.matcher import check_roles, sizes, snapshot
+from causalfair.analyses.matching.matcher import sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.results import MatchedGaps, account
 from causalfair.core.arrays import FloatArray
@@ -16,17 +16,18 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Linearised, Verdict, check_flag
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
+from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import tabulate
 from causalfair.inputs.graph import as_graph
-from causalfair.inputs.tables import Names, Positive, Reading, as_names, column_names, find_groups
+from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
 from causalfair.inputs.tables.frames import is_lazy, require_names
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
 from causalfair.methods.matched_means.estimation import MatchedSample
-from causalfair.methods.matched_means.gaps import as_raw, exposed, gap_terms, mean_terms
+from causalfair.methods.matched_means.gaps import as_raw, gap_terms, mean_terms, sensitivity_inputs
 from causalfair.methods.matched_means.options import MatchOptions, Rules
-from causalfair.methods.sensitivity import Exposed
+from causalfair.methods.sensitivity import SensitivityInputs
 
 _RATES = ("tpr", "fpr", "ppv", "npv")
 
@@ -65,12 +66,12 @@ def matched_metrics(
     check_flag("favourable", favourable)
     require_names(column_names(data), as_names(id))
     chosen: dict[str, Any] = dict(options)
-    reading = cast(Reading, {key: chosen.pop(key) for key in Reading.__annotations__ if key in chosen})
+    table_options = cast(TableOptions, {key: chosen.pop(key) for key in TableOptions.__annotations__ if key in chosen})
     exact, named = as_names(chosen.pop("exact", ())), as_names(covariates)
     if covariates is None and graph is None and not exact:
         raise DataError("Matched metrics need columns to match on. Pass covariates=, or a graph= to choose them from.")
     check_roles(protected, [*named, *exact], [prediction, *as_names(outcome)])
-    roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **reading}
+    roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **table_options}
 
     # The outcome is matched on only where it is recorded after both decisions, which a small table of counts shows.
     # An engine scans its rows for each table, so there the first one holds the covariates too.
@@ -157,7 +158,7 @@ def matched_metrics(
         **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
         **found.fields(),
         settings={**settings, **rules.settings(), "alpha": alpha, "is_rate": True},
-        _source=Source(snapshot(data), table, id, reading.get("counts")),
+        _source=Source(snapshot(data), table, id, table_options.get("counts")),
         _values=decision,
     )
 
@@ -166,19 +167,21 @@ def _names(rate: str) -> tuple[str, str, str]:
     return f"{rate}_gap", rate, f"{rate}_reference"
 
 
-def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[Exposed]]:
+def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[SensitivityInputs]]:
     everyone = np.ones(len(sample.comparison.table), dtype=bool)
     means = sample.means(everyone)
     terms = mean_terms(sample, means, _names("selection_rate"), "nobody was matched")
-    return terms, [exposed(sample, terms[0], means, values, everyone)]
+    return terms, [sensitivity_inputs(sample, terms[0], means, values, everyone)]
 
 
-def _error_terms(sample: MatchedSample, values: FloatArray, positive: Any) -> tuple[list[Estimate], list[Exposed]]:
+def _error_terms(
+    sample: MatchedSample, values: FloatArray, positive: Any
+) -> tuple[list[Estimate], list[SensitivityInputs]]:
     terms, gaps, by_rate = list[Estimate](), [], {}
     for rate, within in (("tpr", positive), ("fpr", ~positive)):
         by_rate[rate] = means = sample.means(within)
         terms += mean_terms(sample, means, _names(rate), f"no people with {TERMS[rate].lack} could be matched")
-        gaps.append(exposed(sample, terms[-3], means, values, within))
+        gaps.append(sensitivity_inputs(sample, terms[-3], means, values, within))
     base, tpr, fpr = sample.share(positive), by_rate["tpr"], by_rate["fpr"]
     for rate in ("ppv", "npv"):
         focal, reference = _value(rate, base, tpr.focal, fpr.focal), _value(rate, base, tpr.reference, fpr.reference)

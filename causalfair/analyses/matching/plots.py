@@ -8,7 +8,8 @@ from scipy import special
 
 from causalfair.analyses.matching.balance import BALANCED, SMD_DIVISORS
 from causalfair.core import plotting
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
+from causalfair.core.protocols import Label
 from causalfair.core.wording import plain_term
 from causalfair.methods.matched_means.comparison import Comparison
 

@@ -16,7 +16,7 @@ from causalfair.core.results import Result, Rows
 from causalfair.core.wording import count_of, joined, label_text
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.matched_means.usage import Match, match_weights
-from causalfair.methods.sensitivity import Exposed, sensitivity
+from causalfair.methods.sensitivity import SensitivityInputs, sensitivity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,7 +88,7 @@ class MatchedResult(Result):
 class MatchedGaps(MatchedResult):
     """Gaps in one column among matched people, beside the raw ones."""
 
-    _exposed: Sequence[Exposed]
+    _sensitivity_inputs: Sequence[SensitivityInputs]
     _values: FloatArray
 
     def headline(self) -> pd.DataFrame:
@@ -105,7 +105,7 @@ class MatchedGaps(MatchedResult):
     def sensitivity(self) -> Result:
         """How strong an unmeasured covariate would have to be to explain each gap away."""
         hidden = "an unmeasured covariate"
-        return sensitivity(self._exposed, alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
+        return sensitivity(self._sensitivity_inputs, alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
 
     def review(self) -> pd.DataFrame:
         """For file review, each focal row with its nearest reference row on the covariates themselves.

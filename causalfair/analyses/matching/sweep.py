@@ -12,7 +12,7 @@ from causalfair.analyses.matching.metrics import matched_metrics
 from causalfair.core.errors import DataError
 from causalfair.core.progress import track
 from causalfair.core.results import Result
-from causalfair.inputs.tables import Reading, load_table, numbers
+from causalfair.inputs.tables import TableOptions, load_table, numbers
 from causalfair.inputs.tables.decisions import decision_rule
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def matched_thresholds(
     """
     if thresholds is None:
         table = load_table(
-            data, [prediction], **{key: options[key] for key in Reading.__annotations__ if key in options}
+            data, [prediction], **{key: options[key] for key in TableOptions.__annotations__ if key in options}
         )
         scores = numbers(table[prediction])
         deciles = np.unique(table.quantiles(scores, np.arange(1, 10) / 10)).tolist()

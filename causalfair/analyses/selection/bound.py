@@ -15,9 +15,10 @@ from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing
 from causalfair.core.inference import Estimate, Verdict, check_alpha, check_flag
 from causalfair.core.keywords import refuse_keywords
+from causalfair.core.protocols import Names
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import label_text
-from causalfair.inputs.tables import Groups, Names, Reading, Table, find_groups, load_table
+from causalfair.inputs.tables import Groups, Table, TableOptions, find_groups, load_table
 from causalfair.inputs.tables.groups import group_position
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def selection_bound(
     deterministic: bool = False,
     alpha: float = 0.05,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> SelectionBound:
     """Each group's representation in the data, over the best represented group's.
 
@@ -69,7 +70,7 @@ def selection_bound(
     check_flag("deterministic", deterministic)
     if deterministic:
         refuse_keywords({"known_probability": known_probability}, "a deterministic rule already has probability 1")
-    table = load_table(data, [protected], seed=seed, **reading)
+    table = load_table(data, [protected], seed=seed, **table_options)
     groups = find_groups(table, protected)
     population, size = _population(population_shares, groups), len(groups.labels)
     known = np.ones(size) if deterministic else _by_group("known_probability", known_probability or {}, groups)

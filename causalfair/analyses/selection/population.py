@@ -10,7 +10,7 @@ import pandas as pd
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Linearised
-from causalfair.inputs.tables import Reading, Table, as_names, select_columns
+from causalfair.inputs.tables import Table, TableOptions, as_names, select_columns
 
 FROM_SAMPLE, WEIGHT = "in the sample", "survey or sample weight"
 
@@ -54,17 +54,17 @@ class Population:
 
 
 def stack(
-    selected: Any, survey: Any, names: list[str], survey_weights: str | None, fraction: Any, reading: Reading
+    selected: Any, survey: Any, names: list[str], survey_weights: str | None, fraction: Any, table_options: TableOptions
 ) -> pd.DataFrame:
     """A sample and a reference survey as one table, each with weights that average 1."""
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise DataError(
             "With survey=, pass sampling_fraction=: the share of the population that is selected, in (0, 1)."
         )
-    if reading.get("counts") or reading.get("cluster"):
+    if table_options.get("counts") or table_options.get("cluster"):
         raise DataError("counts= and cluster= are for a population table, and cannot be used with survey=.")
     parts: list[pd.DataFrame] = []
-    for table, weights in ((selected, reading.get("weights")), (survey, survey_weights)):
+    for table, weights in ((selected, table_options.get("weights")), (survey, survey_weights)):
         frame = select_columns(table, [*names, *as_names(weights)])
         mass = pd.to_numeric(frame[weights], errors="coerce") if weights else pd.Series(1.0, frame.index)
         parts.append(frame.assign(**{FROM_SAMPLE: not parts, WEIGHT: mass / mass.mean()}))

@@ -8,9 +8,10 @@ import numpy as np
 
 from causalfair.analyses.selection.chances import FEWEST_SELECTED, GroupChances
 from causalfair.analyses.selection.population import Population
-from causalfair.core.arrays import BoolArray, FloatArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.inference import Estimate, Linearised, Rate, ratio_limits
 from causalfair.core.inference.units import independent_units
+from causalfair.core.protocols import Label
 from causalfair.methods.learning import find_rule
 
 _FEWEST_AT_TOP = 20  # people whose fitted chance marks the highest that the group reaches

@@ -11,9 +11,10 @@ from functools import partial
 import numpy as np
 
 from causalfair.analyses.selection.chances import FEWEST_SELECTED, GroupChances
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.inference import Estimate, Linearised
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Label
+from causalfair.core.randomness import Stream, generator
 from causalfair.methods.learning import draw_people
 from causalfair.methods.learning.learner import MOST_CELLS
 
@@ -22,7 +23,7 @@ _LIKE_SIZES = 1.5  # groups whose numbers of selected people differ by less are 
 # A model's score on its own rows exceeds that on others by twice its variance. This allows for the variance, and for
 # a squared bias three times as large, as when a blend falls back on simple models in a noisy group.
 _SHORTFALL_AN_OPTIMISM = 2.0
-_SMALLER_FITS, _STREAM = 2, 13
+_SMALLER_FITS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class Selectivity:
         # No model learns from more than MOST_CELLS, so groups near that size are equals too.
         if share * _LIKE_SIZES > 1 or len(smaller.chances.members.table) * _LIKE_SIZES > MOST_CELLS:
             return 0.0
-        table, rng, losses = chances.members.table, generator(chances.seed, _STREAM), []
+        table, rng, losses = chances.members.table, generator(chances.seed, Stream.SELECTIVITY_FITS), []
         for _ in range(_SMALLER_FITS):
             if table.clusters is None:
                 counts = draw_people(table.counts, math.ceil(share * table.people()), rng)

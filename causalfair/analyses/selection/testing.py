@@ -13,15 +13,15 @@ from causalfair.analyses.selection.population import FROM_SAMPLE, WEIGHT, Popula
 from causalfair.analyses.selection.regions import GroupRate, bound_limits, bound_test
 from causalfair.analyses.selection.selectivity import TOO_FEW, Selectivity
 from causalfair.core import plotting
-from causalfair.core.arrays import Label
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict, check_flag, judge, pick_tolerance, worst
 from causalfair.core.keywords import refuse_keywords
+from causalfair.core.protocols import Label, Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.graph import CausalGraph, as_graph
-from causalfair.inputs.tables import Names, Positive, Reading, as_names, binary, find_groups, load_table
+from causalfair.inputs.tables import TableOptions, as_names, binary, find_groups, load_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +57,7 @@ def selection_test(
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> SelectionTest:
     """Test ignorability on a population table with a `selected` column, or on a sample with a `survey` of everyone.
 
@@ -81,11 +81,11 @@ def selection_test(
     else:
         refuse_keywords({"positive": positive}, "it says which values of selected= count")
         population = stack(
-            population, survey, [*as_names(protected), *names], survey_weights, sampling_fraction, reading
+            population, survey, [*as_names(protected), *names], survey_weights, sampling_fraction, table_options
         )
-        reading = reading | {"weights": WEIGHT}
+        table_options = table_options | {"weights": WEIGHT}
     mark = selected or FROM_SAMPLE
-    table = load_table(population, [protected, names, mark], seed=seed, **reading)
+    table = load_table(population, [protected, names, mark], seed=seed, **table_options)
     groups, flags = find_groups(table, protected, None, reference), binary(table, mark, positive)
     unused = {**groups.unused(), f"blank {mark}": np.isnan(flags)}
     usable = ~np.any(list(unused.values()), axis=0)

@@ -11,9 +11,10 @@ from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict
+from causalfair.core.protocols import Names
 from causalfair.core.results import Result, Rows, tabulate
 from causalfair.core.wording import count_of, joined
-from causalfair.inputs.tables import Names, as_names, column_names, load_table, select_columns
+from causalfair.inputs.tables import as_names, column_names, load_table, select_columns
 from causalfair.inputs.tables.encoding import as_numbers, encode
 
 STATES = ("rejected", "unanswered", "awaiting_reply", "accepted")

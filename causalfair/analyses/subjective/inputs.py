@@ -1,4 +1,4 @@
-"""Reading recommendations, and similarity given as a matrix or as a table of pairs."""
+"""TableOptions recommendations, and similarity given as a matrix or as a table of pairs."""
 
 from numbers import Real
 from typing import Any

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from causalfair.core.arrays import FloatArray, IntArray, Label
+from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, selective_outcomes
 from causalfair.core.inference.estimates import Estimate
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.inference.means import PooledNoise, with_ratio
 from causalfair.core.inference.rates import Rate, rate_estimate, rate_gap
 from causalfair.core.inference.tolerances import rate_tolerance
+from causalfair.core.protocols import Label
 
 TN, FP, FN, TP, UNKNOWN_NEGATIVE, UNKNOWN_POSITIVE = range(6)
 

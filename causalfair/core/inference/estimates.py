@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from scipy import special
 
-from causalfair.core.arrays import Label
+from causalfair.core.protocols import Label
 
 
 @dataclass(frozen=True)

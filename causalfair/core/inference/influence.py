@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from causalfair.core.arrays import BoolArray, FloatArray, IntArray, Label, chunks
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.inference.estimates import Estimate
+from causalfair.core.protocols import Label
 
 
 @dataclass(frozen=True, eq=False)

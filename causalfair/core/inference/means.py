@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalfair.core.arrays import BoolArray, FloatArray, Label, chunks
+from causalfair.core.arrays import BoolArray, FloatArray, chunks
 from causalfair.core.inference.estimates import Estimate
 from causalfair.core.inference.influence import Linearised, Sample
+from causalfair.core.protocols import Label
 
 FEWEST_FOR_MEAN = 5
 TOO_FEW = f"a mean needs at least {FEWEST_FOR_MEAN} people"

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.inference.estimates import Estimate
+from causalfair.core.protocols import Label
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from numbers import Real
 
-from causalfair.core.arrays import Label
 from causalfair.core.errors import DataError
 from causalfair.core.inference.estimates import Estimate
+from causalfair.core.protocols import Label
 
 _ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
 

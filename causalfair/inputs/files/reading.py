@@ -23,6 +23,7 @@ from python_calamine import CalamineError
 
 from causalfair.core.errors import DataError, LimitError, raise_interrupt
 from causalfair.core.limits import MAX_TABLE_BYTES, MAX_WHOLE_FILE_BYTES
+from causalfair.core.protocols import Names
 from causalfair.inputs.files import statistical
 from causalfair.inputs.files.decoding import decoded, other_encoding
 from causalfair.inputs.files.delimited import DelimitedFile
@@ -32,7 +33,7 @@ from causalfair.inputs.files.text_tables import typed_batches
 from causalfair.inputs.files.typed_cells import json_cells, typed_table
 from causalfair.inputs.files.unpacking import expanded_size, in_utf8, unpacked
 from causalfair.inputs.files.workbooks import sheet_cells
-from causalfair.inputs.tables import Names, as_names
+from causalfair.inputs.tables import as_names
 from causalfair.inputs.tables.frames import first_line, require_names
 from causalfair.inputs.tables.schema import in_pandas
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from causalfair.core.errors import DataError, GraphError
+from causalfair.core.protocols import Names
 from causalfair.inputs.graph.graph import CausalGraph
-from causalfair.inputs.tables import Names, Reading, Table, binary, column_names, load_table
+from causalfair.inputs.tables import Table, TableOptions, binary, column_names, load_table
 
 
 def require_observed(graph: CausalGraph, names: Names) -> tuple[str, ...]:
@@ -23,7 +24,7 @@ def load_graph_table(
     *,
     thresholds: Mapping[str, float] | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> tuple[Table, CausalGraph]:
     """The table of a graph's observed nodes, and the graph that describes its rows.
 
@@ -35,7 +36,7 @@ def load_graph_table(
     marks = [node for node in graph.selection if node in known]
     if not graph.observed:
         raise GraphError("The graph has no observed node.")
-    table = load_table(data, [graph.observed, marks], thresholds=thresholds, seed=seed, **reading)
+    table = load_table(data, [graph.observed, marks], thresholds=thresholds, seed=seed, **table_options)
     for node in marks:
         if len(table[node].codes()[1]) < 2:
             continue

@@ -4,19 +4,19 @@ from causalfair.inputs.tables.cells import rank_rows
 from causalfair.inputs.tables.columns import Column
 from causalfair.inputs.tables.frames import column_names, select_columns
 from causalfair.inputs.tables.groups import Groups, find_groups
-from causalfair.inputs.tables.loading import Names, Reading, as_names, design_columns, load_table
-from causalfair.inputs.tables.roles import Positive, binary, measure, numbers
+from causalfair.inputs.tables.loading import TableOptions, design_columns, load_table
+from causalfair.inputs.tables.names import as_names, check_roles
+from causalfair.inputs.tables.roles import binary, measure, numbers
 from causalfair.inputs.tables.table import Table
 
 __all__ = [
     "Column",
     "Groups",
-    "Names",
-    "Positive",
-    "Reading",
     "Table",
+    "TableOptions",
     "as_names",
     "binary",
+    "check_roles",
     "column_names",
     "design_columns",
     "find_groups",

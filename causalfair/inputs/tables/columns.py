@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import BoolArray, FloatArray, IntArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
+from causalfair.core.protocols import Label
 from causalfair.inputs.tables.cells import rank_rows
 
 Kind = Literal["binary", "numeric", "ordered", "categorical"]

@@ -5,8 +5,10 @@ from typing import Any, Unpack
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
-from causalfair.inputs.tables.loading import Names, Reading, as_names, load_table
-from causalfair.inputs.tables.roles import Positive, audited_values, binary, positive_for
+from causalfair.core.protocols import Names, Positive
+from causalfair.inputs.tables.loading import TableOptions, load_table
+from causalfair.inputs.tables.names import as_names
+from causalfair.inputs.tables.roles import audited_values, binary, positive_for
 from causalfair.inputs.tables.table import Table
 
 
@@ -20,7 +22,7 @@ def load_decisions(
     positive: Positive,
     threshold: float | None,
     seed: int,
-    **reading: Unpack[Reading],
+    **table_options: Unpack[TableOptions],
 ) -> tuple[Table, FloatArray, FloatArray | None]:
     """The table, with its decisions and outcomes as 1, 0 and NaN."""
     if not isinstance(prediction, str | int) or not isinstance(outcome, str | int | None):
@@ -28,7 +30,9 @@ def load_decisions(
     if prediction in as_names(protected) or (threshold is not None and prediction == outcome):
         raise DataError(f"Column {prediction!r} is given as the prediction and in another role. Name another column.")
     thresholds = None if threshold is None else {prediction: threshold}
-    table = load_table(data, [protected, prediction, outcome, others], thresholds=thresholds, seed=seed, **reading)
+    table = load_table(
+        data, [protected, prediction, outcome, others], thresholds=thresholds, seed=seed, **table_options
+    )
     if threshold is not None:
         by_column = positive if isinstance(positive, Mapping) else {outcome or prediction: positive}
         decision = audited_values(table, prediction, by_column, threshold)[0]

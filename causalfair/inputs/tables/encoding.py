@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from causalfair.core.arrays import FloatArray, IntArray, Label, chunks
+from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.errors import DataError, listing, suggestion
+from causalfair.core.protocols import Label
 from causalfair.core.wording import joined
 from causalfair.inputs.tables.columns import Column, Kind, find_label, plain_number, spelling
 from causalfair.inputs.tables.missing_codes import suspected_codes

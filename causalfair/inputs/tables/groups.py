@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from causalfair.core.arrays import BoolArray, IntArray, Label
+from causalfair.core.arrays import BoolArray, IntArray
 from causalfair.core.errors import DataError, listing, suggestion
 from causalfair.core.limits import MAX_GROUPS
+from causalfair.core.protocols import Label, Names
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.tables.columns import find_label, spelling
-from causalfair.inputs.tables.loading import Names, as_names
+from causalfair.inputs.tables.names import as_names
 from causalfair.inputs.tables.table import Table
 from causalfair.inputs.tables.totals import refuse_totals
 

@@ -1,30 +1,28 @@
 """The one door through which users' data enters an analysis."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import FloatArray, IntArray, Label
+from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError, check_keywords
-from causalfair.core.randomness import generator
+from causalfair.core.protocols import Label, MissingCodes, Names, Orders
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables.columns import Column
 from causalfair.inputs.tables.encoding import as_numbers, encode
 from causalfair.inputs.tables.engines import PEOPLE, count_cells
 from causalfair.inputs.tables.frames import column_names, is_lazy, require_names, select_columns
+from causalfair.inputs.tables.names import as_names
 from causalfair.inputs.tables.roles import numbers
 from causalfair.inputs.tables.table import Table
 from causalfair.inputs.tables.totals import refuse_totals
 
-Names: TypeAlias = str | Iterable[str] | None
-Orders: TypeAlias = Mapping[str, Sequence[Label]] | None
-MissingCodes: TypeAlias = Mapping[str, Any] | None
 
-
-class Reading(TypedDict, total=False):
+class TableOptions(TypedDict, total=False):
     """The keywords by which every analysis reads its table."""
 
     counts: str | None
@@ -36,23 +34,14 @@ class Reading(TypedDict, total=False):
     sample: int | None
 
 
-def design_columns(reading: Reading) -> list[str]:
+def design_columns(table_options: TableOptions) -> list[str]:
     """Every column that these keywords name."""
-    singles = [reading.get("counts"), reading.get("weights"), reading.get("cluster")]
-    described = [*_by_column("ordered", reading.get("ordered")), *_by_column("missing", reading.get("missing"))]
-    return [*filter(None, singles), *as_names(reading.get("categorical")), *described]
-
-
-def as_names(names: Names) -> list[str]:
-    """None, one name or several as a list without repeats. A set is sorted, since it has no order of its own."""
-    if names is None:
-        return []
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        return [names]
-    listed = sorted(names, key=str) if isinstance(names, set | frozenset) else list(names)
-    if any(not isinstance(name, str | int) for name in listed) or isinstance(names, pd.Series):
-        raise DataError("Columns are given by name, as in protected='sex' or covariates=['age', 'income'].")
-    return list(dict.fromkeys(listed))
+    singles = [table_options.get("counts"), table_options.get("weights"), table_options.get("cluster")]
+    described = [
+        *_by_column("ordered", table_options.get("ordered")),
+        *_by_column("missing", table_options.get("missing")),
+    ]
+    return [*filter(None, singles), *as_names(table_options.get("categorical")), *described]
 
 
 def load_table(
@@ -75,14 +64,14 @@ def load_table(
     Each item of `columns` is a name, several names or None. A column in `thresholds` becomes
     `value >= threshold` before the collapse, which keeps the cells few where the score itself is not needed.
     """
-    check_keywords(unknown, Reading.__annotations__)
+    check_keywords(unknown, TableOptions.__annotations__)
     names = list(dict.fromkeys(name for item in columns for name in as_names(item)))
     categories = as_names(categorical)
     orders, codes = _by_column("ordered", ordered), _by_column("missing", missing)
     keys = list(dict.fromkeys([*names, *as_names(weights), *as_names(cluster)]))
     require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes])
     cuts = {name: checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
-    rng, in_engine, left_out = generator(seed, 9), is_lazy(data) or sample is not None, 0
+    rng, in_engine, left_out = generator(seed, Stream.ROW_SAMPLE), is_lazy(data) or sample is not None, 0
     if in_engine:
         plain = {name: cut for name, cut in cuts.items() if name not in {*categories, *orders, *codes}}
         frame, left_out = count_cells(data, keys, counts=counts, thresholds=plain, sample=sample, rng=rng)

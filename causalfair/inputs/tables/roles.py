@@ -1,19 +1,17 @@
 """Reading a column as decisions, outcomes or numbers. Which label is positive is never guessed."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from causalfair.core.arrays import FloatArray, Label
+from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing, suggestion
 from causalfair.core.limits import MAX_LEVELS
+from causalfair.core.protocols import Label, Positive
 from causalfair.inputs.tables.columns import Column, find_label, spelling
 from causalfair.inputs.tables.table import Table
 from causalfair.inputs.tables.text import YES_NO
-
-Positive: TypeAlias = Label | list[Label] | Mapping[str, Any]
 
 
 def numbers(column: Column) -> FloatArray:

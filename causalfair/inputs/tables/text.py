@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalfair.core.arrays import BoolArray, FloatArray, Label
+from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError, listing
+from causalfair.core.protocols import Label
 from causalfair.inputs.tables.columns import spelling
 from causalfair.inputs.tables.dates import are_dates, day_orders, parse_dates
 

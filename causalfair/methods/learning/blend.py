@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from causalfair.core.arrays import FloatArray, IntArray, chunks
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning.candidates import Boosted, Candidate, Constant, RegressionFits, UserModel
 from causalfair.methods.learning.combinations import Extension
@@ -201,7 +201,9 @@ class Model:
 
     def _split(self, fit: Callable[[Training], Candidate], repeat: int) -> Split:
         """The first split chooses the blend, which must be the same under every seed."""
-        return Split(fit, self._training, self._units, generator(self._seed if repeat else 0, 2, repeat))
+        return Split(
+            fit, self._training, self._units, generator(self._seed if repeat else 0, Stream.TREE_SPLITS, repeat)
+        )
 
 
 def _best_shares(guesses: FloatArray, training: Training) -> FloatArray:

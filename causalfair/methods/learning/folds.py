@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Table
 
 _MOST_DRAWN_EXACTLY = 10**9 - 1  # numpy's limit for drawing without replacement
@@ -64,7 +64,7 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Boo
     """Deal people at random into `size` folds, evenly within each stratum. Clusters stay whole."""
     if table.clusters is not None:
         return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
-    dealt = deal_people(table.counts, size, generator(seed), strata)
+    dealt = deal_people(table.counts, size, generator(seed, Stream.FOLDS), strata)
     if np.count_nonzero(dealt) == len(table):
         return Folds(table, dealt.argmax(axis=1).astype(np.int8), slice(None), size, seed)
     source, fold = np.nonzero(dealt)
@@ -74,5 +74,5 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Boo
 
 def deal_units(table: Table, unit: IntArray, *, seed: int, size: int = 3) -> Folds:
     """Deal whole units, numbered from 0, into folds. No cell is split."""
-    fold = (generator(seed).permutation(unit.max(initial=0) + 1) % size).astype(np.int8)[unit]
+    fold = (generator(seed, Stream.FOLDS).permutation(unit.max(initial=0) + 1) % size).astype(np.int8)[unit]
     return Folds(table, fold, slice(None), size, seed)

@@ -8,7 +8,7 @@ import numpy as np
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.limits import MAX_LEVELS
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import check_seed
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning.basis import CURVED
 from causalfair.methods.learning.blend import Model
@@ -48,7 +48,7 @@ def learn(
     richest regression, and leaves out all else. Clusters, or else `units`, are held out whole. `summaries` keeps
     what several models of one table can share.
     """
-    generator(seed)  # refuses a bad seed, even where none is needed
+    check_seed(seed)  # even where none is needed
     usable = ~np.isnan(target) if train is None else train & ~np.isnan(target)
     first = float(target[usable.argmax()]) if usable.any() else np.nan
     if not (usable & (target != first)).any():

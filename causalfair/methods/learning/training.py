@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
-from causalfair.core.randomness import generator
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Table
 from causalfair.methods.learning.folds import draw_people
 
@@ -58,7 +58,7 @@ def training_sample(
     counts, people = table.counts[cells], table.people(usable)
     weights = np.ones(len(cells)) if table.weights is None else table.weights[cells]
     if people > most_people:
-        rng = generator(0, 1)
+        rng = generator(0, Stream.TRAINING_SAMPLE)
         sizes = np.bincount(strata[cells], counts)
         # Weights slow the trees down, so strata are drawn apart only where one is too small for its share.
         is_scarce = (sizes > 0) & (sizes / people * most_people < _FEWEST_IN_STRATUM)

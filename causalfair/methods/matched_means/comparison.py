@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from causalfair.core.arrays import BoolArray, FloatArray, IntArray, Label, chunks, places
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks, places
 from causalfair.core.errors import DataError
+from causalfair.core.protocols import Label
 from causalfair.inputs.tables import Column, Groups, Table
 from causalfair.methods.learning import OutcomeModel, learn, outside_support
 from causalfair.methods.learning.basis import linear_inputs

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from causalfair.methods.matched_means import assignment
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.errors import DataError
 from causalfair.inputs.tables import rank_rows
+from causalfair.methods.matched_means import assignment
 from causalfair.methods.matched_means.comparison import FEWEST_TO_LEARN, Comparison
 from causalfair.methods.matched_means.neighbours import Space, nearest_with_ties
 from causalfair.methods.matched_means.tiers import label_columns, neighbours_among, tiers

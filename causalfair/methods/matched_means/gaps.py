@@ -9,7 +9,7 @@ from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.inference import Estimate, Linearised
 from causalfair.core.inference.means import FEWEST_FOR_MEAN, TOO_FEW, with_ratio
 from causalfair.methods.matched_means.estimation import MatchedSample, Means
-from causalfair.methods.sensitivity import Exposed, benchmark_cells
+from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells
 
 _NO_OVERLAP, _LITTLE_OVERLAP = 0.1, 0.5  # shares matched, under which there is no figure, and no verdict
 
@@ -63,12 +63,16 @@ def percent_term(sample: MatchedSample, means: Means, name: str) -> Estimate:
     return matched_estimate(sample, name, (means.focal / means.reference - 1) * 100, shifted, "")
 
 
-def exposed(sample: MatchedSample, gap: Estimate, means: Means, values: FloatArray, within: BoolArray) -> Exposed:
+def sensitivity_inputs(
+    sample: MatchedSample, gap: Estimate, means: Means, values: FloatArray, within: BoolArray
+) -> SensitivityInputs:
     """`values` run over the whole table, and `within` over the comparison."""
     comparison = sample.comparison
     some = benchmark_cells(within)
     cells = np.arange(len(comparison.whole), dtype=np.int32)[comparison.source][some]
-    return Exposed(gap, means.scale, comparison.whole, comparison.rules.columns, values, cells, comparison.focal[some])
+    return SensitivityInputs(
+        gap, means.scale, comparison.whole, comparison.rules.columns, values, cells, comparison.focal[some]
+    )
 
 
 def as_raw(estimate: Estimate, term: str | None = None) -> Estimate:

@@ -8,13 +8,14 @@ from typing import Any
 
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import check_flag
-from causalfair.inputs.tables import Names, Reading
+from causalfair.core.protocols import Names
+from causalfair.inputs.tables import TableOptions
 
 DISTANCES = ("auto", "exact", "mahalanobis", "standardized", "propensity")
 TARGETS = ("focal", "reference", "all")
 
 
-class MatchOptions(Reading, total=False):
+class MatchOptions(TableOptions, total=False):
     """`match`'s options, for the functions that pass them on."""
 
     exact: Names
