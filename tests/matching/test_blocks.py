@@ -4,7 +4,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import causalfair as cf
-from causalfair.analyses.matching import neighbours
+from causalfair.methods.matched_means import neighbours
 from causalfair.methods.matched_means.blocks import Blocks
 
 SHAPES = {
