@@ -58,7 +58,7 @@ def test_directed_paths_and_text(case):
 def test_texts(case, form):
     graph = CausalGraph(case[form])
     assert set(graph.nodes) == set(case["nodes"])
-    assert list(graph.adjusted_gaps) == case["exposures"]
+    assert list(graph.exposures) == case["exposures"]
     assert list(graph.outcomes) == case["outcomes"]
     assert list(graph.latent) == case["latents"]
     assert list(graph.adjusted) == case["adjusted"]

@@ -17,7 +17,7 @@ def describe_graph(
     `exposure` (the protected attribute) and `outcome` default to the nodes that the graph marks.
     """
     model = as_graph(graph)
-    exposures = model.adjusted_gaps if exposure is None else model.require(exposure)
+    exposures = model.exposures if exposure is None else model.require(exposure)
     outcomes = model.outcomes if outcome is None else model.require(outcome)
     sections = [_overview(model), _independencies(model, limit)]
     if exposures:

@@ -227,7 +227,7 @@ class CausalGraph:
         and outcome default to those marked in the graph, and nodes marked adjusted are in every set. With
         selection nodes, the effect is the one among the selected rows.
         """
-        exposures = self.adjusted_gaps if exposure is None else self.require(exposure)
+        exposures = self.exposures if exposure is None else self.require(exposure)
         outcomes = self.outcomes if outcome is None else self.require(outcome)
         return adjustment.adjustment_sets(self, exposures, outcomes, effect, limit)
 
@@ -237,7 +237,7 @@ class CausalGraph:
         A path that is `directed` makes the node an effect of the attribute. The others run through a common
         cause or through selection. `protected` defaults to the marked exposures.
         """
-        sources = self.adjusted_gaps if protected is None else self.require(protected)
+        sources = self.exposures if protected is None else self.require(protected)
         return implications.proxies(self._structure, sources, self.observed, self.selection)
 
     def latent_projection(self) -> "CausalGraph":
@@ -338,7 +338,7 @@ class CausalGraph:
         """
         from causalfair.inputs.graph.plot import draw
 
-        return draw(self, ax, self.adjusted_gaps if protected is None else self.require(protected), highlight or {})
+        return draw(self, ax, self.exposures if protected is None else self.require(protected), highlight or {})
 
     def _repr_svg_(self) -> str | None:
         from causalfair.inputs.graph.plot import picture
