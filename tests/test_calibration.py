@@ -7,19 +7,11 @@ import pytest
 import causalfair as cf
 from benchmarks.calibration.study import HONESTY, areas
 from benchmarks.calibration.worlds import SHAPES
+from causalfair.analyses.declaration import declared
 
 CELLS = [cell for cells in areas().values() for cell in cells]
 CROSSED = sorted({cell.function for cell in CELLS} - {""})
-# These sample nothing: their verdicts follow from the input by definition, and their own tests enumerate them.
-EXACT = {"explanation_fairness", "individual_fairness", "procedural_fairness", "subjective_fairness"}
-WITHOUT_VERDICTS = {
-    "allocate",
-    "baseline_models",
-    "compare_principles",
-    "impact_tables",
-    "matched_thresholds",
-    "selection_damage",
-}
+SAMPLED = [name for name, each in declared().items() if each.verdicts == "sampled"]
 
 
 def returns_a_result(name):
@@ -28,7 +20,11 @@ def returns_a_result(name):
     return isinstance(returned, type) and issubclass(returned, cf.Result)
 
 
-@pytest.mark.parametrize("name", sorted(set(filter(returns_a_result, cf.__all__)) - EXACT - WITHOUT_VERDICTS))
+def test_every_function_with_a_result_is_declared():
+    assert set(filter(returns_a_result, cf.__all__)) == set(declared())
+
+
+@pytest.mark.parametrize("name", SAMPLED)
 def test_a_function_with_verdicts_meets_every_hard_shape(name):
     assert {cell.shape for cell in CELLS if cell.function == name} >= set(SHAPES)
 

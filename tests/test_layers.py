@@ -1,9 +1,12 @@
 """Imports run one way."""
 
 import ast
+import re
 from pathlib import Path
 
 import networkx as nx
+
+from causalfair.analyses.declaration import declared
 
 PACKAGE = Path(__file__).parents[1] / "causalfair"
 LAYERS = ["__init__", "__main__", "cli", "auditing", "report", "analyses", "methods", "inputs", "core"]
@@ -28,8 +31,18 @@ def test_every_module_lies_in_a_layer_and_imports_none_above_it():
 
 
 def test_no_family_of_analyses_imports_another():
-    families = [(name.split(".")[:2], other.split(".")[:2]) for name, other in IMPORTS.edges]
-    assert [pair for pair in families if pair[0][0] == pair[1][0] == "analyses" and pair[0] != pair[1]] == []
+    family = {name: name.split(".")[1] for name in MODULES if name.startswith("analyses.")}
+    shared = ("declaration", "offer")
+    pairs = [(name, other) for name, other in IMPORTS.edges if name in family and other in family]
+    assert [(name, other) for name, other in pairs if family[other] not in (family[name], *shared)] == []
+
+
+def test_audits_and_reports_name_no_analysis():
+    paths = [path for folder in ("auditing", "report") for path in (PACKAGE / folder).glob("*.*")]
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    assert [name for name in declared() if re.search(rf"[\"'\[]{name}\b", text)] == []
+    used = {other for name, other in IMPORTS.edges if name.startswith(("auditing", "report")) and "analyses." in other}
+    assert used == {"analyses.declaration", "analyses.offer"}
 
 
 def test_no_imports_run_in_a_circle():

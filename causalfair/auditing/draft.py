@@ -1,16 +1,18 @@
 """Drafting a commented audit.toml for a file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import tomlkit
 
+from causalfair.analyses.declaration import audited_analyses
 from causalfair.auditing.spec import VERSION
 from causalfair.core.errors import listing
 from causalfair.core.escaping import printable
+from causalfair.core.keywords import KEYWORDS
 from causalfair.inputs.files.options import FileOptions
 from causalfair.inputs.files.reading import open_table
 from causalfair.inputs.tables import as_names, column_names, select_columns
@@ -20,18 +22,19 @@ from causalfair.report.withholding import MIN_GROUP
 _LOOKED_AT = 100_000
 _MOST_LABELS = 12
 _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "M": "dates", "m": "durations"}
-_ROLES: dict[str, tuple[str, Any]] = {
-    "protected": ("The column that holds the groups. A list of columns gives their intersections.", "COLUMN"),
-    "reference": ("The group that others are compared with. Default: the largest.", "GROUP"),
-    "prediction": ("The decision or score under audit.", "COLUMN"),
-    "outcome": ("What really happened. With no prediction, this column is audited, as pay would be.", "COLUMN"),
-    "positive": ("The label that counts as yes, where a column is not 0/1, yes/no or true/false.", "LABEL"),
-    "threshold": ("For a score: a value at or above this is a positive decision.", 0.5),
-    "favourable": ("False if a positive decision or a higher value is bad for the person, as a risk flag is.", True),
-    "covariates": ("What makes people comparable. Matching on a stand-in for the group hides unfairness.", ["COLUMN"]),
-    "graph": ("A causal graph, for path effects and selection: a file, or text such as 'a -> m -> y'.", "graph.dag"),
-    "categorical": ("Columns whose numbers are codes.", ["COLUMN"]),
-    "counts": ("How many people each row stands for. Sampling weights go in weights.", "COLUMN"),
+# The keys that a draft offers, each with an example.
+_EXAMPLES = {
+    "protected": "COLUMN",
+    "reference": "GROUP",
+    "prediction": "COLUMN",
+    "outcome": "COLUMN",
+    "positive": "LABEL",
+    "threshold": 0.5,
+    "favourable": True,
+    "covariates": ["COLUMN"],
+    "graph": "graph.dag",
+    "categorical": ["COLUMN"],
+    "counts": "COLUMN",
 }
 
 
@@ -50,10 +53,21 @@ def draft_spec(data: Path, folder: Path, given: Mapping[str, Any]) -> str:
         *(printable(f"#   {name}: {_kind(column)}") for name, column in frame.items()),
     ]
     lines += ["", "# Name protected, and prediction or outcome. To use a line, remove the # before it."]
-    for key, (advice, example) in _ROLES.items():
-        lines += ["", f"# {advice}", _line(key, given[key]) if key in given else f"# {_line(key, example)}"]
-    lines += ["", "# A table named after an analysis holds that function's keywords.", "# [matched_metrics]"]
-    return "\n".join([*lines, "# sensitivity = true", ""])
+    for key, value in _EXAMPLES.items():
+        lines += [
+            "",
+            f"# {KEYWORDS[key].summary}",
+            _line(key, given[key]) if key in given else f"# {_line(key, value)}",
+        ]
+    example, switch = next(_follow_ups())
+    lines += ["", "# A table named after an analysis holds that function's keywords.", f"# [{example}]"]
+    return "\n".join([*lines, f"# {_line(switch, True)}", ""])
+
+
+def _follow_ups() -> Iterator[tuple[str, str]]:
+    """Each analysis with a follow-up that a switch asks for."""
+    for name, (_, rules) in audited_analyses().items():
+        yield from ((name, key) for key, follow_up in rules.follow_ups.items() if follow_up.takes is bool)
 
 
 def _line(key: str, value: Any) -> str:

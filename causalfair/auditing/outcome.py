@@ -16,14 +16,15 @@ import numpy as np
 import pandas as pd
 
 import causalfair
-from causalfair.auditing.spec import VERSION, Spec
+from causalfair.auditing.spec import VERSION, Spec, is_file
 from causalfair.core.errors import check_choice
 from causalfair.core.inference import Verdict, worst
+from causalfair.core.keywords import Form
+from causalfair.core.public import public
 from causalfair.core.results import FrozenDict, Result, jsonable
 from causalfair.core.wording import joined
 from causalfair.inputs.files.parquet import live_files
 from causalfair.inputs.graph import CausalGraph
-from causalfair.inputs.graph.files import is_graph_file
 from causalfair.inputs.tables import as_names, column_names, select_columns
 from causalfair.inputs.tables.frames import is_lazy
 from causalfair.report.census import Headcount
@@ -56,6 +57,7 @@ class Audit:
 
     @property
     def title(self) -> str:
+        """The spec's title, or else one that names the audited and the protected columns."""
         shared = self._spec.shared
         subject = shared.get("prediction", shared.get("outcome", "the table"))
         return str(shared.get("title") or f"Fairness audit of {subject} by {joined(as_names(shared['protected']))}")
@@ -69,10 +71,16 @@ class Audit:
             for criterion, verdict in result.verdicts.items()
         }
 
+    @public
     def worst(self, criteria: Iterable[str] = ()) -> Verdict:
         """The worst verdict of all, or of some analyses, criteria or `analysis.criterion` pairs.
 
         An analysis that met a limit counts as `not_estimable`, unless only other analyses are named.
+
+        Parameters
+        ----------
+        criteria
+            What to count, as for `--criteria`. By default everything.
         """
         names, verdicts = as_names(criteria), self.verdicts
         known = dict.fromkeys([*(part for key in verdicts for part in (*key.split("."), key)), *self._stopped])
@@ -102,6 +110,7 @@ class Audit:
         }
 
     def to_json(self) -> str:
+        """`to_dict()` as text, as `--json` writes it."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
     def to_html(self) -> str:
@@ -139,8 +148,9 @@ class Audit:
     @cached_property
     def _provenance(self) -> dict[str, Any]:
         """What is needed to repeat the audit."""
-        spec = {"version": VERSION, **_described(self._spec.shared)}
-        spec |= {name: _described(table) for name, table in self._spec.tables.items()}
+        forms = {key: form for key, _, form in self._spec.entries()}
+        spec = {"version": VERSION, **_described(self._spec.shared, forms)}
+        spec |= {name: _described(table, forms) for name, table in self._spec.tables.items()}
         versions = {"causalfair": causalfair.__version__, "python": platform.python_version()}
         return {
             "spec": spec,
@@ -167,16 +177,15 @@ class Audit:
         return {"name": None, "sha256": digest.hexdigest(), "hash_of": "the sorted hashes of the rows in use"}
 
 
-def _described(keys: Mapping[str, Any]) -> dict[str, Any]:
+def _described(keys: Mapping[str, Any], forms: Mapping[str, Form | None]) -> dict[str, Any]:
     """Keys as JSON values. A table is named by its type, never by its rows; and no path says where a user works."""
     described = dict(keys)
-    for key in keys.keys() & {"data", "survey", "graph"}:
-        value = keys[key]
+    for key, value in keys.items():
         if isinstance(value, CausalGraph):
             described[key] = value.to_dagitty()
-        elif is_graph_file(value) if key == "graph" else isinstance(value, str | os.PathLike):
+        elif is_file(value, forms[key]):
             path = PureWindowsPath(value)  # it takes either kind of slash
             described[key] = path.name if path.anchor or os.fspath(value).startswith("~") else os.fspath(value)
-        elif key != "graph":
+        elif forms[key] == Form.TABLE:
             described[key] = f"<{type(value).__name__}>"
     return dict(jsonable(described))

@@ -1,17 +1,21 @@
 """Running an audit."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, function
+from causalfair.analyses.offer import AuditInputs
 from causalfair.auditing.outcome import Audit
-from causalfair.auditing.plan import Plan
-from causalfair.auditing.spec import Spec
+from causalfair.auditing.plan import Step, refuse_unused_keys, steps
+from causalfair.auditing.spec import Spec, is_file
 from causalfair.core.errors import CausalFairError, DataError, GraphError, LimitError, NotIdentifiedError
 from causalfair.core.inference import Verdict
+from causalfair.core.keywords import Form
 from causalfair.core.progress import track
+from causalfair.core.protocols import Model, TableLike
+from causalfair.core.public import public
 from causalfair.core.results import Result, tabulate
 from causalfair.inputs.files.options import FileOptions
 from causalfair.inputs.files.reading import Request, read_table
@@ -23,18 +27,43 @@ from causalfair.inputs.tables.frames import require_names
 from causalfair.report.census import Census, Headcount
 from causalfair.report.withholding import checked_min_group
 
-_CHECKS = ("check_markov", "check_faithfulness")
-# These run unasked beside the main analyses, so what keeps one from running does not end the audit.
-_INCIDENTAL = ("error_fairness", *_CHECKS)
 
-
-def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
+@public
+def audit(
+    spec: str | os.PathLike[str] | Mapping[str, object],
+    data: TableLike | str | os.PathLike[str] | None = None,
+    model: Model | None = None,
+) -> Audit:
     """Run every analysis that the inputs allow, and say what each of the others would need.
 
-    `spec` is the path of an audit.toml, or a dict of the same shape. `data` is a table or a path to use in place of
-    the spec's. A fitted `model` is audited counterfactually, and supplies the predictions if the spec names none.
+    Parameters
+    ----------
+    spec
+        The path of an audit.toml, or a dict of the same shape: shared keywords at the top, and under an analysis's
+        name its own.
+    data
+        A table, or the path of a file, to use in place of the spec's.
+    model
+        A fitted estimator or a function of a DataFrame. It is audited counterfactually, and supplies the predictions
+        if the spec names none.
+
+    Returns
+    -------
+    Audit
+        Every result, with the summary, the JSON and the report.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> spec = {"protected": "gender", "prediction": "admitted", "counts": "count"}
+    >>> audit = cf.audit(spec, cf.load_dataset("berkeley"))
+    >>> print(audit.verdicts["group_metrics.demographic_parity"])
+    violated
     """
-    given = Spec.of(spec)
+    return run_audit(Spec.of(spec), data, model)
+
+
+def run_audit(given: Spec, data: TableLike | str | os.PathLike[str] | None = None, model: Model | None = None) -> Audit:
     if not given.shared.get("protected"):
         raise DataError(
             "An audit needs protected=, the column that holds the groups, such as sex or race. `causalfair init` "
@@ -53,15 +82,15 @@ def audit(spec: Any, data: Any = None, model: Any = None) -> Audit:
     working = replace(given, tables=tables)
     if model is not None and table is not None and "prediction" not in given.shared:
         table, working = _with_predictions(table, working, model)
-    plan = Plan(working, table, graph, model)
-    run = _Run(plan, Census(table), checked_min_group(given.shared.get("min_group")))
-    for name in track(ANALYSES, "Analyses", len(ANALYSES)):
-        options = plan.options(name)
-        if isinstance(options, dict):
-            run.attempt(name, options)
-        elif options:
-            run.skipped[name] = options
-    plan.refuse_unused_keys([*run.results, *run.skipped])
+    inputs = AuditInputs(working.shared, table, graph, model)
+    run = _Run(working, inputs, Census(table), checked_min_group(given.shared.get("min_group")))
+    planned = list(steps(working, inputs))
+    for step in track(planned, "Analyses", len(planned)):
+        if obstacle := step.obstacle():
+            run.skipped[step.analysis.name] = obstacle
+        else:
+            run.attempt(step)
+    refuse_unused_keys(working, [*run.results, *run.skipped])
     run.require_results()
     results = {name: replace(result, notes=(*file_notes, *result.notes)) for name, result in run.results.items()}
     return Audit(results, run.skipped, given, graph, source, run.headcounts, run.stopped)
@@ -82,7 +111,8 @@ def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> tu
     if isinstance(source, os.PathLike):
         options: Any = {key: spec.shared[key] for key in FileOptions.__annotations__ if key in spec.shared}
         nodes = [node for graph in graphs for node in graph.nodes]
-        columns, labels = spec.columns() if model is None else [], spec.columns(("id", "cluster", "categorical"))
+        columns = spec.columns() if model is None else []  # a model may read any column
+        labels = spec.columns(("id", "cluster", "categorical"))
         source, notes = Request(columns, nodes, labels, options, may_stay=True).open(source)
     require_names(column_names(source), spec.columns())
     for graph in graphs:
@@ -92,21 +122,22 @@ def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> tu
 
 
 def _with_predictions(table: Any, spec: Spec, model: Any) -> tuple[Any, Spec]:
-    frame, name = select_columns(table, column_names(table)), "model_prediction"
+    frame = select_columns(table, column_names(table))
+    name = "model_prediction"
     while name in frame:
         name += "_"
     answers = Predictor(model, positive=spec.shared.get("positive")).predict(frame)
     uses_score = answers.decisions is None or "threshold" in spec.shared
-    return frame.assign(**{name: answers.scores if uses_score else answers.decisions}), spec.updated(
-        {"prediction": name}
-    )
+    frame = frame.assign(**{name: answers.scores if uses_score else answers.decisions})
+    return frame, spec.updated({"prediction": name})
 
 
 @dataclass
 class _Run:
     """What has come of an audit's analyses so far. `stopped` lists those that met a limit."""
 
-    plan: Plan
+    spec: Spec
+    inputs: AuditInputs
     census: Census
     min_group: int
     results: dict[str, Result] = field(default_factory=dict)
@@ -114,46 +145,45 @@ class _Run:
     skipped: dict[str, str] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
 
-    def attempt(self, name: str, options: dict[str, Any]) -> None:
-        spec = self.plan.spec
-        follow_ups = {key: options.pop(key) for key in FOLLOW_UPS.get(name, ()) if key in options}
-        if isinstance(options.get("survey"), str | os.PathLike):
-            options["survey"] = read_table(spec.path(options["survey"]))
+    def attempt(self, step: Step) -> None:
+        name, rules = step.analysis.name, step.rules
         try:
-            result = self._call(name, options)
+            result = step.analysis.function(**self._arguments(step))
         except NotIdentifiedError as error:
-            self.results[name], self.headcounts[name] = _not_estimable(name, options, str(error)), Headcount()
+            self.results[name] = _not_estimable(step, str(error))
+            self.headcounts[name] = Headcount()
             return
         except LimitError as error:
             self._skip(name, error, at_limit=True)
             return
         except GraphError as error:
-            if name not in _CHECKS:
+            if not rules.is_incidental(step.offer):
                 raise
             self._skip(name, error, at_limit=True)  # the graph itself is sound, but has too much to check
             return
         except DataError as error:
-            is_incidental = name in _INCIDENTAL or (name == "score_metrics" and "threshold" in spec.shared)
-            if name in spec.tables or not is_incidental or not self.results:
+            if step.offer.is_asked_for or not rules.is_incidental(step.offer) or not self.results:
                 raise
             self._skip(name, error, at_limit=False)
             return
-        if name == "check_markov" and result.tidy().empty:
-            self.skipped[name] = "needs a graph that data could contradict: this one separates no two observed nodes"
+        if rules.if_empty and result.tidy().empty:
+            self.skipped[name] = f"needs {rules.if_empty}"
             return
+        self.results[name] = result
         # Counted now, since the user's table may change before the audit is shown.
-        count = self.census.headcount(result, options) if self.min_group > 1 else Headcount()
-        self.results[name], self.headcounts[name] = result, count
-        for method, argument in follow_ups.items():
-            if argument:
-                self._follow_up(name, method, [argument] if method == "by" else [])
+        self.headcounts[name] = self.census.headcount(result, step.keywords) if self.min_group > 1 else Headcount()
+        for method, argument in (step.offer.own or {}).items():
+            if method in rules.follow_ups and argument:
+                self._follow_up(name, method, [] if argument is True else [argument])
 
-    def _call(self, name: str, options: dict[str, Any]) -> Result:
-        if name == "selection_analysis":
-            return function(name)(data=self.plan.data, **options)
-        if name == "counterfactual_fairness":
-            return function(name)(self.plan.model, self.plan.data, **options)
-        return function(name)(self.plan.data, **options)
+    def _arguments(self, step: Step) -> dict[str, Any]:
+        analysis, arguments = step.analysis, step.keywords
+        for key, value in arguments.items():
+            if analysis.form(key) == Form.TABLE and is_file(value, Form.TABLE):
+                arguments[key] = read_table(self.spec.path(value))
+        if "model" in analysis.parameters:
+            arguments["model"] = self.inputs.model
+        return arguments | {analysis.table_parameter: self.inputs.data}
 
     def _follow_up(self, name: str, method: str, arguments: list[Any]) -> None:
         own = f"{name}_{method}"
@@ -171,34 +201,27 @@ class _Run:
 
     def require_results(self) -> None:
         """An audit of nothing would pass any gate."""
-        plan, counted = self.plan, [result for result in self.results.values() if result.rows.total]
-        if any(result.blanks.get(plan.audited or "") == result.rows.total for result in counted):
+        inputs = self.inputs
+        counted = [result for result in self.results.values() if result.rows.total]
+        if any(result.blanks.get(inputs.audited or "") == result.rows.total for result in counted):
             raise DataError(
-                f"Column {plan.audited!r} is blank in every row, so there is nothing to audit. If it holds a "
+                f"Column {inputs.audited!r} is blank in every row, so there is nothing to audit. If it holds a "
                 "workbook's formulas, open and save the workbook, so that their results are stored."
             )
         if self.results:
             return
-        if self.stopped or "only" in plan.spec.shared:
+        if self.stopped or "only" in inputs.shared:
             needs = "; ".join(f"{name} {self.skipped[name].rstrip('.')}" for name in self.stopped or self.skipped)
             raise DataError(f"Nothing can be run: {needs or 'each analysis named needs its table in the spec'}.")
-        lack = "data=, the file to audit" if plan.data is None else "prediction= or outcome=, the column to audit"
+        lack = "data=, the file to audit" if inputs.data is None else "prediction= or outcome=, the column to audit"
         raise DataError(f"An audit needs {lack}.")
 
 
-def _not_estimable(name: str, options: dict[str, Any], reason: str) -> Result:
+def _not_estimable(step: Step, reason: str) -> Result:
     """The result that stands for an effect which the graph does not identify."""
-    matched = ["equalized_odds", "predictive_parity"] if "outcome" in options else ["matched_parity"]
-    criteria = {
-        "matched_metrics": matched,
-        "match": matched,
-        "path_effects": [
-            "direct_effect",
-            "path_specific_fairness" if options.keys() & {"unfair", "resolving"} else "indirect_effect",
-        ],
-    }.get(name, [name])
+    criteria = step.rules.criteria(step.offer) or [step.analysis.name]
     return Result(
-        analysis=name,
+        analysis=step.analysis.name,
         title="Not identified by the graph",
         _table=tabulate([], 0.05),
         verdicts=dict.fromkeys(criteria, Verdict.NOT_ESTIMABLE),

@@ -3,108 +3,41 @@
 import os
 import reprlib
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from causalfair.auditing.analyses import ANALYSES, FOLLOW_UPS, keywords
+from causalfair.analyses.declaration import audited_analyses
 from causalfair.core.errors import DataError, check_choice, suggestion
+from causalfair.core.keywords import KEYWORDS, Form
 from causalfair.inputs.files.decoding import read_text
 from causalfair.inputs.files.unpacking import STANDARD_INPUT
+from causalfair.inputs.graph.files import is_graph_file
 from causalfair.inputs.tables import as_names
 
 VERSION = 1
 Columns = str | list[str] | tuple[str, ...] | None
-_COLUMN_KEYS = [
-    "protected",
-    "prediction",
-    "predictions",
-    "outcome",
-    "column",
-    "covariates",
-    "exact",
-    "given",
-    "features",
-    "mediators",
-    "inputs",
-    "selected",
-    "counts",
-    "weights",
-    "cluster",
-    "id",
-    "categorical",
-    "ordered",
-    "missing",
-    "selection_weights",
-    "construct",
-    "indicator",
-    "measured",
-    "predicted",
-]
+# What pydantic checks here. A value of any other form is checked by the analysis, which can say more.
+_CHECKED_AS: dict[Form | None, Any] = {
+    Form.COLUMN: str,
+    Form.COLUMNS: Columns,
+    Form.NAMES: Columns,
+    Form.BY_COLUMN: dict[str, Any],
+    Form.WHOLE_NUMBER: int,
+    Form.NEIGHBOURS: int | str,
+    Form.NUMBER: float,
+    Form.SWITCH: bool,
+    Form.TEXT: str,
+    Form.SENTENCES: list[str],
+}
 _PLAIN_TYPES = (bool, int, float, str, int | None, float | None, str | None)
-
-
-class Shared(TypedDict, total=False):
-    """The keys at the top. Each reaches every analysis that takes it, unless that analysis's table says otherwise."""
-
-    version: int
-    title: str | None
-    caveats: list[str]
-    min_group: int
-    only: Columns
-    skip: Columns
-    data: Any
-    graph: Any
-    encoding: str | None
-    delimiter: str | None
-    decimal: str | None
-    day_first: bool | None
-    sheet: str | None
-    skip_rows: int | None
-    skip_footer: int | None
-    protected: Columns
-    focal: Any
-    reference: Any
-    prediction: str | None
-    outcome: str | None
-    positive: Any
-    threshold: float | None
-    favourable: bool
-    covariates: Columns
-    exact: Columns
-    distance: str
-    neighbours: int | str
-    caliper: Any
-    effect: str
-    given: Columns
-    anti_classification: bool
-    features: Columns
-    resolving: Columns
-    unfair: Any
-    population_shares: Any
-    known_probability: Any
-    deterministic: bool
-    selected: str | None
-    counts: str | None
-    weights: str | None
-    cluster: str | None
-    id: str | None
-    categorical: Columns
-    ordered: dict[str, Any] | None
-    missing: dict[str, Any] | None
-    sample: int | None
-    target: str | None
-    learner: Any
-    alpha: float
-    tolerance: float | None
-    seed: int
-
-
-_SHARED = Shared.__annotations__
+_NAME_COLUMNS = (Form.COLUMN, Form.COLUMNS, Form.BY_COLUMN)
+# Each key at the top reaches every analysis that takes it, unless that analysis's table says otherwise.
+_AT_TOP = {"version": int} | {key: _CHECKED_AS.get(each.form, Any) for key, each in KEYWORDS.items() if each.at_top}
 
 
 @dataclass(frozen=True)
@@ -118,8 +51,6 @@ class Spec:
     @classmethod
     def of(cls, source: Any) -> "Spec":
         """From the path of an audit.toml, or a dict of the same shape."""
-        if isinstance(source, Spec):
-            return source
         if isinstance(source, Mapping):
             return cls({}, {}, Path()).updated(source)
         if not isinstance(source, str | os.PathLike):
@@ -138,16 +69,17 @@ class Spec:
         if given.get("version", VERSION) != VERSION:
             raise DataError(f"The spec has version = {given['version']!r}, but this release reads version {VERSION}.")
         shared, tables = dict(self.shared), dict(self.tables)
+        analyses = audited_analyses()
         for key, value in given.items():
-            if key not in ANALYSES and key not in _SHARED:
+            if key not in analyses and key not in _AT_TOP:
                 raise DataError(f"The spec has an unknown key {key!r}. {_advice(key)}")
-            if value is not None and key in ANALYSES:
+            if value is not None and key in analyses:
                 tables[key] = tables.get(key, {}) | _checked_table(key, value)
             elif value is not None:
-                shared[key] = _checked(key, value, _SHARED[key])
+                shared[key] = _checked(key, value, _AT_TOP[key])
         for key in ("only", "skip"):
             for name in as_names(shared.get(key)):
-                check_choice(key, name, ANALYSES)
+                check_choice(key, name, analyses)
         return Spec(shared, tables, self.folder)
 
     def path(self, given: Any) -> Path:
@@ -155,27 +87,54 @@ class Spec:
             raise DataError(f"A file in the spec is given by its path, not by a {type(given).__name__}.")
         return STANDARD_INPUT if Path(given) == STANDARD_INPUT else self.folder / Path(given).expanduser()
 
-    def columns(self, keys: Sequence[str] = _COLUMN_KEYS) -> list[str]:
+    def entries(self) -> Iterator[tuple[str, Any, Form | None]]:
+        """Every key at the top or in a table, with its value and its form."""
+        for key, value in self.shared.items():
+            yield key, value, KEYWORDS[key].form if key in KEYWORDS else None
+        for name, table in self.tables.items():
+            analysis, _ = audited_analyses()[name]
+            for key, value in table.items():
+                yield key, value, analysis.form(key)
+
+    def columns(self, keys: Sequence[str] | None = None) -> list[str]:
         """Every column that the spec names, or names under these keys."""
-        parts = [self.shared, *self.tables.values()]
-        named = [part[key] for part in parts for key in keys if key in part]
-        return as_names([name for names in named for name in as_names(names)])
+        entries = [(key, value) for key, value, form in self.entries() if form in _NAME_COLUMNS]
+        return as_names([name for key, value in entries if keys is None or key in keys for name in as_names(value)])
+
+    def files(self) -> list[Path]:
+        """Every file that the audit would read."""
+        return [self.path(value) for _, value, form in self.entries() if is_file(value, form)]
+
+
+def is_file(value: object, form: Form | None) -> bool:
+    """Whether a key's value is a path, rather than a table or a graph itself."""
+    if form == Form.GRAPH:
+        return is_graph_file(value)
+    return form == Form.TABLE and isinstance(value, str | os.PathLike)
+
+
+def _table_keys(name: str) -> dict[str, Any]:
+    """What an analysis's table may hold, each with the type that is checked here."""
+    analysis, rules = audited_analyses()[name]
+    kinds = {
+        key: each.annotation if each.annotation in _PLAIN_TYPES else Any for key, each in analysis.keywords.items()
+    }
+    return kinds | {key: follow_up.takes for key, follow_up in rules.follow_ups.items()}
 
 
 def _advice(key: str) -> str:
-    if owners := [name for name in ANALYSES if key in (*keywords(name), *FOLLOW_UPS.get(name, ()))]:
+    if owners := [name for name in audited_analyses() if key in _table_keys(name)]:
         return f"It belongs in a table such as [{owners[0]}]."
-    return suggestion(key, [*_SHARED, *ANALYSES])
+    return suggestion(key, [*_AT_TOP, *audited_analyses()])
 
 
 def _checked_table(name: str, table: Any) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise DataError(f"{name} must be a table of that analysis's keywords: write [{name}] on a line above them.")
-    kinds = {key: kind if kind in _PLAIN_TYPES else Any for key, kind in keywords(name).items()}
-    kinds |= {key: bool if key == "sensitivity" else str for key in FOLLOW_UPS.get(name, ())}
+    kinds = _table_keys(name)
     for key in table:
         if key not in kinds:
-            advice = "Move it above the first table." if key in _SHARED else suggestion(key, kinds)
+            advice = "Move it above the first table." if key in _AT_TOP else suggestion(key, kinds)
             raise DataError(f"The spec's [{name}] has an unknown key {key!r}. {advice}")
     return {key: _checked(key, value, kinds[key]) for key, value in table.items() if value is not None}
 

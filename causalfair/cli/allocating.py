@@ -10,6 +10,7 @@ import causalfair as cf
 from causalfair.cli import flags as f
 from causalfair.cli.starting import picture_kind
 from causalfair.core.errors import DataError, check_choice
+from causalfair.core.keywords import FILE
 
 _FORMS = {
     "lottery": "lottery",
@@ -21,6 +22,7 @@ _FORMS = {
 }
 
 
+@f.with_keywords("protected", "id", "seed", "min_group", *FILE)
 def allocate(
     data: Annotated[Path, Argument(metavar="FILE", help="A table with one row for each candidate.")],
     principle: Annotated[list[str], f.text(f"One of {', '.join(_FORMS.values())}. Several are compared.", "RULE")],
@@ -29,29 +31,18 @@ def allocate(
     combine: Annotated[
         str | None, f.text("Join the principles: hierarchy, conjunctive, disjunctive, or weights such as 2,1.")
     ] = None,
-    protected: f.Protected = None,
     reserved: Annotated[f.Words, f.text("The least that each group gets.", "GROUP=N,...")] = None,
     baseline: Annotated[str | None, f.column("The outcome without a unit, to compare Gini coefficients.")] = None,
     effect: Annotated[str | None, f.column("What a unit adds, to compare total benefits.")] = None,
-    id: f.Id = None,
-    seed: f.Seed = None,
     out: Annotated[Path | None, f.file("Write every candidate's decision and its reason as CSV.")] = None,
     json: Annotated[Path | None, f.file("Write the summary as JSON.")] = None,
     plot: Annotated[Path | None, f.file("Draw the summary as .svg, .png or .pdf.")] = None,
-    min_group: f.MinGroup = None,
-    encoding: f.Encoding = None,
-    delimiter: f.Delimiter = None,
-    decimal: f.Decimal = None,
-    day_first: f.DayFirst = None,
-    sheet: f.Sheet = None,
-    skip_rows: f.SkipRows = None,
-    skip_footer: f.SkipFooter = None,
+    **flags: Any,
 ) -> None:
     """Give scarce units to candidates by a principle of justice, or compare principles.
 
     For example: causalfair allocate families.csv --units 40 --principle need:income --out chosen.csv
     """
-    file_options: Any = f.keywords({key: value for key, value in locals().items() if key in f.FILE_OPTIONS})
     from json import dumps
 
     import pandas as pd
@@ -67,19 +58,22 @@ def allocate(
     principles = {words: _principle(words) for words in principle}
     if combine is not None:
         principles = {combine: _combined(combine, list(principles.values()))}
-    table, notes = Request([], [], [] if id is None else [id], file_options, may_stay=False).open(data)
-    options: dict[str, Any] = {"units": units, "threshold": threshold, "protected": f.names(protected), "id": id}
-    options |= {"reserved": f.amounts("reserved", reserved), "seed": seed or 0}
+    given = f.keywords(flags)
+    file_options: Any = {key: given[key] for key in FILE if key in given}
+    ids = [given["id"]] if "id" in given else []
+    table, notes = Request([], [], ids, file_options, may_stay=False).open(data)
+    options: dict[str, Any] = {"units": units, "threshold": threshold, "reserved": f.amounts("reserved", reserved)}
+    options |= {key: given[key] for key in ("protected", "id", "seed") if key in given}
     result: Any
     if len(principles) > 1 or effect is not None:
         result = cf.compare_principles(table, principles=principles, baseline=baseline, effect=effect, **options)
         decisions = result.selected
     else:
         result = cf.allocate(table, principle=next(iter(principles.values())), **options)
-        decisions = result.candidates.drop(columns=id or [])
+        decisions = result.candidates.drop(columns=ids)
     counts = {"allocation": Census(table).headcount(result, options)}
     result = replace(result, notes=(*notes, *result.notes))
-    result = withheld({"allocation": result}, counts, checked_min_group(min_group))["allocation"]
+    result = withheld({"allocation": result}, counts, checked_min_group(given.get("min_group")))["allocation"]
     contents: dict[Path, str | bytes] = {}
     if out is not None:
         contents[out] = spreadsheet_csv(pd.concat([table, decisions], axis="columns"))

@@ -1,185 +1,119 @@
 """The commands that run an audit."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from causalfair.cli import flags as f
 from causalfair.cli.status import GateFailed
 from causalfair.core.errors import DataError, check_choice
+from causalfair.core.keywords import FILE, KEYWORDS, SELECTION, Form
 from causalfair.inputs.datasets import NAMES, dataset_folder
 
-_OUTPUTS = ("out", "json", "pairs")
-_SELECTION = ["selection_analysis", "selection_bound", "selection_test", "selection_damage", "baseline_models"]
+if TYPE_CHECKING:
+    from causalfair.auditing.outcome import Audit
+    from causalfair.auditing.spec import Spec
+
 _ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
+_GRAPH_ENDINGS = (".dag", ".dagitty", ".dot", ".gv", ".gml", ".bif")
+# Every key at the top of a spec has a flag, unless text cannot spell its value, or the command spells it itself.
+_AUDIT_KEYWORDS = [
+    key
+    for key, keyword in KEYWORDS.items()
+    if keyword.at_top and keyword.form not in (Form.OBJECT, Form.SENTENCES) and key not in ("data", "favourable")
+]
 
 
+@f.with_keywords(*_AUDIT_KEYWORDS)
 def audit(
     source: Annotated[Path, Argument(metavar="FILE", help="A table, a folder of Parquet files, or an audit.toml.")],
-    protected: f.Protected = None,
-    prediction: f.Prediction = None,
-    outcome: f.Outcome = None,
-    covariates: f.Covariates = None,
-    graph: f.Graph = None,
     out: f.Out = None,
     json: f.Json = None,
     pairs: Annotated[Path | None, f.file("Write the matched pairs as CSV, for review of their files.")] = None,
-    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
     impact_tables: Annotated[bool, Option("--impact-tables", help="Add the tables of Local Law 144.")] = False,
-    focal: Annotated[f.Words, f.text("The group of concern; several are pooled. Default: each.", "GROUP")] = None,
-    reference: Annotated[f.Words, f.text("The group to compare with. Default: the largest.", "GROUP")] = None,
-    positive: Annotated[f.Words, f.text("The label that counts as yes, or COLUMN=LABEL.", "LABEL")] = None,
-    threshold: Annotated[float | None, f.number("A score at or above this is a positive decision.")] = None,
-    favourable: Annotated[str | None, f.text("Is a yes, or a higher value, good? Default true.", "true|false")] = None,
+    favourable: Annotated[str | None, f.text(KEYWORDS["favourable"].summary, "true|false")] = None,
     no_favourable: Annotated[bool, Option("--no-favourable", help="The same as --favourable false.")] = False,
-    given: Annotated[f.Words, f.columns("Permissible traits, for conditional parity.")] = None,
-    anti_classification: Annotated[
-        bool | None, Option("--anti-classification", help="Demand equal decisions wherever the given traits are equal.")
-    ] = None,
-    exact: Annotated[f.Words, f.columns("Columns to match exactly.")] = None,
-    distance: Annotated[str | None, f.text("auto, exact, mahalanobis, standardized or propensity.")] = None,
-    neighbours: Annotated[int | None, f.number("Matches for each person. Default: more in larger tables.")] = None,
-    caliper: Annotated[str | None, f.text("The greatest distance, or COLUMN=WIDTH,...")] = None,
-    effect: Annotated[str | None, f.text("What a match from the graph isolates: direct or total.")] = None,
-    target: Annotated[str | None, f.text("Whom estimates describe: focal, reference or all.")] = None,
-    resolving: Annotated[f.Words, f.columns("Nodes that make the paths through them fair.")] = None,
-    unfair: Annotated[f.Words, f.text("An unfair path, such as 'sex -> job -> pay'. May be repeated.", "PATH")] = None,
-    features: Annotated[f.Words, f.columns("What the errors should not depend on.")] = None,
-    population_shares: f.Shares = None,
-    known_probability: f.Known = None,
-    deterministic: f.Deterministic = None,
-    selected: f.Selected = None,
-    counts: f.Counts = None,
-    weights: f.Weights = None,
-    cluster: Annotated[str | None, f.column("Rows that are not independent share a value here.")] = None,
-    id: f.Id = None,
-    categorical: Annotated[f.Words, f.columns("Columns whose numbers are codes.")] = None,
-    ordered: Annotated[f.Words, f.text("A column's levels, lowest first.", "COLUMN=A,B,...")] = None,
-    missing: Annotated[f.Words, f.text("A column's codes for unknown.", "COLUMN=A,B,...")] = None,
-    sample: Annotated[int | None, f.number("Work on a stratified sample of this many rows.")] = None,
-    alpha: f.Alpha = None,
-    tolerance: Annotated[
-        float | None, f.number("The largest gap that does not matter. Default for rates: at most 0.02.")
-    ] = None,
-    seed: f.Seed = None,
-    only: Annotated[f.Words, f.columns("Run these analyses alone.")] = None,
-    skip: Annotated[f.Words, f.columns("Leave these analyses out.")] = None,
-    title: Annotated[str | None, f.text("The report's title.")] = None,
     data: Annotated[Path | None, f.file("A table to use in place of the audit.toml's.")] = None,
-    encoding: f.Encoding = None,
-    delimiter: f.Delimiter = None,
-    decimal: f.Decimal = None,
-    day_first: f.DayFirst = None,
-    sheet: f.Sheet = None,
-    skip_rows: f.SkipRows = None,
-    skip_footer: f.SkipFooter = None,
+    **flags: Any,
 ) -> None:
     """Audit a table, with every analysis that the inputs allow.
 
     For example: causalfair audit loans.csv --protected race --prediction approved --outcome repaid --covariates
     income,debt --out report.html
     """
-    given_flags = dict(locals())
-    answer = "false" if given_flags.pop("no_favourable") else favourable
+    answer = "false" if no_favourable else favourable
     if answer is not None:
         check_choice("favourable", answer.lower(), _ANSWERS)
-        given_flags["favourable"] = _ANSWERS[answer.lower()]
-    _run(given_flags | {"impact_tables": {} if impact_tables else None})
+        flags["favourable"] = _ANSWERS[answer.lower()]
+    flags |= {"data": data, "impact_tables": {} if impact_tables else None}
+    _run(source, flags, out=out, json=json, pairs=pairs, fail_on=fail_on, criteria=criteria)
 
 
+@f.with_keywords("min_group")
 def demo(
     name: Annotated[str, Argument(metavar="NAME", help=f"One of {', '.join(NAMES)}.")],
     out: f.Out = None,
     json: f.Json = None,
-    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
+    **flags: Any,
 ) -> None:
     """Audit one of the bundled data sets."""
-    _run(
-        {
-            "source": dataset_folder(name) / "audit.toml",
-            "out": out,
-            "json": json,
-            "min_group": min_group,
-            "fail_on": fail_on,
-            "criteria": criteria,
-        }
-    )
+    _run(dataset_folder(name) / "audit.toml", flags, out=out, json=json, fail_on=fail_on, criteria=criteria)
 
 
+@f.with_keywords(
+    "protected", "graph", *SELECTION, "covariates", "counts", "weights", "min_group", "alpha", "seed", *FILE
+)
 def selection(
     source: Annotated[Path | None, Argument(metavar="[FILE]", help="A table, a graph or an audit.toml.")] = None,
-    protected: f.Protected = None,
-    graph: f.Graph = None,
-    population_shares: f.Shares = None,
-    known_probability: f.Known = None,
-    deterministic: f.Deterministic = None,
-    selected: f.Selected = None,
-    covariates: f.Covariates = None,
-    counts: f.Counts = None,
-    weights: f.Weights = None,
     out: f.Out = None,
     json: f.Json = None,
-    min_group: f.MinGroup = None,
     fail_on: f.FailOn = None,
-    alpha: f.Alpha = None,
-    seed: f.Seed = None,
-    encoding: f.Encoding = None,
-    delimiter: f.Delimiter = None,
-    decimal: f.Decimal = None,
-    day_first: f.DayFirst = None,
-    sheet: f.Sheet = None,
-    skip_rows: f.SkipRows = None,
-    skip_footer: f.SkipFooter = None,
+    **flags: Any,
 ) -> None:
     """Ask whether selection into the data breaks counterfactual fairness."""
-    given_flags = dict(locals())
-    if source is not None and source.suffix.lower() in (".dag", ".dagitty", ".dot", ".gv", ".gml", ".bif"):
-        given_flags |= {"source": None, "graph": str(source)}
-    _run(given_flags | {"only": _SELECTION})
+    from causalfair.analyses.declaration import Topic, audited_analyses
+
+    if source is not None and source.suffix.lower() in _GRAPH_ENDINGS:
+        flags["graph"] = str(source)
+        source = None
+    flags["only"] = [name for name, (analysis, _) in audited_analyses().items() if analysis.topic == Topic.SELECTION]
+    _run(source, flags, out=out, json=json, fail_on=fail_on)
 
 
-def _run(given: dict[str, Any]) -> None:
-    from causalfair.analyses.matching.results import MatchedGaps
-    from causalfair.auditing.running import audit as run_audit
-    from causalfair.auditing.spec import Spec
+def _run(
+    source: Path | None,
+    flags: dict[str, Any],
+    *,
+    out: Path | None,
+    json: Path | None,
+    fail_on: str | None,
+    pairs: Path | None = None,
+    criteria: f.Words = None,
+) -> None:
+    from causalfair.auditing.running import run_audit
     from causalfair.core.inference import Verdict
-    from causalfair.inputs.files.writing import spreadsheet_csv, write_files
-    from causalfair.inputs.graph.files import is_graph_file
+    from causalfair.inputs.files.writing import write_files
 
-    source, fail_on, criteria = given.pop("source"), given.pop("fail_on"), f.names(given.pop("criteria", None))
-    out, json, pairs = outputs = [given.pop(key, None) for key in _OUTPUTS]
     if fail_on is not None or criteria:
         fail_on = (fail_on or "violated").lower().replace("-", "_")
-        check_choice("fail_on", fail_on, [str(verdict) for verdict in Verdict][:3])
-    has_spec = source is not None and source.suffix.lower() == ".toml"
-    spec, keys = Spec.of(source if has_spec else {"data": source and str(source)}), f.keywords(given)
-    for key in ("data", "graph"):
-        # A flag's path starts from here, and the spec's from its own folder.
-        if key in keys and (key == "data" or is_graph_file(keys[key])):
-            keys[key] = str(Path(keys[key]).absolute() if has_spec else keys[key])
-    tables = {name: {key: keys[key] for key in table if key in keys} for name, table in spec.tables.items()}
-    spec = spec.updated(tables).updated(keys)
-    parts = (spec.shared, *spec.tables.values())
-    files = [part[key] for part in parts for key in ("data", "survey") if key in part]
-    files += [part["graph"] for part in parts if is_graph_file(part.get("graph"))]
-    f.check_outputs(outputs, [source, *map(spec.path, files)])
+        check_choice("fail_on", fail_on, [str(verdict) for verdict in Verdict if verdict != Verdict.SATISFIED])
+    spec = _spec(source, f.keywords(flags))
+    f.check_outputs([out, json, pairs], [source, *spec.files()])
 
-    result, contents = run_audit(spec), dict[Path, str | bytes]()
-    failed = fail_on is not None and result.worst(criteria).rank <= Verdict(fail_on).rank
+    result = run_audit(spec)
+    failed = fail_on is not None and result.worst(f.names(criteria)).rank <= Verdict(fail_on).rank
+    contents: dict[Path, str | bytes] = {}
     if out is not None:
         contents[out] = result.to_html()
     if json is not None and str(json) != "-":
         contents[json] = result.to_json()
     if pairs is not None:
-        matched = [each for each in result.results.values() if isinstance(each, MatchedGaps)]
-        if not matched:
-            raise DataError("--pairs needs a match. Name the columns to match on with covariates=.")
-        contents[pairs] = spreadsheet_csv(matched[0].review())
+        contents[pairs] = _pairs(result)
     write_files(contents)
     if str(json) == "-":
         print(result.to_json(), end="")
@@ -189,3 +123,27 @@ def _run(given: dict[str, Any]) -> None:
         print(f"\nWrote {written}." if written else "\nFor plots and tables, add --out report.html.")
     if failed:
         raise GateFailed
+
+
+def _spec(source: Path | None, keys: dict[str, Any]) -> "Spec":
+    """The spec in a file, or that of a table, with the flags in place of its keys: in its tables too."""
+    from causalfair.auditing.spec import Spec, is_file
+
+    has_spec = source is not None and source.suffix.lower() == ".toml"
+    spec = Spec.of(source if has_spec else {"data": source and str(source)})
+    for key, value in keys.items():
+        if key in KEYWORDS and is_file(value, KEYWORDS[key].form):
+            # A flag's path starts from here, and the spec's from its own folder.
+            keys[key] = str(Path(value).absolute() if has_spec else value)
+    tables = {name: {key: keys[key] for key in table if key in keys} for name, table in spec.tables.items()}
+    return spec.updated(tables).updated(keys)
+
+
+def _pairs(audit: "Audit") -> str | bytes:
+    from causalfair.analyses.matching.results import MatchedGaps
+    from causalfair.inputs.files.writing import spreadsheet_csv
+
+    for result in audit.results.values():
+        if isinstance(result, MatchedGaps):
+            return spreadsheet_csv(result.review())
+    raise DataError("--pairs needs a match. Name the columns to match on with covariates=.")

@@ -1,17 +1,20 @@
 """The flags that commands share, and turning their text into keywords."""
 
 import csv
+import inspect
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 from causalfair.core.errors import DataError
+from causalfair.core.keywords import KEYWORDS, Form
 
 Words = list[str] | None
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def _flag(help: str, metavar: str) -> Any:
@@ -38,73 +41,61 @@ def text(help: str, metavar: str = "TEXT") -> Any:
     return _flag(help, metavar)
 
 
-Protected = Annotated[Words, columns("The column that holds the groups; several for intersections.")]
-Prediction = Annotated[str | None, column("The decision or score under audit.")]
-Outcome = Annotated[str | None, column("What really happened. With no prediction, this is what is audited.")]
-Covariates = Annotated[Words, columns("What makes people comparable.")]
-Graph = Annotated[str | None, file("A causal graph, or one written out: 'sex -> job -> pay; sex -> pay'.")]
-Shares = Annotated[Words, text("Each group's share of the population, or its count.", "GROUP=N,...")]
-Known = Annotated[Words, text("A chance of selection known to occur in a group.", "GROUP=P")]
-Deterministic = Annotated[bool | None, Option("--deterministic", help="Selection follows a fixed rule.")]
-Selected = Annotated[str | None, column("In a table of the whole population, who was selected.")]
-Counts = Annotated[str | None, column("How many people each row stands for.")]
-Weights = Annotated[str | None, column("Sampling weights.")]
-Id = Annotated[str | None, column("What identifies a row.")]
-Alpha = Annotated[float | None, number("One minus the confidence of intervals. Default 0.05.")]
-Seed = Annotated[int | None, number("For every random step. Default 0.")]
-Encoding = Annotated[str | None, text("The file's encoding, if it is misread.")]
-Delimiter = Annotated[str | None, text("What separates the file's cells, if it is misread.")]
-Decimal = Annotated[str | None, text("The decimal mark, '.' or ','.")]
-Sheet = Annotated[str | None, text("The sheet of a workbook.")]
-SkipRows = Annotated[int | None, number("How many rows stand above the header.")]
-SkipFooter = Annotated[int | None, number("How many filled rows, such as totals, stand under the table.")]
-DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")]
-MinGroup = Annotated[int | None, number("Withhold what rests on fewer people. Default 5; 1 shows all.")]
 Out = Annotated[Path | None, file("Write the report as one HTML page.")]
 Json = Annotated[Path | None, file("Write the results as JSON; '-' prints them in place of the summary.")]
 FailOn = Annotated[str | None, text("Exit with 1 on this or worse: violated, not_estimable, inconclusive.", "VERDICT")]
 Criteria = Annotated[Words, columns("Apply --fail-on to these criteria or analyses alone.")]
 
-FILE_OPTIONS = ("encoding", "delimiter", "decimal", "day_first", "sheet", "skip_rows", "skip_footer")
-_NAMES = ("protected", "covariates", "exact", "given", "features", "resolving", "categorical", "only", "skip")
-_IN_MESSAGES = (
-    *_NAMES,
-    *FILE_OPTIONS,
-    "prediction",
-    "outcome",
-    "focal",
-    "reference",
-    "positive",
-    "threshold",
-    "favourable",
-    "counts",
-    "weights",
-    "cluster",
-    "id",
-    "ordered",
-    "missing",
-    "sample",
-    "target",
-    "alpha",
-    "tolerance",
-    "seed",
-    "min_group",
-    "graph",
-    "distance",
-    "neighbours",
-    "caliper",
-    "effect",
-    "unfair",
-    "population_shares",
-    "known_probability",
-    "selected",
-    "units",
-    "reserved",
-    "criteria",
-    "fail_on",
-    "combine",
-    "principle",
-)
+
+# How typer reads a keyword of each form, and what its help shows for the value.
+_SPELLINGS: dict[Form, tuple[Any, str]] = {
+    Form.COLUMN: (str, "COLUMN"),
+    Form.COLUMNS: (list[str], "A,B,..."),
+    Form.NAMES: (list[str], "A,B,..."),
+    Form.GROUPS: (list[str], "GROUP"),
+    Form.POSITIVE: (list[str], "[COLUMN=]LABEL"),
+    Form.BY_COLUMN: (list[str], "COLUMN=A,B,..."),
+    Form.BY_GROUP: (list[str], "GROUP=N,..."),
+    Form.WIDTHS: (str, "N|COLUMN=N,..."),
+    Form.PATHS: (list[str], "PATH"),
+    Form.WHOLE_NUMBER: (int, "NUMBER"),
+    Form.NEIGHBOURS: (int, "NUMBER"),
+    Form.NUMBER: (float, "NUMBER"),
+    Form.TEXT: (str, "TEXT"),
+    Form.GRAPH: (str, "FILE"),
+}
+_NEGATIONS = {"day_first": "/--month-first"}
+# Keywords that have a flag, which an error's message then spells as one.
+_FLAGS = {"units", "reserved", "criteria", "fail_on", "combine", "principle", "favourable"}
+
+
+def with_keywords(*keys: str) -> Callable[[Command], Command]:
+    """Give a command a flag for each of these shared keywords. It receives them through its `**`."""
+
+    def add_flags(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_shared_flag(key))
+            for key in keys
+        ]
+        vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+        _FLAGS.update(keys)
+        return command
+
+    return add_flags
+
+
+def _shared_flag(key: str) -> Any:
+    keyword = KEYWORDS[key]
+    if keyword.form == Form.SWITCH:
+        return Annotated[bool | None, Option(_as_flag(key) + _NEGATIONS.get(key, ""), help=keyword.summary)]
+    kind, metavar = _SPELLINGS[keyword.form]
+    return Annotated[kind | None, _flag(keyword.summary, metavar)]
+
+
+def _as_flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
 
 
 def names(words: Words) -> list[str]:
@@ -124,7 +115,7 @@ def amounts(flag: str, words: Words) -> dict[str, Any]:
     for part in (part for word in words or [] for part in re.split(r"(?<=\d),\s*(?=[^=]*=)", word)):
         label, _, amount = part.rpartition("=")
         if not label or not re.fullmatch(r"\s*\d*\.?\d+(e-?\d+)?\s*", amount):
-            raise DataError(f"--{flag.replace('_', '-')} takes NAME=NUMBER, not {part!r}.")
+            raise DataError(f"{_as_flag(flag)} takes NAME=NUMBER, not {part!r}.")
         found[label.strip()] = int(amount) if amount.strip().isdigit() else float(amount)
     return found
 
@@ -138,24 +129,26 @@ def _lists_by_column(flag: str, words: list[str]) -> dict[str, list[str]]:
 def keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as the keys of a spec."""
     given = {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
-    for key, value in given.items():
-        if key in _NAMES:
-            given[key] = names(value)
-        elif key in ("focal", "reference"):
-            given[key] = labels(value)
-        elif key in ("population_shares", "known_probability"):
-            given[key] = amounts(key, value)
-        elif key in ("ordered", "missing"):
-            given[key] = _lists_by_column(key, value)
-        elif key == "caliper":
-            given[key] = amounts(key, [value]) if "=" in value else amounts(key, [f"all={value}"])["all"]
-        elif key == "positive":
+    return {key: _parsed(key, value) if key in KEYWORDS else value for key, value in given.items()}
+
+
+def _parsed(key: str, value: Any) -> Any:
+    match KEYWORDS[key].form:
+        case Form.COLUMNS | Form.NAMES:
+            return names(value)
+        case Form.GROUPS:
+            return labels(value)
+        case Form.BY_GROUP:
+            return amounts(key, value)
+        case Form.BY_COLUMN:
+            return _lists_by_column(key, value)
+        case Form.WIDTHS:
+            return amounts(key, [value]) if "=" in value else amounts(key, [f"all={value}"])["all"]
+        case Form.POSITIVE:
             # A label may hold an equals sign, as '<=50K' does.
             parts = [re.fullmatch(r"([^=<>!]+)=(.+)", word) for word in value]
-            given[key] = {part[1]: labels([part[2]]) for part in parts if part} if all(parts) else labels(value)
-        elif key == "delimiter":
-            given[key] = "\t" if value in (r"\t", "tab") else value
-    return given
+            return {part[1]: labels([part[2]]) for part in parts if part} if all(parts) else labels(value)
+    return "\t" if key == "delimiter" and value in (r"\t", "tab") else value
 
 
 def in_flags(message: str) -> str:
@@ -164,8 +157,8 @@ def in_flags(message: str) -> str:
     message = re.sub(r"\b(missing|positive)=\{'([^']*)': \['?([^\]']*)'?\]\}", r"\1='\2=\3'", message)
     message = re.sub(r"\b(categorical)=\[('[^']*')\]", r"\1=\2", message)
     return re.sub(
-        rf"(?<!\S)({'|'.join(_IN_MESSAGES)})=(?=(['\w\[{{-])?)",
-        lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]),
+        rf"(?<!\S)({'|'.join(sorted(_FLAGS))})=(?=(['\w\[{{-])?)",
+        lambda found: f"{_as_flag(found[1])} " if found[2] else _as_flag(found[1]),
         message,
     )
 

@@ -1,38 +1,29 @@
 """The commands that come before an audit: drafting its spec, and reading its graph."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 from causalfair.cli import flags as f
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.escaping import printable
+from causalfair.core.keywords import FILE
 
 
+@f.with_keywords("protected", "prediction", "outcome", "covariates", *FILE)
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="The table to be audited.")],
     out: Annotated[Path, f.file("Where to write. Default audit.toml; never replaced.")] = Path("audit.toml"),
-    protected: f.Protected = None,
-    prediction: f.Prediction = None,
-    outcome: f.Outcome = None,
-    covariates: f.Covariates = None,
-    encoding: f.Encoding = None,
-    delimiter: f.Delimiter = None,
-    decimal: f.Decimal = None,
-    day_first: f.DayFirst = None,
-    sheet: f.Sheet = None,
-    skip_rows: f.SkipRows = None,
-    skip_footer: f.SkipFooter = None,
+    **flags: Any,
 ) -> None:
     """Write a commented audit.toml from a file's columns."""
-    given = f.keywords({key: value for key, value in locals().items() if key not in ("data", "out")})
     from causalfair.auditing.draft import draft_spec
     from causalfair.inputs.files.writing import write_files
 
     if out.exists():
         raise DataError(f"{str(out)!r} already exists. Remove it, or name another file with --out.")
-    write_files({out: draft_spec(data, out.parent, given)})
+    write_files({out: draft_spec(data, out.parent, f.keywords(flags))})
     print(printable(f"Wrote {out}. Name the columns' roles in it, then run: causalfair audit {out}"))
 
 

@@ -66,6 +66,10 @@ class Keyword:
     must_apply: bool = False
     changes_the_table: bool = False
 
+    @property
+    def summary(self) -> str:
+        return self.description.partition(". ")[0].removesuffix(".") + "."
+
 
 ROLES = {
     "data": Keyword(
@@ -77,7 +81,9 @@ ROLES = {
         "The column that holds the groups; several give their intersections. An intersection's label is a tuple.",
     ),
     "prediction": Keyword(str, Form.COLUMN, "The decision or score under audit."),
-    "outcome": Keyword(str, Form.COLUMN, "What really happened."),
+    "outcome": Keyword(
+        str, Form.COLUMN, "What really happened; an audit with no prediction audits this, as it would pay."
+    ),
     "covariates": Keyword(
         Names,
         Form.COLUMNS,
@@ -172,6 +178,14 @@ SELECTION = {
     "deterministic": Keyword(bool, Form.SWITCH, "Selection follows a fixed rule, so that some people are sure of it."),
     "selected": Keyword(str, Form.COLUMN, "In a table of the whole population, the column that marks those selected."),
 }
+BOUNDS = {
+    "gamma": Keyword(
+        float,
+        Form.NUMBER,
+        "How far the unseen may differ from the seen, as an odds ratio of 1 or more. The default is the worst case.",
+        must_apply=True,
+    ),
+}
 TABLE = {
     "counts": Keyword(
         str,
@@ -221,7 +235,7 @@ AUDIT = {
     "caveats": Keyword(list[str], Form.SENTENCES, "Sentences for the report's list of what the audit does not show."),
     "min_group": Keyword(int, Form.WHOLE_NUMBER, "Withhold what rests on fewer people, by default 5; 1 shows all."),
 }
-KEYWORDS = ROLES | MATCHING | PATHS | SELECTION | TABLE | INFERENCE | AUDIT | FILE
+KEYWORDS = ROLES | MATCHING | PATHS | SELECTION | BOUNDS | TABLE | INFERENCE | AUDIT | FILE
 
 
 def refuse_keywords(keywords: Mapping[str, object], reason: str) -> None:

@@ -61,7 +61,7 @@ def public(thing: Public) -> Public:
     """
     if inspect.isclass(thing):
         thing.__doc__ = _completed(thing, thing.__init__)
-        thing.__init__ = _checking_keywords(thing.__init__)
+        thing.__init__ = _checking_keywords(thing.__init__)  # type: ignore[method-assign]
         return thing
     checked = _checking_keywords(thing)
     checked.__doc__ = _completed(thing, thing)

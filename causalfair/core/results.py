@@ -12,7 +12,7 @@ import pandas as pd
 
 from causalfair.core import plotting
 from causalfair.core.escaping import printable
-from causalfair.core.inference import Estimate, Verdict
+from causalfair.core.inference import Estimate, Unit, Verdict
 from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text, number
 
@@ -81,6 +81,12 @@ def tabulate(estimates: Iterable[Estimate], alpha: float) -> pd.DataFrame:
     )
 
 
+def estimate_fields(estimates: Iterable[Estimate], alpha: float) -> dict[str, Any]:
+    """The fields of a result that its estimates give."""
+    terms = list(estimates)
+    return {"_table": tabulate(terms, alpha), "units": {term.term: term.unit for term in terms if term.defined}}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result:
     """The immutable outcome of one analysis.
@@ -89,12 +95,13 @@ class Result:
     the worst of `group_verdicts[criterion]`, where groups are compared. `remarks` are further findings.
     `assumptions` says what must hold for the causal reading and whom the estimates describe. `rows` accounts for
     the input, `columns` gives the kind taken for each column, `blanks` counts the blanks in each, `notes` flags
-    what looked odd in them, and `details` holds supporting tables by title.
+    what looked odd in them, `details` holds supporting tables by title, and `units` gives each term's unit.
     """
 
     analysis: str
     title: str
     _table: pd.DataFrame
+    units: Mapping[str, Unit] = field(default_factory=dict)
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict)
     group_verdicts: Mapping[str, Mapping[Label, Verdict]] = field(default_factory=dict)
@@ -108,7 +115,7 @@ class Result:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("verdicts", "reasons", "columns", "blanks", "details", "settings"):
+        for name in ("units", "verdicts", "reasons", "columns", "blanks", "details", "settings"):
             object.__setattr__(self, name, FrozenDict(getattr(self, name)))
         by_group = {criterion: FrozenDict(self.group_verdicts.get(criterion, {})) for criterion in self.verdicts}
         object.__setattr__(self, "group_verdicts", FrozenDict(by_group))
@@ -155,6 +162,14 @@ class Result:
                 "details": self.details,
             }.items()
         }
+
+    def _overview(self) -> pd.DataFrame | None:
+        """A table that a report shows in place of the headline, where the terms are no estimates."""
+        return None
+
+    def _people_compared(self) -> dict[Label, int]:
+        """For each group whose figures rest on only some people, the number on the side that has fewer."""
+        return {}
 
     def _opening(self) -> list[str]:
         verdicts = [

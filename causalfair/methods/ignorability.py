@@ -33,6 +33,10 @@ class SelectionAnalysis(Result):
     ancestrally_closed: bool
     _graph: CausalGraph
 
+    def _overview(self) -> pd.DataFrame:
+        shown = self._table[["term", "estimate", "verdict", "note"]]
+        return shown.rename(columns={"term": "column", "estimate": "open paths"})
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The graph with the open paths, and the paths by which selection opens them."""
         graph = self._graph.with_latent_parents()

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from causalfair.analyses.matching.results import MatchedResult
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.protocols import Label
 from causalfair.core.results import Result
 from causalfair.core.wording import label_text
 from causalfair.inputs.tables import Table, as_names, column_names, load_table
-from causalfair.methods.matched_means.usage import Match, match_weights
 
-_READING = ("counts", "categorical", "ordered", "missing", "sample", "seed")
+_TABLE_KEYS = ("counts", "categorical", "ordered", "missing", "sample", "seed")
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,9 @@ class Census:
         roles = (keys.get("prediction"), keys.get("outcome"))
         labelled = [name for name, kind in result.columns.items() if kind != "numeric" and name not in roles]
         groups = dict(self._people(protected, keys, filled)) if protected else {}
-        for match in result._matches if isinstance(result, MatchedResult) else ():
-            label = label_text(match.comparison.label)
-            if people := _matched(match):
-                groups[label] = min(people, groups.get(label, people))
+        for group, people in result._people_compared().items():
+            if people:
+                groups[label_text(group)] = min(people, groups.get(label_text(group), people))
         labels = {name: self._people([name], keys) for name in labelled if name in present}
         given, reference = as_names(result.settings.get("given")), result.settings.get("reference")
         if not (given and protected):
@@ -61,14 +58,16 @@ class Census:
         return Headcount(groups, labels, _sharing(table, protected, given, filled, reference))
 
     def _people(self, names: list[str], keys: Mapping[str, Any], filled: str | None = None) -> dict[str, int]:
-        if (question := repr((names, filled, [keys.get(key) for key in (*_READING, "threshold")]))) not in self._known:
+        if (
+            question := repr((names, filled, [keys.get(key) for key in (*_TABLE_KEYS, "threshold")]))
+        ) not in self._known:
             table = self._table(names, keys, filled)
             cells, examples = table.cells(names)
             self._known[question] = _by_label(table, names, examples, np.bincount(cells, _counts(table, filled)))
         return self._known[question]
 
     def _table(self, names: list[str], keys: Mapping[str, Any], filled: str | None) -> Table:
-        table_options = {key: keys[key] for key in _READING if keys.get(key) is not None}
+        table_options = {key: keys[key] for key in _TABLE_KEYS if keys.get(key) is not None}
         if filled is not None and filled not in names and keys.get("threshold") is not None:
             table_options["thresholds"] = {filled: keys["threshold"]}
         return load_table(self.data, [names, filled], **table_options)
@@ -85,12 +84,6 @@ def _labels(table: Table, names: list[str], examples: IntArray) -> Iterable[tupl
 def _by_label(table: Table, names: list[str], examples: IntArray, people: NDArray[Any]) -> dict[str, int]:
     sizes = zip(_labels(table, names, examples), people, strict=True)
     return {label_text(label): int(size) for label, size in sizes if None not in label}
-
-
-def _matched(match: Match) -> int:
-    """The people on the side of a match that uses fewer."""
-    counts = match.comparison.table.counts * (match_weights(match.usages()) > 0)
-    return int(min(counts @ match.comparison.focal, counts @ ~match.comparison.focal))
 
 
 def _sharing(

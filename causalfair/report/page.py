@@ -12,17 +12,10 @@ from causalfair.core.escaping import printable
 from causalfair.core.plotting import image
 from causalfair.core.results import cell_text
 from causalfair.inputs.graph import CausalGraph
-from causalfair.report.summary import QUESTIONS, Section, Summary
+from causalfair.report.summary import Section, Summary
 from causalfair.report.tables import grid, headline_grid, sole_group
 
 _MOST_DRAWN_NODES = 60
-_DRAW_THE_GRAPH = ("path_effects", "selection_analysis")  # in their first figure
-_KEYS = {
-    "check_markov": "a _||_ b | c says that a and b are unrelated once c is held equal. Each figure should be near 0.",
-    "check_faithfulness": "a ~ b | c says that a and b are related when c is held equal. No figure should be 0.",
-    "selection_analysis": "noise(x) stands for all the causes of x that are not drawn.",
-    "instrumental_inequality": "Only a figure above 1 shows a direct effect.",
-}
 
 
 def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping[str, Any]) -> str:
@@ -37,12 +30,10 @@ def render_page(summary: Summary, graph: CausalGraph | None, provenance: Mapping
     environment.filters.update(grid=grid, headline=headline_grid, sole_group=sole_group, label=cell_text)
     drawable = graph is None or len(graph.nodes) <= _MOST_DRAWN_NODES
     figures = {section.name: _figures(section, drawable) for section in summary.sections}
-    is_drawn = any(figures.get(name) for name in _DRAW_THE_GRAPH)
+    is_drawn = any(figures[each.name] for each in summary.sections if each.reporting.figures == "graph first")
     return environment.get_template("page.html").render(
         summary=summary,
         figures=figures,
-        questions=QUESTIONS,
-        keys=_KEYS,
         graph_image=_source(graph.plot) if graph is not None and drawable and not is_drawn else None,
         spec=tomlkit.dumps(_without_blanks(provenance["spec"])),
         provenance=provenance,
@@ -56,9 +47,11 @@ def _visible(value: Any) -> Any:
 
 
 def _figures(section: Section, with_graphs: bool) -> dict[str, str]:
-    if section.name == "instrumental_inequality" or not section.result.tidy()["estimate"].notna().any():
+    if section.reporting.figures == "none" or not section.result.tidy()["estimate"].notna().any():
         return {}
-    figures = list(section.result.figures().items())[section.name in _DRAW_THE_GRAPH and not with_graphs :]
+    figures = list(section.result.figures().items())
+    if section.reporting.figures == "graph first" and not with_graphs:
+        del figures[0]
     return {caption: _source(draw) for caption, draw in figures}
 
 

@@ -1,64 +1,18 @@
 """An audit's findings, arranged by the plain question that each answers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from causalfair.analyses.declaration import Reporting, Topic, audited_analyses
 from causalfair.core.inference import Verdict
 from causalfair.core.results import Result
 from causalfair.core.wording import count_of, joined
 
-QUESTIONS = {
-    "group_metrics": "Do the groups get different decisions?",
-    "impact_tables": "What are the impact ratios?",
-    "compare_models": "How do the models compare?",
-    "score_metrics": "Do the groups' numbers differ?",
-    "matched_metrics": "Are comparable people treated differently?",
-    "matched_metrics_sensitivity": "Could something unmeasured explain the matched gaps?",
-    "matched_thresholds": "Do the matched gaps depend on the threshold?",
-    "match": "Is there a gap between comparable people?",
-    "match_sensitivity": "Could something unmeasured explain the matched gap?",
-    "path_effects": "By which paths does the gap arise?",
-    "path_effects_by": "Where does the direct effect arise?",
-    "path_effects_sensitivity": "Could something unmeasured explain the direct effect?",
-    "instrumental_inequality": "Is there a direct effect whatever the hidden causes?",
-    "counterfactual_fairness": "Would the same person be treated differently in another group?",
-    "error_fairness": "Do the errors fall on particular people?",
-    "stage_bias": "At which stage does bias enter?",
-    "selection_analysis": "By the graph, does selection into the data break counterfactual fairness?",
-    "selection_bound": "Do the groups' numbers in the data show harmful selection?",
-    "selection_test": "Does the population show harmful selection?",
-    "selection_damage": "How far does selection mislead a fitted model?",
-    "baseline_models": "What would an unaware model and an adapted one do?",
-    "check_markov": "Do the data agree with the graph's missing arrows?",
-    "check_faithfulness": "Do the graph's arrows show in the data?",
-}
-_CRITERIA = {
-    "four_fifths": "four-fifths rule",
-    "anti_classification": "anti-classification",
-    "adverse_impact": "absence of adverse impact",
-    "mean_parity": "equal means",
-    "conditional_mean_parity": "equal means given the permissible traits",
-    "indirect_effect": "absence of an indirect effect",
-    "error_parity": "equal mean errors",
-    "direct_effect": "absence of a direct effect",
-    "path_specific_fairness": "absence of an effect along unfair paths",
-    "ignorability": "ignorability of selection",
-    "bound": "selection bound",
-    "markov": "Markov condition",
-}
+# A numeric protected column with more groups than this is taken for a quantity, such as age.
 _MOST_CODES = 15
-_DEPTHS = {
-    "group_metrics": "Overall",
-    "score_metrics": "Overall",
-    "matched_metrics": "Like for like",
-    "match": "Like for like",
-    "path_effects": "By the causal graph",
-    "counterfactual_fairness": "For the same person",
-}
-_ASSUMPTION_CHECKS = ("check_", "selection_")
-_CAUSAL = ("path_effects", "counterfactual_fairness", "selection_analysis")
+_FINDINGS_WITHOUT_DIGEST = 5
 
 
 @dataclass(frozen=True)
@@ -78,6 +32,8 @@ class Finding:
 class Section:
     name: str
     question: str
+    topic: Topic
+    reporting: Reporting
     findings: list[Finding]
     result: Result
 
@@ -93,39 +49,54 @@ class Summary:
     notes: list[str]
     limits: list[str]
     skipped: dict[str, str]
+    questions: dict[str, str]
 
     @property
     def main_findings(self) -> list[tuple[str, Finding]]:
         """The worst finding at each depth, from the raw gap to its causes. A short audit needs no digest."""
         found: dict[str, Finding] = {}
         for section in self.sections:
-            if section.name in _DEPTHS and section.findings:
-                found.setdefault(_DEPTHS[section.name], min(section.findings, key=lambda each: each.verdict.rank))
-        return list(found.items()) if len(found) > 1 and sum(len(each.findings) for each in self.sections) > 5 else []
+            if section.reporting.is_main and section.findings:
+                found.setdefault(section.topic.value, min(section.findings, key=lambda each: each.verdict.rank))
+        is_long = sum(len(section.findings) for section in self.sections) > _FINDINGS_WITHOUT_DIGEST
+        return list(found.items()) if is_long and len(found) > 1 else []
 
 
 def summarise(
     title: str, results: Mapping[str, Result], skipped: Mapping[str, str], spec: Mapping[str, Any]
 ) -> Summary:
-    sections = [Section(name, QUESTIONS[name], _findings(name, result), result) for name, result in results.items()]
-    notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
-    notes += _unbanded(results)
-    lacking = {name: f"{reason.rstrip('.')}." for name, reason in skipped.items()}
+    headings = _headings()
+    sections = []
+    for name, result in results.items():
+        question, topic, reporting = headings[name]
+        sections.append(Section(name, question, topic, reporting, _findings(result, reporting), result))
+    notes = dict.fromkeys(note for result in results.values() for note in result.notes)
+    raw = [section.result for section in sections if section.reporting.is_main and section.topic == Topic.RAW_GAPS]
     return Summary(
-        title,
-        _scope(spec, results),
-        _tally(results),
-        sections,
-        notes,
-        [*spec.get("caveats", ()), *_limits(results)],
-        lacking,
+        title=title,
+        scope=_scope(spec, raw) if any(section.reporting.is_main for section in sections) else "",
+        tally=_tally(sections),
+        sections=sections,
+        notes=[*notes, *(_unbanded(raw[0]) if raw else ())],
+        limits=[*spec.get("caveats", ()), *_limits(sections)],
+        skipped={name: f"{reason.rstrip('.')}." for name, reason in skipped.items()},
+        questions={name: headings[name][0] for name in skipped},
     )
 
 
-def _unbanded(results: Mapping[str, Result]) -> list[str]:
+def _headings() -> dict[str, tuple[str, Topic, Reporting]]:
+    """The question, the topic and the presentation of each analysis and each follow-up."""
+    headings = {}
+    for name, (analysis, rules) in audited_analyses().items():
+        headings[name] = analysis.question, analysis.topic, analysis.reporting
+        for method, follow_up in rules.follow_ups.items():
+            headings[f"{name}_{method}"] = follow_up.question, analysis.topic, follow_up.reporting
+    return headings
+
+
+def _unbanded(raw: Result) -> list[str]:
     """A note on a protected column that seems to be a quantity."""
-    raw = results.get("group_metrics") or results.get("score_metrics")
-    if raw is None or len(set(raw.tidy()["group"])) <= _MOST_CODES:
+    if len(set(raw.tidy()["group"])) <= _MOST_CODES:
         return []
     return [
         f"Each value of {name} is a group of its own, which leaves few people in each. If it is a quantity such as "
@@ -135,37 +106,37 @@ def _unbanded(results: Mapping[str, Result]) -> list[str]:
     ]
 
 
-def _scope(spec: Mapping[str, Any], results: Mapping[str, Result]) -> str:
+def _scope(spec: Mapping[str, Any], raw: Sequence[Result]) -> str:
     """What was audited, and which way is good, so that a reader can catch a wrong setting."""
     audited = spec.get("prediction", spec.get("outcome"))
-    if audited is None or not results.keys() & _DEPTHS:
+    if audited is None:
         return ""
+    positives = [result.settings["positive"] for result in raw if "positive" in result.settings]
     if "threshold" in spec:
         what = f"A positive decision here means {audited} >= {spec['threshold']:.10g}, which"
-    elif "group_metrics" in results:
-        labels = joined(results["group_metrics"].settings["positive"], "or") or "positive"
-        what = f"A positive decision here means that {audited} is {labels}, which"
+    elif positives:
+        what = f"A positive decision here means that {audited} is {joined(positives[0], 'or') or 'positive'}, which"
     else:
         what = f"A higher {audited}"
     return f"{what} is taken to be {'good' if spec.get('favourable', True) else 'bad'} for the person."
 
 
-def _findings(name: str, result: Result) -> list[Finding]:
+def _findings(result: Result, reporting: Reporting) -> list[Finding]:
+    """Criteria that one sentence decides share a finding."""
     shared: dict[tuple[Verdict, str], list[str]] = {}
     for criterion, verdict in result.verdicts.items():
-        words = _CRITERIA.get(criterion, criterion.replace("_", " "))
-        is_matched = name == "matched_metrics" and criterion != "matched_parity"
-        shared.setdefault((verdict, result.reasons[criterion]), []).append("matched " * is_matched + words)
+        words = reporting.criterion_words.get(criterion, criterion.replace("_", " "))
+        shared.setdefault((verdict, result.reasons[criterion]), []).append(words)
     return [Finding(verdict, joined(criteria), reason) for (verdict, reason), criteria in shared.items()]
 
 
-def _tally(results: Mapping[str, Result]) -> str:
+def _tally(sections: Sequence[Section]) -> str:
     sentences = []
-    for checks, one, several in (
+    for are_checks, one, several in (
         (False, "fairness criterion", "fairness criteria"),
         (True, "check of assumptions", "checks of assumptions"),
     ):
-        own = [result for name, result in results.items() if name.startswith(_ASSUMPTION_CHECKS) == checks]
+        own = [section.result for section in sections if section.reporting.checks_assumptions == are_checks]
         counts = Counter(verdict for result in own for verdict in result.verdicts.values())
         parts = [f"{counts[verdict]} {verdict.replace('_', ' ')}" for verdict in Verdict if counts[verdict]]
         if parts:
@@ -173,20 +144,8 @@ def _tally(results: Mapping[str, Result]) -> str:
     return " ".join(sentences)
 
 
-def _limits(results: Mapping[str, Result]) -> list[str]:
-    ran = {name for name, result in results.items() if len(result.tidy())}
-    verdicts = {criterion: verdict for result in results.values() for criterion, verdict in result.verdicts.items()}
-    limits = []
-    if verdicts.get("markov") == Verdict.VIOLATED:
-        limits.append("The data contradict the causal graph. Mend it before you rely on any finding that rests on it.")
-    if ran & {"group_metrics", "score_metrics"}:
-        limits.append("A raw gap shows that groups differ, not why.")
-    if ran & {"matched_metrics", "match"}:
-        limits.append(
-            "A matched gap holds equal only the columns matched on. Something unrecorded could explain it, and "
-            "matching on a stand-in for the group, such as a postcode, hides unfairness."
-        )
-    if ran & set(_CAUSAL):
-        limits.append("Findings about causes hold only if the graph is right, and data can never prove a graph.")
-    limits.append("Inconclusive and not estimable never mean fair. None of this shows intent, or is legal advice.")
-    return limits
+def _limits(sections: Sequence[Section]) -> list[str]:
+    warnings = [each.reporting.if_violated for each in sections if Verdict.VIOLATED in each.result.verdicts.values()]
+    limits = [each.reporting.limit for each in sections if len(each.result.tidy())]
+    always = "Inconclusive and not estimable never mean fair. None of this shows intent, or is legal advice."
+    return list(dict.fromkeys(filter(None, [*warnings, *limits, always])))

@@ -35,10 +35,11 @@ def _lines(summary: Summary) -> Iterator[str]:
             yield from _wrapped(f"{finding.criteria}. {finding.reason}", f"  {finding.label.upper():<15}")
         for remark in section.result.remarks:
             yield from _wrapped(remark)
-        for title, table in section.result.details.items() if section.name == "impact_tables" else ():
+        for title, table in section.result.details.items() if section.reporting.shows_details else ():
             yield from [printable(f"  {title}"), *(f"    {line}" for line in table_lines(table))]
         if section.result.rows.total and (rows := str(section.result.rows)) != accounted:
-            yield from _wrapped(accounted := rows)
+            accounted = rows
+            yield from _wrapped(rows)
     lacking: dict[str, list[str]] = {}
     for name, reason in summary.skipped.items():
         lacking.setdefault(reason, []).append(name)

@@ -53,7 +53,7 @@ def without_values(message: str, names: Collection[str]) -> str:
     return re.sub(r"(?<!\w)(['\"])(.*?)\1(?!\w)", lambda found: found[0] if found[2] in names else "…", message)
 
 
-def _records(table: pd.DataFrame, names: Iterable[str]) -> list[dict[str, Any]]:
+def _records(table: pd.DataFrame, names: Iterable[str]) -> list[dict[Any, Any]]:
     return list(table[[name for name in names if name in table]].to_dict("records"))
 
 
@@ -202,7 +202,7 @@ class _Screen:
 
     def _table(self, table: pd.DataFrame, *, keeps_blanks: bool) -> pd.DataFrame:
         """Rows that name what is withheld go. Others that rest on few people lose their figures, or go too."""
-        rows = table.to_dict("records")
+        rows = _records(table, map(str, table.columns))
         hidden = pd.Series([self._names_few(row) for row in rows], table.index, dtype=bool)
         thin = pd.Series([self._rests_on_few(row) for row in rows], table.index, dtype=bool)
         # A curve is whole without its ends, which every curve has, so their loss needs no note.

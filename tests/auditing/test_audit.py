@@ -5,9 +5,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import causalfair as cf
-from causalfair.auditing.analyses import ANALYSES
+from causalfair.analyses.declaration import audited_analyses
 from causalfair.inputs.datasets import NAMES, dataset_folder
-from causalfair.report.summary import QUESTIONS
 from tests.helpers import assert_same_estimates, covers, value
 
 ROLES = {"protected": "race", "prediction": "approved", "outcome": "repaid"}
@@ -57,7 +56,6 @@ def test_an_audit_equals_its_functions_and_says_what_the_rest_need(loans):
         audit.results["matched_metrics"], cf.matched_metrics(loans, covariates="income", target="all", **ROLES)
     )
     assert "graph" in audit.skipped["path_effects"]
-    assert set(QUESTIONS) >= set(ANALYSES)
     assert json.loads(audit.to_json())["version"] == 1
 
 
@@ -115,7 +113,7 @@ def test_every_analysis_on_request_reaches_the_page(loans):
         "baseline_models": {"outcome": "pay"},
     }
     audit = cf.audit(spec, table)
-    assert set(ANALYSES) - set(audit.results) == {"counterfactual_fairness", "instrumental_inequality"}
+    assert set(audited_analyses()) - set(audit.results) == {"counterfactual_fairness", "instrumental_inequality"}
     assert value(audit.results["match"], "gap") == pytest.approx(-500, abs=40)
     assert audit.to_html().count("<section id=") == len(audit.results)
 

@@ -32,7 +32,7 @@ def test_no_failure_looks_like_the_gate(run, monkeypatch, error, status):
     def fail(spec):
         raise error
 
-    monkeypatch.setattr(running, "audit", fail)
+    monkeypatch.setattr(running, "run_audit", fail)
     assert run(GATE)[0] == status
 
 

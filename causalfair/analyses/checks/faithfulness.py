@@ -11,6 +11,7 @@ from causalfair.analyses.checks.results import (
     provenance,
     statement_table,
 )
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core.errors import GraphError
 from causalfair.core.inference import Estimate, Verdict, check_alpha, pick_tolerance, worst
 from causalfair.core.keywords import refuse_keywords
@@ -32,6 +33,19 @@ Judged = tuple[Estimate, Verdict]
 Strength = Callable[[str, str], float]
 
 
+@analysis(
+    "Do the graph's arrows show in the data?",
+    Topic.GRAPH_CHECKS,
+    in_audit=InAudit(
+        place=2,
+        lacks=lambda offer: "a causal graph (graph)" if offer.graph is None else "",
+        is_incidental=lambda offer: True,
+    ),
+    reporting=Reporting(
+        checks_assumptions=True,
+        legend="a ~ b | c says that a and b are related when c is held equal. No figure should be 0.",
+    ),
+)
 def check_faithfulness(
     data_or_model: Any,
     graph: Any = None,

@@ -9,6 +9,7 @@ from causalfair.analyses.checks.results import (
     provenance,
     statement_table,
 )
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core.inference import Verdict, check_alpha, pick_tolerance, worst
 from causalfair.core.wording import count_of
 from causalfair.inputs.graph import as_graph
@@ -19,6 +20,21 @@ from causalfair.methods.dependence.missing_arrows import CORRELATION_TOLERANCE, 
 from causalfair.methods.dependence.statements import markov_basis
 
 
+@analysis(
+    "Do the data agree with the graph's missing arrows?",
+    Topic.GRAPH_CHECKS,
+    in_audit=InAudit(
+        place=1,
+        is_incidental=lambda offer: True,
+        if_empty="a graph that data could contradict: this one separates no two observed nodes",
+    ),
+    reporting=Reporting(
+        checks_assumptions=True,
+        if_violated="The data contradict the causal graph. Mend it before you rely on any finding that rests on it.",
+        legend="a _||_ b | c says that a and b are unrelated once c is held equal. Each figure should be near 0.",
+        criterion_words={"markov": "Markov condition"},
+    ),
+)
 def check_markov(
     data: Any,
     graph: Any,

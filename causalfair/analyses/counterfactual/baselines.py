@@ -9,9 +9,11 @@ import pandas as pd
 
 from causalfair.analyses.counterfactual.draws import RowDraws
 from causalfair.analyses.counterfactual.fairness import counterfactual_fairness
+from causalfair.analyses.declaration import InAudit, Topic, analysis
 from causalfair.core.arrays import FloatArray, chunks
 from causalfair.core.errors import DataError, GraphError
 from causalfair.core.inference import Estimate
+from causalfair.core.keywords import Form
 from causalfair.core.protocols import GroupChoice, Names, Positive
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, label_text, number
@@ -31,6 +33,12 @@ class Baselines(Result):
     audits: dict[str, Result]
 
 
+@analysis(
+    "What would an unaware model and an adapted one do?",
+    Topic.SELECTION,
+    verdicts="none",
+    in_audit=InAudit(place=5, on_request=True, positive_for="outcome", forms={"inputs": Form.COLUMNS}),
+)
 def baseline_models(
     data: Any,
     *,

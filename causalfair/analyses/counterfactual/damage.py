@@ -8,13 +8,15 @@ import numpy as np
 from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.swaps import Swaps
+from causalfair.analyses.declaration import InAudit, Topic, analysis
+from causalfair.analyses.offer import Offer
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, GraphError
 from causalfair.core.inference import Estimate, check_alpha
 from causalfair.core.keywords import refuse_keywords
 from causalfair.core.protocols import Names
 from causalfair.core.randomness import Stream, generator
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import label_text, number
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
@@ -29,6 +31,18 @@ _MOST_PEOPLE, _MOST_REFITTED = 20_000, 60_000
 _TERMS = ("true effect on", "fitted effect on", "gap left in adapted", "true effect on adapted")
 
 
+def _lacks(offer: Offer) -> str:
+    if offer.selection_columns:
+        return ""
+    return "a table of the whole population, with a column for the graph's selection node"
+
+
+@analysis(
+    "How far does selection mislead a fitted model?",
+    Topic.SELECTION,
+    verdicts="none",
+    in_audit=InAudit(place=4, on_request=True, lacks=_lacks),
+)
 def selection_damage(
     source: Any,
     *,
@@ -125,7 +139,7 @@ def selection_damage(
     return Result(
         analysis="selection_damage",
         title="How far selection misleads",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         remarks=tuple(remarks[:8]),
         assumptions=(
             "The declared model is the truth." if declared else "A model fitted to the population is the truth.",

@@ -13,13 +13,15 @@ from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
 from causalfair.analyses.counterfactual.shifts import World
 from causalfair.analyses.counterfactual.swaps import Swaps
+from causalfair.analyses.declaration import GRAPH_LIMIT, InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import Offer
 from causalfair.core import plotting
 from causalfair.core.errors import check_choice
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, Judgement, check_flag, judge, number_tolerance, rate_tolerance
-from causalfair.core.keywords import refuse_keywords
+from causalfair.core.inference import Estimate, Judgement, Unit, check_flag, judge, number_tolerance, rate_tolerance
+from causalfair.core.keywords import Form, refuse_keywords
 from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
@@ -53,6 +55,20 @@ class CounterfactualFairness(Result):
         return plotting.forest(self._table.dropna(subset="estimate").head(24), ax)
 
 
+def _lacks(offer: Offer) -> str:
+    if offer.audit.model is None:
+        return "a fitted model, passed from Python as audit(spec, model=...), and a causal graph"
+    return ""
+
+
+@analysis(
+    "Would the same person be treated differently in another group?",
+    Topic.COUNTERFACTUALS,
+    in_audit=InAudit(
+        lacks=_lacks, takes_tolerance=True, forms={"inputs": Form.COLUMNS, "selection_weights": Form.COLUMN}
+    ),
+    reporting=Reporting(is_main=True, limit=GRAPH_LIMIT),
+)
 def counterfactual_fairness(
     model: Any,
     data: Any,
@@ -144,7 +160,9 @@ def counterfactual_fairness(
     return CounterfactualFairness(
         analysis="counterfactual_fairness",
         title="Counterfactual fairness",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(
+            (each.in_unit(Unit.SHARE) if each.term == "flip_rate" else each for each in estimates), alpha
+        ),
         **findings.fields(),
         remarks=tuple(remarks),
         assumptions=_assumptions(audit, couplings, bool(selection_weights)),

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from causalfair.analyses.criteria.predictability import Predictability, predictability
+from causalfair.analyses.declaration import InAudit, Topic, analysis
+from causalfair.analyses.offer import Offer
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict, judge, pick_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.keywords import Form
 from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, number, rows_to_settle, sentence
 from causalfair.inputs.tables import Table, TableOptions, as_names, load_table, measure
 from causalfair.inputs.tables.roles import positive_for
@@ -49,6 +52,23 @@ class ErrorFairness(Result):
         return ax
 
 
+def _roles(offer: Offer) -> None:
+    """By default the features are all the columns that describe a person."""
+    named = [name for key in ("protected", "covariates", "exact") for name in as_names(offer.inherits.get(key))]
+    offer.inherits.setdefault("features", as_names(named + offer.audit.other_nodes()))
+
+
+def _lacks(offer: Offer) -> str:
+    if not offer.is_asked_for and offer.audit.is_binary(offer.get("prediction")):
+        return "a probability or a number as the prediction, rather than a decision"
+    return ""
+
+
+@analysis(
+    "Do the errors fall on particular people?",
+    Topic.ERRORS,
+    in_audit=InAudit(place=1, roles=_roles, lacks=_lacks, is_incidental=lambda offer: True),
+)
 def error_fairness(
     data: Any,
     *,
@@ -96,7 +116,7 @@ def error_fairness(
     return ErrorFairness(
         analysis="error_fairness",
         title="Who bears the errors",
-        _table=tabulate(found.estimates.values(), alpha),
+        **estimate_fields(found.estimates.values(), alpha),
         **findings.fields(),
         remarks=tuple(remarks),
         assumptions=(f"{_SCOPE}{joined(names)}.", f"{outcome} is itself measured without bias."),
@@ -107,6 +127,11 @@ def error_fairness(
     )
 
 
+@analysis(
+    "At which stage does bias enter?",
+    Topic.ERRORS,
+    in_audit=InAudit(place=2, on_request=True, forms=dict.fromkeys(("construct", *_BIAS_INTO), Form.COLUMN)),
+)
 def stage_bias(
     data: Any,
     *,
@@ -152,7 +177,7 @@ def stage_bias(
     return Result(
         analysis="stage_bias",
         title="Where the bias enters",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         **findings.fields(),
         assumptions=(f"{_SCOPE}{joined(names)}.",),
         **table.provenance({"fewer than two versions known": blanks > len(given) - 2}, {"a blank version": blanks > 0}),

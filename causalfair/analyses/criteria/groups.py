@@ -1,8 +1,8 @@
 """Rates by group, and the parity criteria that compare them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Required, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,17 @@ import pandas as pd
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.conditional import ConditionalGaps, counter_examples
 from causalfair.analyses.criteria.impact import impact_ratios, judge_impact, unseen_shares
+from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import is_for_decisions, lacks_decisions, outcome_as_prediction
 from causalfair.core import plotting
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, check_flag, worst
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
-from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import Result, tabulate
+from causalfair.core.keywords import Form
+from causalfair.core.protocols import GroupChoice, Names, Positive
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import amount, label_text
 from causalfair.inputs.tables import Groups, TableOptions, as_names, check_roles, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
@@ -26,6 +29,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _HEADLINE = ("selection_rate_gap", "conditional_selection_rate_gap", "tpr_gap", "fpr_gap", "ppv_gap", "npv_gap")
+_CRITERION_WORDS = {
+    "four_fifths": "four-fifths rule",
+    "anti_classification": "anti-classification",
+    "adverse_impact": "absence of adverse impact",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -46,6 +54,14 @@ class GroupMetrics(Result):
         return {"Rates in each group": self.plot}
 
 
+@analysis(
+    "Do the groups get different decisions?",
+    Topic.RAW_GAPS,
+    in_audit=InAudit(
+        place=1, roles=outcome_as_prediction, applies=is_for_decisions, lacks=lacks_decisions, takes_tolerance=True
+    ),
+    reporting=Reporting(is_main=True, limit=RAW_GAP_LIMIT, criterion_words=_CRITERION_WORDS),
+)
 def group_metrics(
     data: Any,
     *,
@@ -138,7 +154,7 @@ def group_metrics(
     return GroupMetrics(
         analysis="group_metrics",
         title="Rates by group",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         **findings.fields(),
         remarks=tuple(remarks),
         assumptions=tuple(assumptions),
@@ -185,13 +201,41 @@ class ModelComparison(Result):
         return plotting.forest(self._table[self._table["measure"].isin(_HEADLINE)].head(36), ax)
 
 
-def compare_models(data: Any, *, predictions: Sequence[str], threshold: Any = None, **options: Any) -> ModelComparison:
+class GroupOptions(TableOptions, total=False):
+    """The options of `group_metrics` that hold for every model compared."""
+
+    protected: Required[Names]
+    outcome: str | None
+    given: Names
+    anti_classification: bool
+    focal: GroupChoice
+    reference: GroupChoice
+    positive: Positive
+    favourable: bool
+    alpha: float
+    tolerance: float | None
+    seed: int
+
+
+@analysis(
+    "How do the models compare?",
+    Topic.RAW_GAPS,
+    in_audit=InAudit(place=3, on_request=True, takes_tolerance=True, forms={"predictions": Form.COLUMNS}),
+    reporting=Reporting(criterion_words=_CRITERION_WORDS),
+)
+def compare_models(
+    data: Any,
+    *,
+    predictions: Sequence[str],
+    threshold: float | Mapping[str, float] | None = None,
+    **options: Unpack[GroupOptions],
+) -> ModelComparison:
     """`group_metrics`, whose options it takes, for several prediction columns side by side.
 
     `threshold` is one number, or one for each column named. A criterion's verdict is the worst model's, and
     `details` holds every model's own.
     """
-    cuts = threshold if isinstance(threshold, dict) else dict.fromkeys(as_names(predictions), threshold)
+    cuts = threshold if isinstance(threshold, Mapping) else dict.fromkeys(as_names(predictions), threshold)
     for name in cuts:
         check_choice("threshold", name, as_names(predictions))
     results = {
@@ -219,6 +263,7 @@ def compare_models(data: Any, *, predictions: Sequence[str], threshold: Any = No
         analysis="compare_models",
         title="Models side by side",
         _table=pd.concat(parts, ignore_index=True).sort_values("measure", kind="stable", ignore_index=True),
+        units={f"{name}: {term}": unit for name, result in results.items() for term, unit in result.units.items()},
         **findings.fields(),
         assumptions=(*first.assumptions, "Intervals hold jointly within a model, not across models."),
         rows=first.rows,

@@ -10,7 +10,7 @@ import numpy as np
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, Rate, Verdict, ratio_limits
+from causalfair.core.inference import Estimate, Rate, Unit, Verdict, ratio_limits
 from causalfair.core.inference.confusion import TERMS, Confusion
 from causalfair.core.protocols import Label
 from causalfair.core.wording import count_of, label_text, rows_to_settle
@@ -72,6 +72,7 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
                 note=note,
                 extra=extra,
                 people=round(people.sum()),
+                unit=Unit.RATIO,
             )
         )
     return estimates

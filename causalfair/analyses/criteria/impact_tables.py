@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from causalfair.analyses.criteria.impact import impact_ratios
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import outcome_as_prediction
 from causalfair.core.errors import DataError
-from causalfair.core.inference import check_alpha, check_flag
+from causalfair.core.inference import Unit, check_alpha, check_flag
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.protocols import Names, Positive
 from causalfair.core.results import Result, tabulate
@@ -17,6 +19,13 @@ from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
 
 
+@analysis(
+    "What are the impact ratios?",
+    Topic.RAW_GAPS,
+    verdicts="none",
+    in_audit=InAudit(place=2, on_request=True, roles=outcome_as_prediction, positive_for="prediction"),
+    reporting=Reporting(shows_details=True),
+)
 def impact_tables(
     data: Any,
     *,
@@ -72,6 +81,7 @@ def impact_tables(
         analysis="impact_tables",
         title="Impact tables",
         _table=pd.concat(parts, ignore_index=True),
+        units={term: Unit.RATIO for part in parts for term in part["term"]},
         remarks=tuple(remarks),
         assumptions=("The tables follow New York City's Local Law 144. They are not legal advice.",),
         **table.provenance({f"blank {prediction}": ~known}, notes=notes),

@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalfair.analyses.criteria.information import binned, mutual_information
 from causalfair.core.arrays import FloatArray
-from causalfair.core.inference import Estimate, mean_gaps
+from causalfair.core.inference import Estimate, Unit, mean_gaps
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning import Model, deal_folds, draw_people, find_rule, learn
@@ -51,7 +51,8 @@ def predictability(table: Table, error: FloatArray, features: Sequence[str], lea
     # A model misses about this much of what is there, so finding nothing in few rows clears nobody.
     unlearnt = (20 + 5 * len(features) + labels) / table.effective_size()
     estimates = [
-        _explained(term, table, error, guess, unlearnt) for term, guess in (("r2", flexible), ("r2_linear", polynomial))
+        _explained(term, table, error, guess, unlearnt).in_unit(Unit.SHARE)
+        for term, guess in (("r2", flexible), ("r2_linear", polynomial))
     ]
     estimates[0] = _with_labels(estimates[0], table, columns, error)
     error_bins = binned(table, Column("", error))

@@ -9,6 +9,8 @@ import pandas as pd
 
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.conditional import ConditionalGaps
+from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import Offer, outcome_as_prediction
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.core.errors import DataError
@@ -24,7 +26,7 @@ from causalfair.core.inference import (
 from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, allow_for_blanks, bands, selective_outcomes
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields, tabulate
 from causalfair.core.wording import sentence
 from causalfair.inputs.tables import (
     Column,
@@ -85,6 +87,43 @@ class ScoreMetrics(Result):
         return {"How often the outcome occurs at each score": self.plot}
 
 
+def _has_threshold(offer: Offer) -> bool:
+    return "threshold" in offer.audit.shared
+
+
+def _roles(offer: Offer) -> None:
+    outcome_as_prediction(offer)
+    if _has_threshold(offer):
+        # These then speak of the decisions, and not of the score behind them.
+        offer.inherits.update(tolerance=None, given=None)
+
+
+def _applies(offer: Offer) -> bool:
+    audited = offer.audit.audited
+    return offer.is_asked_for or (audited is not None and not offer.audit.is_binary(audited))
+
+
+@analysis(
+    "Do the groups' numbers differ?",
+    Topic.RAW_GAPS,
+    in_audit=InAudit(
+        place=4,
+        roles=_roles,
+        applies=_applies,
+        is_incidental=_has_threshold,
+        takes_tolerance=True,
+        positive_for="outcome",
+    ),
+    reporting=Reporting(
+        is_main=True,
+        limit=RAW_GAP_LIMIT,
+        criterion_words={
+            "mean_parity": "equal means",
+            "conditional_mean_parity": "equal means given the permissible traits",
+            "error_parity": "equal mean errors",
+        },
+    ),
+)
 def score_metrics(
     data: Any,
     *,
@@ -199,7 +238,7 @@ def score_metrics(
     return ScoreMetrics(
         analysis="score_metrics",
         title=f"{prediction} by group",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         **findings.fields(),
         assumptions=tuple(assumptions),
         **table.provenance(unused, {f"blank {outcome}": ~labelled}),

@@ -10,12 +10,13 @@ import pandas as pd
 
 from causalfair.analyses.decisions.pool import Pool
 from causalfair.analyses.decisions.principles import EqualOutcomes, Principle, Ranking
+from causalfair.analyses.declaration import Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate
 from causalfair.core.protocols import Label, Names
-from causalfair.core.results import Result, Rows, tabulate
+from causalfair.core.results import Result, Rows, estimate_fields
 from causalfair.core.wording import count_of
 from causalfair.inputs.tables import as_names, column_names, find_groups, load_table, select_columns
 from causalfair.inputs.tables.frames import require_names
@@ -161,6 +162,11 @@ def _check_units(option: str, units: int, candidates: int) -> None:
         )
 
 
+@analysis(
+    "Who gets the scarce units under a principle of justice?",
+    Topic.DECISIONS,
+    verdicts="none",
+)
 def allocate(
     data: Any,
     units: int | None = None,
@@ -186,7 +192,7 @@ def allocate(
     return Allocation(
         analysis="allocate",
         title="Allocation",
-        _table=tabulate(supply.selection_rates(chosen), 0.05),
+        **estimate_fields(supply.selection_rates(chosen), 0.05),
         remarks=(remark + f" A lottery settled {drawn:,} of the units." * bool(drawn),),
         assumptions=("The criteria are taken as true. Where they are predictions, their errors change who is chosen.",),
         **supply.provenance(),

@@ -10,6 +10,7 @@ import pandas as pd
 from causalfair.analyses.decisions.allocation import BY_PRINCIPLE, read_supply
 from causalfair.analyses.decisions.gini import gini
 from causalfair.analyses.decisions.principles import EqualOutcomes, Principle
+from causalfair.analyses.declaration import Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate
@@ -42,6 +43,11 @@ class PrincipleComparison(Result):
         return ax
 
 
+@analysis(
+    "How do principles of justice differ in whom they choose?",
+    Topic.DECISIONS,
+    verdicts="none",
+)
 def compare_principles(
     data: Any,
     *,

@@ -23,7 +23,7 @@ from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favo
 from causalfair.core.limits import MAX_GROUPS
 from causalfair.core.protocols import Label, Names, Positive
 from causalfair.core.randomness import Stream, generator
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.inputs.tables import TableOptions, binary, find_groups, load_table
 
 _CRITERIA = CRITERIA | {"positive_predictive_parity": ("ppv",), "negative_predictive_parity": ("npv",)}
@@ -158,7 +158,7 @@ class Phelps:
         return Result(
             analysis="phelps",
             title="A hiring rule in Phelps's model",
-            _table=tabulate([payoff, *rates, *(gap for term in TERMS for gap in gaps[term])], 0.05),
+            **estimate_fields([payoff, *rates, *(gap for term in TERMS for gap in gaps[term])], 0.05),
             **findings.fields(),
             assumptions=("The model's chances are exact, and nobody's qualifications respond to the rule.",),
             settings={"reference": self.groups[reference], "benefit": self.benefit, "loss": self.loss},

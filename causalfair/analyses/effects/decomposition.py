@@ -4,20 +4,28 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from causalfair.analyses.declaration import GRAPH_LIMIT, FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.effects import remarks
 from causalfair.analyses.effects.bounds import WitnessBounds
 from causalfair.analyses.effects.design import Design, undefined_terms
 from causalfair.analyses.effects.form import check_form
+from causalfair.analyses.effects.in_audit import (
+    CRITERION_WORDS,
+    TERM_WORDS,
+    end_paths_at_model_or_column,
+    lacks_end_node,
+    path_criteria,
+)
 from causalfair.analyses.effects.linear import check_linear, linear_terms
 from causalfair.analyses.effects.results import PathEffects
 from causalfair.analyses.effects.terms import contrasts
 from causalfair.analyses.effects.verdicts import PathVerdicts
 from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
-from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance
+from causalfair.core.inference import Estimate, Unit, check_alpha, check_flag, column_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
 from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import tabulate
+from causalfair.core.results import estimate_fields
 from causalfair.core.wording import quantity_of
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
@@ -38,6 +46,26 @@ from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
 
 
+@analysis(
+    "By which paths does the gap arise?",
+    Topic.PATHS,
+    in_audit=InAudit(
+        place=1,
+        roles=end_paths_at_model_or_column,
+        lacks=lacks_end_node,
+        audits="outcome",
+        takes_tolerance=True,
+        positive_for="outcome",
+        criteria=path_criteria,
+        follow_ups={
+            "by": FollowUp("Where does the direct effect arise?", str, Reporting(criterion_words=CRITERION_WORDS)),
+            "sensitivity": FollowUp("Could something unmeasured explain the direct effect?"),
+        },
+    ),
+    reporting=Reporting(
+        is_main=True, limit=GRAPH_LIMIT, criterion_words=CRITERION_WORDS, term_words=TERM_WORDS, figures="graph first"
+    ),
+)
 def path_effects(
     data: Any,
     *,
@@ -117,6 +145,7 @@ def path_effects(
                     bounds.terms(*design.pair(group), label, target=target, seed=seed), group
                 )
 
+    estimates = [each.in_unit(Unit.of_gap(is_rate)) if each.unit == Unit.OWN else each for each in estimates]
     compared = np.isin(groups.codes, [groups.reference, *groups.focal])
     limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
     quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
@@ -128,7 +157,7 @@ def path_effects(
     return PathEffects(
         analysis="path_effects",
         title=f"Paths to {outcome}",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         **findings.fields(),
         remarks=tuple(remarks.remarks(estimates, found, groups.reference_label, is_rate, alpha)),
         assumptions=remarks.assumptions(found, method, target, groups.reference_label),

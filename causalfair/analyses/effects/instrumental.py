@@ -5,16 +5,30 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
+from causalfair.analyses.effects.in_audit import (
+    CRITERION_WORDS,
+    end_paths_at_column,
+)
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate, Rate, Verdict, check_alpha
 from causalfair.core.inference.units import independent_units
+from causalfair.core.keywords import Form
 from causalfair.core.limits import MAX_LEVELS
 from causalfair.core.protocols import Names
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 
 
+@analysis(
+    "Is there a direct effect whatever the hidden causes?",
+    Topic.PATHS,
+    in_audit=InAudit(place=2, on_request=True, roles=end_paths_at_column, forms={"mediators": Form.COLUMNS}),
+    reporting=Reporting(
+        legend="Only a figure above 1 shows a direct effect.", criterion_words=CRITERION_WORDS, figures="none"
+    ),
+)
 def instrumental_inequality(
     data: Any,
     *,
@@ -67,7 +81,7 @@ def instrumental_inequality(
     return Result(
         analysis="instrumental_inequality",
         title="Instrumental inequality",
-        _table=tabulate([estimate], alpha),
+        **estimate_fields([estimate], alpha),
         verdicts={"direct_effect": Verdict.VIOLATED if refuted else Verdict.INCONCLUSIVE},
         reasons={"direct_effect": f"The statistic is {estimate.value:.4g}, {meaning}."},
         assumptions=(

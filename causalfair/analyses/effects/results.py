@@ -16,9 +16,9 @@ from causalfair.analyses.effects.terms import Decomposition
 from causalfair.core import plotting
 from causalfair.core.errors import NotIdentifiedError, check_choice
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate
+from causalfair.core.inference import Estimate, Unit
 from causalfair.core.protocols import Label
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
 from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells, sensitivity
@@ -88,7 +88,7 @@ class PathEffects(Result):
         return Strata(
             analysis="path_effects_by",
             title=f"Direct effect by {column}",
-            _table=tabulate(rows, findings.alpha),
+            **estimate_fields((row.in_unit(Unit.of_gap(self.settings["is_rate"])) for row in rows), findings.alpha),
             **findings.fields(),
             assumptions=self.assumptions,
             rows=self.rows,

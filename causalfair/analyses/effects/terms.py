@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from causalfair.core.errors import NotIdentifiedError
-from causalfair.core.inference import Estimate, Linearised
+from causalfair.core.inference import Estimate, Linearised, Unit
 from causalfair.core.inference.means import group_means, with_ratio
 from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text
@@ -150,4 +150,9 @@ class Decomposition:
         if term not in IN_PERCENT or not self.engine.outcome.min() >= 0 < base.value:
             return [row]
         unit, percent = 100 / base.value, gap.statistic / base * 100
-        return [row, table.estimate(f"{term}_percent", self.label, percent, gap.floor * unit, bias=gap.bias * unit)]
+        return [
+            row,
+            table.estimate(
+                f"{term}_percent", self.label, percent, gap.floor * unit, bias=gap.bias * unit, unit=Unit.PERCENT
+            ),
+        ]

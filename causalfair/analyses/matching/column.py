@@ -1,19 +1,122 @@
-"""The matched gap in one column, with covariates that a graph chooses or checks."""
+"""`match`, and the form in which an audit runs it: with a column, and covariates that a graph chooses or checks."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
+from causalfair.analyses.declaration import FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.matching.covariates import Audited, check_effect
-from causalfair.analyses.matching.matcher import match
-from causalfair.analyses.matching.results import MatchedGaps
+from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, lacks_covariates, use_graph_if_it_holds
+from causalfair.analyses.matching.matcher import Matching, sizes, snapshot
+from causalfair.analyses.matching.pairs import Source
+from causalfair.analyses.matching.results import MatchedGaps, account
+from causalfair.analyses.offer import Offer
+from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Verdict
+from causalfair.core.inference import Verdict, check_alpha
+from causalfair.core.keywords import Form
 from causalfair.core.protocols import Names, Positive
+from causalfair.core.results import estimate_fields
 from causalfair.inputs.graph import as_graph
-from causalfair.inputs.tables import as_names
-from causalfair.methods.matched_means.options import MatchOptions
+from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups, load_table
+from causalfair.inputs.tables.frames import require_names
+from causalfair.methods.matched_means.comparison import Comparison
+from causalfair.methods.matched_means.design import design
+from causalfair.methods.matched_means.options import MatchOptions, Rules
+from causalfair.methods.matched_means.usage import Match, Usage
 
 
+def match(
+    data: Any,
+    *,
+    protected: Names,
+    covariates: Names = (),
+    exact: Names = (),
+    distance: str = "auto",
+    neighbours: int | str = "auto",
+    replace: bool = True,
+    optimal: bool = False,
+    caliper: float | Mapping[str, float] | None = None,
+    target: str = "focal",
+    focal: Any = None,
+    reference: Any = None,
+    id: str | None = None,
+    learner: Any = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+    **table_options: Unpack[TableOptions],
+) -> Matching:
+    """Match each person of the `target` group to the people of the other group with the nearest covariates.
+
+    `distance="auto"` uses exact cells where nearly everyone has one, and else the labels that both groups share and
+    a flexible propensity score. Its `neighbours="auto"` takes more in larger strata; other distances take 1. It and
+    `"propensity"` exclude people outside the other group's range. `"mahalanobis"` and `"standardized"` compare the
+    covariates themselves. Every row within the k-th distance gets an equal weight, so row order cannot matter.
+    A `caliper` is a greatest distance, in standard deviations, or a greatest difference for each column named,
+    in its own units. Without replacement the closest pairs go first, unless `optimal`.
+    """
+    check_alpha(alpha)
+    rules = Rules(
+        covariates=tuple(as_names(covariates)),
+        exact=tuple(as_names(exact)),
+        distance=distance,
+        neighbours=neighbours,
+        replace=replace,
+        optimal=optimal,
+        caliper=caliper,
+        target=target,
+        learner=learner,
+        seed=seed,
+    )
+    if not rules.columns:
+        raise DataError("Matching needs columns to match on. Name them in covariates= or exact=.")
+    check_roles(protected, rules.columns, [])
+    require_names(column_names(data), as_names(id))
+    table = load_table(data, [protected, rules.columns], seed=seed, **table_options)
+    groups = find_groups(table, protected, focal, reference)
+    matches, estimates = [], []
+    for comparison in (Comparison(table, groups, group, rules) for group in groups.focal):
+        usages = [Usage(comparison, links) for links in design(comparison)]
+        matches.append(Match.of(usages))
+        estimates += sizes(usages)
+    accounts = account(table, groups, matches, {})
+    return Matching(
+        analysis="match",
+        title="Matching",
+        **estimate_fields(estimates, alpha),
+        remarks=accounts["assumptions"][-1:],
+        **accounts | {"assumptions": accounts["assumptions"][:-1]},
+        settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
+        _matches=matches,
+        _source=Source(snapshot(data), table, id, table_options.get("counts")),
+        _rules=rules,
+        _groups={"protected": as_names(protected), "focal": focal, "reference": reference},
+        _table_options=table_options,
+    )
+
+
+def _applies(offer: Offer) -> bool:
+    return offer.is_asked_for or (offer.audit.audited is not None and not offer.audit.is_decision)
+
+
+@analysis(
+    "Is there a gap between comparable people?",
+    Topic.COMPARABLE_PEOPLE,
+    name="match",
+    in_audit=InAudit(
+        place=3,
+        roles=lambda offer: use_graph_if_it_holds(offer, "column"),
+        applies=_applies,
+        lacks=lacks_covariates,
+        audits="column",
+        takes_tolerance=True,
+        positive_for="column",
+        forms={"column": Form.COLUMN},
+        criteria=lambda offer: ["matched_parity"],
+        follow_ups={"sensitivity": FollowUp("Could something unmeasured explain the matched gap?")},
+    ),
+    reporting=Reporting(is_main=True, limit=MATCHED_LIMIT),
+)
 def matched_gap(
     data: Any,
     *,

@@ -1,8 +1,8 @@
-"""`match`, and the gap in any column among the matched."""
+"""A match, and the gap in any column among the matched."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,21 @@ from causalfair.analyses.matching.gathering import Gathered
 from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.results import MatchedGaps, MatchedResult, account
 from causalfair.core.arrays import FloatArray
-from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, check_alpha, check_flag, column_tolerance, mean_gaps
+from causalfair.core.inference import Estimate, check_flag, column_tolerance, mean_gaps
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
-from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import tabulate
+from causalfair.core.protocols import Positive
+from causalfair.core.results import estimate_fields
 from causalfair.core.wording import label_text, quantity_of
-from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups, load_table
-from causalfair.inputs.tables.frames import require_names
+from causalfair.inputs.tables import TableOptions, check_roles, find_groups, load_table
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
 from causalfair.methods.matched_means.estimation import MatchedSample
 from causalfair.methods.matched_means.gaps import as_raw, mean_terms, percent_term, sensitivity_inputs
 from causalfair.methods.matched_means.options import Rules
-from causalfair.methods.matched_means.usage import Match, Usage, match_weights
+from causalfair.methods.matched_means.usage import Usage, match_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -118,7 +116,7 @@ class Matching(MatchedResult):
         return MatchedGaps(
             analysis="match",
             title=f"Matched gap in {column}",
-            _table=tabulate(found.estimates, findings.alpha),
+            **estimate_fields(found.estimates, findings.alpha),
             **findings.fields(),
             remarks=tuple(_in_percent(found.estimates, column)),
             **account(table, groups, found.matches, {f"blank {column}": ~known}),
@@ -127,75 +125,6 @@ class Matching(MatchedResult):
             _source=Source(source.data, table, source.id, source.counts),
             _values=values,
         )
-
-
-def match(
-    data: Any,
-    *,
-    protected: Names,
-    covariates: Names = (),
-    exact: Names = (),
-    distance: str = "auto",
-    neighbours: int | str = "auto",
-    replace: bool = True,
-    optimal: bool = False,
-    caliper: float | Mapping[str, float] | None = None,
-    target: str = "focal",
-    focal: Any = None,
-    reference: Any = None,
-    id: str | None = None,
-    learner: Any = None,
-    alpha: float = 0.05,
-    seed: int = 0,
-    **table_options: Unpack[TableOptions],
-) -> Matching:
-    """Match each person of the `target` group to the people of the other group with the nearest covariates.
-
-    `distance="auto"` uses exact cells where nearly everyone has one, and else the labels that both groups share and
-    a flexible propensity score. Its `neighbours="auto"` takes more in larger strata; other distances take 1. It and
-    `"propensity"` exclude people outside the other group's range. `"mahalanobis"` and `"standardized"` compare the
-    covariates themselves. Every row within the k-th distance gets an equal weight, so row order cannot matter.
-    A `caliper` is a greatest distance, in standard deviations, or a greatest difference for each column named,
-    in its own units. Without replacement the closest pairs go first, unless `optimal`.
-    """
-    check_alpha(alpha)
-    rules = Rules(
-        covariates=tuple(as_names(covariates)),
-        exact=tuple(as_names(exact)),
-        distance=distance,
-        neighbours=neighbours,
-        replace=replace,
-        optimal=optimal,
-        caliper=caliper,
-        target=target,
-        learner=learner,
-        seed=seed,
-    )
-    if not rules.columns:
-        raise DataError("Matching needs columns to match on. Name them in covariates= or exact=.")
-    check_roles(protected, rules.columns, [])
-    require_names(column_names(data), as_names(id))
-    table = load_table(data, [protected, rules.columns], seed=seed, **table_options)
-    groups = find_groups(table, protected, focal, reference)
-    matches, estimates = [], []
-    for comparison in (Comparison(table, groups, group, rules) for group in groups.focal):
-        usages = [Usage(comparison, links) for links in design(comparison)]
-        matches.append(Match.of(usages))
-        estimates += sizes(usages)
-    accounts = account(table, groups, matches, {})
-    return Matching(
-        analysis="match",
-        title="Matching",
-        _table=tabulate(estimates, alpha),
-        remarks=accounts["assumptions"][-1:],
-        **accounts | {"assumptions": accounts["assumptions"][:-1]},
-        settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
-        _matches=matches,
-        _source=Source(snapshot(data), table, id, table_options.get("counts")),
-        _rules=rules,
-        _groups={"protected": as_names(protected), "focal": focal, "reference": reference},
-        _table_options=table_options,
-    )
 
 
 def snapshot(data: Any) -> Any:

@@ -5,11 +5,14 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
+from causalfair.analyses.declaration import FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.matching.covariates import Audited, check_effect
 from causalfair.analyses.matching.gathering import Gathered
+from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, decision_roles, lacks_covariates
 from causalfair.analyses.matching.matcher import sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.results import MatchedGaps, account
+from causalfair.analyses.offer import is_for_decisions, lacks_decisions
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
@@ -17,7 +20,7 @@ from causalfair.core.inference import Estimate, Linearised, Verdict, check_flag
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.core.protocols import Names, Positive
-from causalfair.core.results import tabulate
+from causalfair.core.results import estimate_fields
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
@@ -30,8 +33,27 @@ from causalfair.methods.matched_means.options import MatchOptions, Rules
 from causalfair.methods.sensitivity import SensitivityInputs
 
 _RATES = ("tpr", "fpr", "ppv", "npv")
+_ERROR_CRITERIA = ("equalized_odds", "predictive_parity")
 
 
+@analysis(
+    "Are comparable people treated differently?",
+    Topic.COMPARABLE_PEOPLE,
+    in_audit=InAudit(
+        place=1,
+        roles=decision_roles,
+        applies=is_for_decisions,
+        lacks=lambda offer: lacks_decisions(offer) or lacks_covariates(offer),
+        takes_tolerance=True,
+        criteria=lambda offer: _ERROR_CRITERIA if offer.get("outcome") else ["matched_parity"],
+        follow_ups={"sensitivity": FollowUp("Could something unmeasured explain the matched gaps?")},
+    ),
+    reporting=Reporting(
+        is_main=True,
+        limit=MATCHED_LIMIT,
+        criterion_words={"equalized_odds": "matched equalized odds", "predictive_parity": "matched predictive parity"},
+    ),
+)
 def matched_metrics(
     data: Any,
     *,
@@ -125,7 +147,7 @@ def matched_metrics(
         del sample
 
     criteria: dict[str, tuple[str, ...]] = {"matched_parity": ("selection_rate",)} if truth is None else {}
-    criteria |= {name: CRITERIA[name] for name in ("equalized_odds", "predictive_parity") if outcome}
+    criteria |= {name: CRITERIA[name] for name in _ERROR_CRITERIA if outcome}
     among, judged = found.among(corrected=bias_correction), list[str]()
     for criterion, rates in criteria.items():
         names = [f"{rate}_gap" for rate in rates]
@@ -153,7 +175,7 @@ def matched_metrics(
     return MatchedGaps(
         analysis="matched_metrics",
         title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
-        _table=tabulate(found.estimates, alpha),
+        **estimate_fields(found.estimates, alpha),
         **findings.fields(),
         **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *warnings]),
         **found.fields(),

@@ -12,6 +12,7 @@ from causalfair.analyses.matching.balance import SMD_DIVISORS, balance_table
 from causalfair.analyses.matching.pairs import Source, all_pairs
 from causalfair.analyses.matching.review import adverse_first, review_pairs
 from causalfair.core.arrays import BoolArray, FloatArray
+from causalfair.core.protocols import Label
 from causalfair.core.results import Result, Rows
 from causalfair.core.wording import count_of, joined, label_text
 from causalfair.inputs.tables import Groups, Table
@@ -73,6 +74,14 @@ class MatchedResult(Result):
         if "Balance" in self.details:
             return self.details["Balance"].copy()
         return pd.concat([balance_table(match.usages()) for match in self._matches], ignore_index=True)
+
+    def _people_compared(self) -> dict[Label, int]:
+        people = {}
+        for match in self._matches:
+            comparison = match.comparison
+            used = comparison.table.counts * (match_weights(match.usages()) > 0)
+            people[comparison.label] = int(min(used @ comparison.focal, used @ ~comparison.focal))
+        return people
 
     def plot_balance(self, ax: "Axes | None" = None) -> "Axes":
         """A love plot of the standardised differences."""

@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Required, Unpack
 
 import numpy as np
 import pandas as pd
 
+from causalfair.analyses.declaration import InAudit, Topic, analysis
 from causalfair.analyses.matching import plots
+from causalfair.analyses.matching.in_audit import decision_roles
 from causalfair.analyses.matching.metrics import matched_metrics
 from causalfair.core.errors import DataError
+from causalfair.core.inference import Unit
 from causalfair.core.progress import track
+from causalfair.core.protocols import Effect, GraphLike, GroupChoice, Names, Positive
 from causalfair.core.results import Result
 from causalfair.inputs.tables import TableOptions, load_table, numbers
 from causalfair.inputs.tables.decisions import decision_rule
+from causalfair.methods.matched_means.options import MatchOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,17 +30,41 @@ class ThresholdSweep(Result):
         return plots.sweep(self._table, ax)
 
 
+class SweepOptions(MatchOptions, total=False):
+    """The options of `matched_metrics` that hold at every threshold."""
+
+    protected: Required[Names]
+    outcome: str | None
+    covariates: Names
+    graph: GraphLike | None
+    effect: Effect
+    focal: GroupChoice
+    reference: GroupChoice
+    positive: Positive
+    favourable: bool
+    bias_correction: bool
+    id: str | None
+    alpha: float
+    tolerance: float | None
+    seed: int
+
+
+@analysis(
+    "Do the matched gaps depend on the threshold?",
+    Topic.COMPARABLE_PEOPLE,
+    verdicts="none",
+    in_audit=InAudit(place=2, on_request=True, roles=decision_roles),
+)
 def matched_thresholds(
-    data: Any, *, prediction: str, thresholds: Sequence[float] | None = None, **options: Any
+    data: Any, *, prediction: str, thresholds: Sequence[float] | None = None, **options: Unpack[SweepOptions]
 ) -> ThresholdSweep:
     """The gaps of `matched_metrics`, whose options it takes, at each threshold (default: the score's deciles).
 
     Terms read `fpr_gap@5`. Intervals are pointwise and there is no verdict: the largest of many gaps overstates.
     """
     if thresholds is None:
-        table = load_table(
-            data, [prediction], **{key: options[key] for key in TableOptions.__annotations__ if key in options}
-        )
+        table_options: Any = {key: value for key, value in options.items() if key in TableOptions.__annotations__}
+        table = load_table(data, [prediction], **table_options)
         scores = numbers(table[prediction])
         deciles = np.unique(table.quantiles(scores, np.arange(1, 10) / 10)).tolist()
         thresholds = [cut for cut in deciles if cut > np.nanmin(scores)]
@@ -56,6 +85,7 @@ def matched_thresholds(
         analysis="matched_thresholds",
         title=f"Matched gaps over thresholds of {prediction}",
         _table=pd.concat(parts, ignore_index=True),
+        units={term: Unit.POINTS for part in parts for term in part["term"]},
         assumptions=assumptions,
         rows=rows,
         columns=columns,

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from causalfair.analyses.declaration import GRAPH_LIMIT, InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import Offer
 from causalfair.core.inference import Verdict, check_alpha
 from causalfair.core.keywords import refuse_keywords
 from causalfair.core.protocols import Names
@@ -19,6 +21,32 @@ from causalfair.methods.dependence.missing_arrows import (
 from causalfair.methods.ignorability import SelectionAnalysis, ignorability
 
 
+def _roles(offer: Offer) -> None:
+    """Every node is judged, whichever columns the audit matches on."""
+    offer.inherits["covariates"] = None
+    for role in ("prediction", "outcome"):
+        if not offer.is_node(offer.inherits.get(role)):
+            offer.inherits[role] = None
+
+
+def _lacks(offer: Offer) -> str:
+    if offer.graph is None or offer.graph.selection or offer.is_asked_for or "only" in offer.audit.shared:
+        return ""
+    return "a causal graph with a selection node"
+
+
+@analysis(
+    "By the graph, does selection into the data break counterfactual fairness?",
+    Topic.SELECTION,
+    in_audit=InAudit(place=1, roles=_roles, lacks=_lacks),
+    reporting=Reporting(
+        checks_assumptions=True,
+        limit=GRAPH_LIMIT,
+        legend="noise(x) stands for all the causes of x that are not drawn.",
+        criterion_words={"ignorability": "ignorability of selection"},
+        figures="graph first",
+    ),
+)
 def selection_analysis(
     graph: Any,
     *,

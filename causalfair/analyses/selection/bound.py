@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from scipy import special
 
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing
 from causalfair.core.inference import Estimate, Verdict, check_alpha, check_flag
 from causalfair.core.keywords import refuse_keywords
 from causalfair.core.protocols import Names
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import label_text
 from causalfair.inputs.tables import Groups, Table, TableOptions, find_groups, load_table
 from causalfair.inputs.tables.groups import group_position
@@ -46,6 +47,12 @@ class SelectionBound(Result):
         return ax
 
 
+@analysis(
+    "Do the groups' numbers in the data show harmful selection?",
+    Topic.SELECTION,
+    in_audit=InAudit(place=2),
+    reporting=Reporting(checks_assumptions=True, criterion_words={"bound": "selection bound"}),
+)
 def selection_bound(
     data: Any,
     *,
@@ -117,7 +124,7 @@ def selection_bound(
     return SelectionBound(
         analysis="selection_bound",
         title="The bound on selection",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         verdicts={"ignorability": Verdict.VIOLATED if refuted else Verdict.INCONCLUSIVE},
         reasons={"ignorability": reason},
         group_verdicts={"ignorability": by_group},

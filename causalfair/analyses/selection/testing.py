@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
+from causalfair.analyses.offer import Offer
 from causalfair.analyses.selection.chances import GroupChances
 from causalfair.analyses.selection.population import FROM_SAMPLE, WEIGHT, Population, stack
 from causalfair.analyses.selection.regions import GroupRate, bound_limits, bound_test
@@ -16,9 +18,9 @@ from causalfair.core import plotting
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict, check_flag, judge, pick_tolerance, worst
-from causalfair.core.keywords import refuse_keywords
+from causalfair.core.keywords import Form, refuse_keywords
 from causalfair.core.protocols import Label, Names, Positive
-from causalfair.core.results import Result, tabulate
+from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.tables import TableOptions, as_names, binary, find_groups, load_table
@@ -40,6 +42,28 @@ class SelectionTest(Result):
         return plotting.forest(rows.head(24), ax, null=None)
 
 
+def _roles(offer: Offer) -> None:
+    """The graph supplies what the spec leaves out."""
+    if len(offer.selection_columns) == 1:
+        offer.inherits.setdefault("selected", offer.selection_columns[0])
+    offer.inherits.setdefault("covariates", offer.audit.other_nodes() or None)
+
+
+def _lacks(offer: Offer) -> str:
+    if offer.get("selected") is None and offer.get("survey") is None:
+        return "a table of the whole population, with a column that marks those selected (selected)"
+    return ""
+
+
+@analysis(
+    "Does the population show harmful selection?",
+    Topic.SELECTION,
+    in_audit=InAudit(place=3, roles=_roles, lacks=_lacks, forms={"survey": Form.TABLE}),
+    reporting=Reporting(
+        checks_assumptions=True,
+        criterion_words={"bound": "selection bound", "ignorability": "ignorability of selection"},
+    ),
+)
 def selection_test(
     population: Any,
     *,
@@ -123,7 +147,7 @@ def selection_test(
     return SelectionTest(
         analysis="selection_test",
         title="Selection, tested on population data",
-        _table=tabulate(estimates, alpha),
+        **estimate_fields(estimates, alpha),
         **findings.fields(),
         assumptions=(
             "In the population the group is as good as random, and the rows stand for that population.",

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalfair.analyses.declaration import Topic, analysis
 from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict
 from causalfair.core.protocols import Names
-from causalfair.core.results import Result, Rows, tabulate
+from causalfair.core.results import Result, Rows, estimate_fields
 from causalfair.core.wording import count_of, joined
 from causalfair.inputs.tables import as_names, column_names, load_table, select_columns
 from causalfair.inputs.tables.encoding import as_numbers, encode
@@ -27,6 +28,11 @@ class ExplanationFairness(Result):
     objections: pd.DataFrame
 
 
+@analysis(
+    "Do people accept the explanations that they were given?",
+    Topic.SUBJECTIVE,
+    verdicts="exact",
+)
 def explanation_fairness(record: Any) -> ExplanationFairness:
     """Whether every objection has had an answer that the objector accepted.
 
@@ -61,7 +67,7 @@ def explanation_fairness(record: Any) -> ExplanationFairness:
     return ExplanationFairness(
         analysis="explanation_fairness",
         title="Objections and answers",
-        _table=tabulate(
+        **estimate_fields(
             [Estimate.exact(state, None, total) for state, total in zip(STATES, totals, strict=True)], 0.05
         ),
         verdicts={"explanation_fairness": verdict},
@@ -79,6 +85,11 @@ class ProceduralFairness(Result):
     breaches: pd.DataFrame
 
 
+@analysis(
+    "Was the procedure the same for everyone, and on permitted inputs?",
+    Topic.SUBJECTIVE,
+    verdicts="exact",
+)
 def procedural_fairness(
     data: Any,
     *,
@@ -125,7 +136,7 @@ def procedural_fairness(
     return ProceduralFairness(
         analysis="procedural_fairness",
         title="The process against its rules",
-        _table=tabulate(shares, 0.05),
+        **estimate_fields(shares, 0.05),
         **findings.fields(),
         assumptions=(
             "The declared inputs are the true ones. A permitted input can still stand in for a forbidden one.",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from causalfair.analyses.declaration import Topic, analysis
 from causalfair.analyses.subjective.clusters import SurveyClusters
 from causalfair.analyses.subjective.inputs import check_share, per_person, positions, similarity_matrix
 from causalfair.analyses.subjective.peers import Peers, at_least
@@ -16,7 +17,7 @@ from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray, places
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import Estimate, Verdict, check_flag
-from causalfair.core.results import Result, Rows, tabulate
+from causalfair.core.results import Result, Rows, estimate_fields
 from causalfair.core.wording import count_of, joined, number
 
 if TYPE_CHECKING:
@@ -66,6 +67,11 @@ class SubjectiveFairness(Result):
         return plotting.bars(ax, names, self.details["Conflicts"]["people"], "People")
 
 
+@analysis(
+    "Do people see their own treatment as fair, beside that of their peers?",
+    Topic.SUBJECTIVE,
+    verdicts="exact",
+)
 def subjective_fairness(
     recommendations: Any,
     similarity: Any,
@@ -156,7 +162,7 @@ def subjective_fairness(
     return SubjectiveFairness(
         analysis="subjective_fairness",
         title="Fairness as people see it",
-        _table=tabulate(shares, 0.05),
+        **estimate_fields(shares, 0.05),
         verdicts={"subjective_fairness": Verdict.SATISFIED if fair.all() else Verdict.VIOLATED},
         reasons={"subjective_fairness": reason},
         remarks=(f"For {count_of(alone, 'person', 'people')} nobody else is similar, which counts as fair.",)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from causalfair.analyses.declaration import Topic, analysis
 from causalfair.analyses.subjective.inputs import per_person, similarity_matrix
 from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.errors import DataError, listing
 from causalfair.core.inference import Estimate, Verdict
-from causalfair.core.results import Result, Rows, tabulate
+from causalfair.core.results import Result, Rows, estimate_fields
 from causalfair.core.wording import count_of
 
 _PAIRS_AT_ONCE = 200_000
@@ -38,6 +39,11 @@ class IndividualFairness(Result):
         return pd.DataFrame(columns | {"distance": distance, "difference": difference}, copy=False)
 
 
+@analysis(
+    "Are similar people treated similarly?",
+    Topic.SUBJECTIVE,
+    verdicts="exact",
+)
 def individual_fairness(recommendations: Any, similarity: Any) -> IndividualFairness:
     """The pairs whose recommendations, from 0 to 1, differ by more than their distance, which is 1 - similarity.
 
@@ -58,7 +64,7 @@ def individual_fairness(recommendations: Any, similarity: Any) -> IndividualFair
     return IndividualFairness(
         analysis="individual_fairness",
         title="Similar people, similar treatment",
-        _table=tabulate([Estimate.exact("violating_pairs", None, len(person))], 0.05),
+        **estimate_fields([Estimate.exact("violating_pairs", None, len(person))], 0.05),
         verdicts={"individual_fairness": verdict},
         reasons={"individual_fairness": reason},
         assumptions=("The similarities are the right ones for this decision. A pair without one may differ freely.",),

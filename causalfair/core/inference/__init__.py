@@ -1,6 +1,6 @@
 """From influence values and counts to intervals, and from intervals to verdicts."""
 
-from causalfair.core.inference.estimates import Estimate
+from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.inference.means import PooledNoise, mean_gaps
 from causalfair.core.inference.rates import Rate, rate_estimate, rate_gap, ratio_limits
@@ -14,6 +14,7 @@ __all__ = [
     "PooledNoise",
     "Rate",
     "Sample",
+    "Unit",
     "Verdict",
     "check_alpha",
     "check_flag",

@@ -11,7 +11,7 @@ from scipy import special
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, selective_outcomes
-from causalfair.core.inference.estimates import Estimate
+from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.inference.means import PooledNoise, with_ratio
 from causalfair.core.inference.rates import Rate, rate_estimate, rate_gap
@@ -127,7 +127,7 @@ class Confusion:
         count = round(self.people[group, TERMS[term].base].sum())
         if reason := self.why_undefined(term, group):
             return Estimate.undefined(term, self.labels[group], reason, count=count)
-        return rate_estimate(term, self.labels[group], self.rate(term, group), extra={"count": count})
+        return rate_estimate(term, self.labels[group], self.rate(term, group), extra={"count": count}, unit=Unit.SHARE)
 
     def gap(self, term: str, focal: int, reference: int) -> Estimate:
         name, label = f"{term}_gap", self.labels[focal]
@@ -141,7 +141,7 @@ class Confusion:
             difference = self._linearised(term, focal) - self._linearised(term, reference)
             floors = [1 / min(rate.size for rate in rates), *(self._shortfall(term, own) for own in (focal, reference))]
             gap = self.sample.estimate(name, label, difference, math.hypot(*floors), bounds=(-1, 1))
-        gap = replace(gap, people=round(self.people[[focal, reference]].sum()))
+        gap = replace(gap, people=round(self.people[[focal, reference]].sum()), unit=Unit.POINTS)
         return with_ratio(self.allow_for_blank_outcomes(gap, focal, reference), rates[0].value, rates[1].value)
 
     def allow_for_blank_outcomes(self, gap: Estimate, focal: int, reference: int) -> Estimate:

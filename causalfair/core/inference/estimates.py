@@ -3,11 +3,26 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any, Self
 
 from scipy import special
 
 from causalfair.core.protocols import Label
+
+
+class Unit(StrEnum):
+    """What an estimate is measured in."""
+
+    OWN = "own"  # the audited column's units, or none
+    SHARE = "share"  # a rate from 0 to 1, which is shown in percent
+    POINTS = "points"  # a difference of two rates, which is shown in percentage points
+    PERCENT = "percent"  # of the reference group's figure; already times 100
+    RATIO = "ratio"
+
+    @classmethod
+    def of_gap(cls, is_rate: bool) -> "Unit":
+        return cls.POINTS if is_rate else cls.OWN
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,7 @@ class Estimate:
     left_out: tuple[str, ...] = ()
     objection: str = ""
     people: int = 0
+    unit: Unit = Unit.OWN
 
     @classmethod
     def undefined(cls, term: str, group: Label, reason: str, **extra: Any) -> Self:
@@ -48,6 +64,9 @@ class Estimate:
     def exact(cls, term: str, group: Label, value: float, **extra: Any) -> Self:
         """A term that has no sampling error."""
         return cls(term, group, value, 0.0, extra=extra)
+
+    def in_unit(self, unit: Unit) -> Self:
+        return replace(self, unit=unit)
 
     def with_leeway(self, leeway: float, left_out: str) -> Self:
         """The same estimate, which further people who were left out could move by this much."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray, chunks
-from causalfair.core.inference.estimates import Estimate
+from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.protocols import Label
 
@@ -129,7 +129,7 @@ def mean_gaps(
     if not second.value > 0:
         return [gap, Estimate.undefined(f"{term}_percent", group, "the reference mean is not positive")]
     floor = 100 * math.hypot(first_floor, second_floor * first.value / second.value) / second.value
-    return [gap, sample.estimate(f"{term}_percent", group, (first / second - 1) * 100, floor)]
+    return [gap, sample.estimate(f"{term}_percent", group, (first / second - 1) * 100, floor, unit=Unit.PERCENT)]
 
 
 def with_ratio(gap: Estimate, focal_rate: float, reference_rate: float) -> Estimate:

@@ -1,0 +1,47 @@
+"""What the analyses of paths ask of an audit, and the words in which its report gives their terms."""
+
+from causalfair.analyses.offer import Offer
+
+CRITERION_WORDS = {
+    "direct_effect": "absence of a direct effect",
+    "indirect_effect": "absence of an indirect effect",
+    "path_specific_fairness": "absence of an effect along unfair paths",
+}
+TERM_WORDS = {
+    "observed_gap": "observed gap",
+    "total": "total effect of the group",
+    "spurious": "spurious (not caused by the group)",
+    "direct": "direct, with mediators as in the reference group",
+    "direct_at_focal": "direct, with mediators as in this group",
+    "indirect": "indirect (total minus direct)",
+    "indirect_at_reference": "indirect, in the other order",
+    "unfair": "along unfair paths",
+    "unfair_at_focal": "along unfair paths, in the other order",
+    "fair": "along fair paths",
+}
+
+
+def end_paths_at_column(offer: Offer) -> None:
+    """Paths end at the prediction if the graph holds it, and else at the outcome."""
+    prediction = offer.inherits.get("prediction")
+    if offer.is_node(prediction) or offer.inherits.get("outcome") is None:
+        offer.inherits["outcome"] = prediction
+
+
+def end_paths_at_model_or_column(offer: Offer) -> None:
+    if offer.audit.model is None or offer.is_node(offer.inherits.get("prediction")):
+        end_paths_at_column(offer)
+    else:
+        offer.inherits["outcome"] = offer.audit.model
+
+
+def lacks_end_node(offer: Offer) -> str:
+    end = offer.get("outcome")
+    if offer.is_asked_for or offer.graph is None or not isinstance(end, str) or offer.is_node(end):
+        return ""
+    return f"a causal graph with a node for {offer.audit.audited}"
+
+
+def path_criteria(offer: Offer) -> list[str]:
+    is_labelled = offer.get("unfair") is not None or offer.get("resolving") is not None
+    return ["direct_effect", "path_specific_fairness" if is_labelled else "indirect_effect"]
