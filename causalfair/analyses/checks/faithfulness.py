@@ -3,18 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack
 
-from causalfair.analyses.checks.results import (
-    SIGN_CHANGES,
-    GraphCheck,
-    provenance,
-    statement_table,
-)
+from causalfair.analyses.checks.results import SIGN_CHANGES, GraphCheck, provenance, statement_table
 from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core.errors import GraphError
 from causalfair.core.inference import Estimate, Verdict, check_alpha, pick_tolerance, worst
 from causalfair.core.keywords import refuse_keywords
+from causalfair.core.protocols import GraphLike, Network, TableLike
 from causalfair.core.wording import count_of, joined
 from causalfair.inputs.graph import CausalGraph, GraphPath, Independence, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
@@ -25,12 +21,20 @@ from causalfair.methods.dependence.missing_arrows import CORRELATION_TOLERANCE
 from causalfair.methods.dependence.statements import all_connections, connections, edge_statement
 
 _SIMULATED_ROWS = 200_000
-_ALL_SETS_UP_TO = 6  # observed nodes
-_MOST_PATHS = 20
-_ZERO = 1e-11
+_ALL_SETS_UP_TO = 6  # observed nodes; the number of conditioning sets doubles with each further one
+_MOST_PATHS = 20  # open paths examined for a statement, of which there can be exponentially many
+_ZERO = 1e-11  # an exact dependence below this is rounding error
+_CLEAR_OF_ROUNDING = 1e5 * _ZERO  # a path this strong cannot vanish by rounding alone
 
 Judged = tuple[Estimate, Verdict]
 Strength = Callable[[str, str], float]
+
+
+class GenerativeModel(Protocol):
+    """A `StructuralModel`: a graph, from which rows can be drawn."""
+
+    @property
+    def graph(self) -> CausalGraph: ...
 
 
 @analysis(
@@ -47,8 +51,8 @@ Strength = Callable[[str, str], float]
     ),
 )
 def check_faithfulness(
-    data_or_model: Any,
-    graph: Any = None,
+    data_or_model: TableLike | Network | GenerativeModel,
+    graph: GraphLike | None = None,
     *,
     alpha: float = 0.05,
     tolerance: float | None = None,
@@ -61,12 +65,35 @@ def check_faithfulness(
     lies inside the tolerance, although the open paths are stronger than that; a large p-value alone shows nothing.
     A pgmpy network is computed exactly. A `StructuralModel` of arbitrary functions is judged on 200,000 drawn rows.
 
-    Example: `check_faithfulness(rows, "a -> m -> y; a -> y").reasons["faithfulness"]` names any paths that cancel.
+    Parameters
+    ----------
+    data_or_model
+        A table, a `StructuralModel`, or a discrete or linear-Gaussian network of pgmpy.
+    graph
+        The causal graph. A table needs one; for a model it is by default the model's own.
+    tolerance
+        The largest partial correlation that counts as none, by default 0.05.
+
+    Returns
+    -------
+    GraphCheck
+        A row for each dependence, with its own verdict, and the verdict `faithfulness`. Its reason names any paths
+        that cancel.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> berkeley = cf.load_dataset("berkeley")
+    >>> result = cf.check_faithfulness(berkeley, "gender -> department -> admitted", counts="count")
+    >>> print(result.verdicts["faithfulness"])
+    satisfied
     """
     check_alpha(alpha)
     limit = pick_tolerance(tolerance, default=CORRELATION_TOLERANCE)
-    source, fields = getattr(data_or_model, "network", data_or_model), dict[str, Any]()
-    source = source if is_network(source) else data_or_model
+    # A structural model that pgmpy can hold is computed exactly too.
+    network = getattr(data_or_model, "network", None)
+    source: Any = network if is_network(network) else data_or_model
+    fields: dict[str, Any] = {}
     if is_network(source):
         refuse_keywords(table_options, "a network has no rows to read")
         judged = _on_network(source, as_graph(source if graph is None else graph))
@@ -74,7 +101,8 @@ def check_faithfulness(
     else:
         assumption = SIGN_CHANGES
         if isinstance(getattr(source, "graph", None), CausalGraph):
-            source, graph = source.sample(_SIMULATED_ROWS, seed=seed), source.graph if graph is None else graph
+            graph = source.graph if graph is None else graph
+            source = source.sample(_SIMULATED_ROWS, seed=seed)
             assumption = f"The dependence is measured on {_SIMULATED_ROWS:,} rows drawn from the model."
         if graph is None:
             raise GraphError("A table is checked against a graph. Pass graph=.")
@@ -117,7 +145,7 @@ def _on_data(
 
     paths = graph.open_paths(*found.statement, limit=_MOST_PATHS)
     strong = [path for path in paths if _along(path, strength) > tolerance]
-    if len(strong) < 2:
+    if len(strong) < 2:  # it takes two to cancel
         return replace(estimate, note="its open paths are too weak to tell"), Verdict.INCONCLUSIVE
     return replace(estimate, note=_cancelling(strong)), Verdict.VIOLATED
 
@@ -126,18 +154,23 @@ def _on_network(network: Any, graph: CausalGraph) -> list[Judged]:
     as_graph(network).require(graph.observed)
     if graph.selection:
         raise GraphError("A network cannot be checked exactly under selection. Check rows drawn from it instead.")
-    measure, judged = exact_dependence(network), []
+    measure = exact_dependence(network)
 
     def strength(cause: str, effect: str) -> float:
         """An edge without any effect is a failure of its own, so only a weak one excuses a path."""
-        return size if (size := abs(measure(edge_statement(as_graph(network), cause, effect)))) > _ZERO else 1.0
+        size = abs(measure(edge_statement(as_graph(network), cause, effect)))
+        return size if size > _ZERO else 1.0
 
-    for statement in (all_connections if len(graph.observed) <= _ALL_SETS_UP_TO else connections)(graph):
-        value, note, verdict = measure(statement), "", Verdict.SATISFIED
+    statements = all_connections(graph) if len(graph.observed) <= _ALL_SETS_UP_TO else connections(graph)
+    judged = []
+    for statement in statements:
+        value = measure(statement)
+        note, verdict = "", Verdict.SATISFIED
         if abs(value) < _ZERO:
             paths = graph.open_paths(*statement, limit=_MOST_PATHS)
-            if any(_along(path, strength) > 1e5 * _ZERO for path in paths):
-                value, note, verdict = 0.0, _cancelling(paths), Verdict.VIOLATED
+            if any(_along(path, strength) > _CLEAR_OF_ROUNDING for path in paths):
+                value = 0.0
+                note, verdict = _cancelling(paths), Verdict.VIOLATED
             else:
                 note, verdict = "its open paths are weaker than rounding error", Verdict.INCONCLUSIVE
         judged.append((Estimate(_term(statement), None, value, 0.0, note=note, extra=statement._asdict()), verdict))
@@ -145,6 +178,7 @@ def _on_network(network: Any, graph: CausalGraph) -> list[Judged]:
 
 
 def _along(path: GraphPath, strength: Strength) -> float:
+    """The product of the edges' strengths, as in a linear model. A hidden common cause has no known strength."""
     return math.prod(strength(cause, effect) if arrow == "->" else 0.0 for cause, arrow, effect in path.edges)
 
 

@@ -1,16 +1,12 @@
 """What a graph separates must be independent."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
-from causalfair.analyses.checks.results import (
-    SIGN_CHANGES,
-    GraphCheck,
-    provenance,
-    statement_table,
-)
+from causalfair.analyses.checks.results import SIGN_CHANGES, GraphCheck, provenance, statement_table
 from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core.inference import Verdict, check_alpha, pick_tolerance, worst
+from causalfair.core.protocols import GraphLike, TableLike
 from causalfair.core.wording import count_of
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.graph.tables import load_graph_table
@@ -36,8 +32,8 @@ from causalfair.methods.dependence.statements import markov_basis
     ),
 )
 def check_markov(
-    data: Any,
-    graph: Any,
+    data: TableLike,
+    graph: GraphLike,
     *,
     alpha: float = 0.05,
     tolerance: float | None = None,
@@ -48,16 +44,32 @@ def check_markov(
 
     The effect size is the strongest partial correlation between aspects of the two columns: a number, the size of
     its residual, whether it is blank, or all of a column's labels together. A statement is `violated` when that is
-    surely not zero and exceeds `tolerance` (default 0.05), and `satisfied` when it surely lies within it. Verdicts
+    surely not zero and exceeds `tolerance`, and `satisfied` when it surely lies within it. Verdicts
     hold jointly at the level `alpha`. Passing does not prove the graph: other graphs imply the same statements.
 
-    Example: `check_markov(rows, "race -> zip -> approved").verdicts["markov"]`.
+    Parameters
+    ----------
+    tolerance
+        The largest partial correlation that does not matter, by default 0.05.
+
+    Returns
+    -------
+    GraphCheck
+        A row for each statement, with its own verdict, and the verdict `markov`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> berkeley = cf.load_dataset("berkeley")
+    >>> result = cf.check_markov(berkeley, "gender -> admitted -> department", counts="count")
+    >>> print(result.verdicts["markov"])
+    violated
     """
     check_alpha(alpha)
     limit = pick_tolerance(tolerance, default=CORRELATION_TOLERANCE)
     table, model = load_graph_table(data, as_graph(graph), seed=seed, **table_options)
     statements = markov_basis(model)
-    level = alpha / max(len(statements), 1)
+    level = alpha / max(len(statements), 1)  # Bonferroni
     found = measure_dependence(table, statements, seed=seed, threshold=Threshold(level, limit))
     verdicts = [_verdict(each, level, limit) for each in found]
     verdict = worst(verdicts)

@@ -15,6 +15,7 @@ from causalfair.inputs.tables import Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_HEADLINE_ROWS = 12
 SIGN_CHANGES = "Being blank counts as a value. Dependence that changes sign across the values held equal can go unseen."
 
 
@@ -25,9 +26,10 @@ class GraphCheck(Result):
     def headline(self) -> pd.DataFrame:
         """The statements with the worst verdicts first."""
         ranks = [Verdict(verdict).rank for verdict in self._table.get("verdict", ())]
-        return self._table.iloc[np.argsort(ranks, kind="stable")[:12]].reset_index(drop=True)
+        return self._table.iloc[np.argsort(ranks, kind="stable")[:_HEADLINE_ROWS]].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the headline's partial correlations against the tolerance."""
         ax = plotting.forest(self.headline(), ax)
         tolerance = self.settings["tolerance"]
         ax.axvspan(-tolerance, tolerance, color=plotting.GREY, alpha=0.12, linewidth=0)
@@ -41,4 +43,5 @@ def statement_table(estimates: Sequence[Estimate], verdicts: Sequence[Verdict], 
 
 
 def provenance(table: Table) -> dict[str, Any]:
+    """A row with a blank is used in part, since being blank is tested as a value."""
     return table.provenance(partly={f"blank {name}": column.blank for name, column in table.columns.items()})

@@ -6,7 +6,6 @@ from causalfair.analyses.effects.design import Design
 from causalfair.analyses.effects.terms import OTHER_VERSION, contrasts
 from causalfair.core.errors import NotIdentifiedError
 from causalfair.core.inference import Estimate
-from causalfair.inputs.graph import CausalGraph
 from causalfair.methods.dependence.statements import separation
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
@@ -15,11 +14,15 @@ from causalfair.methods.paths.labels import Labels
 def omitted_arrows(found: Identification, term: str, *, is_model: bool) -> list[tuple[str, str]]:
     """The arrows that the graph leaves out and that could add to a term. A model's own inputs are known."""
     graph, protected, outcome = found.graph, found.protected, found.outcome
-    arrows = [] if is_model or term == "indirect" or outcome in found.children else [(protected, outcome)]
+    arrows = []
+    if not is_model and term != "indirect" and outcome not in found.children:
+        arrows.append((protected, outcome))
     if term == "direct":
         return arrows
     causes = [node for node in graph.ancestors(outcome) if node in graph.observed and node not in (protected, outcome)]
-    earlier, later = set(graph.ancestors(protected)), {outcome, *graph.descendants(outcome)}
+    # An arrow into an ancestor of the group, or out of a descendant of the outcome, would close a cycle.
+    earlier = set(graph.ancestors(protected))
+    later = {outcome, *graph.descendants(outcome)}
     arrows += [(protected, node) for node in causes if node not in earlier and separation(graph, protected, node)]
     if not is_model:
         effects = [node for node in graph.descendants(protected) if node in graph.observed and node != protected]
@@ -29,8 +32,9 @@ def omitted_arrows(found: Identification, term: str, *, is_model: bool) -> list[
 
 def with_arrows(design: Design, labels: Labels | None, term: str, arrows: list[tuple[str, str]]) -> list[Estimate]:
     """Both versions of a term for every group, under the graph with these arrows drawn."""
-    found, names = design.found, (term, OTHER_VERSION[term])
-    graph: CausalGraph = found.graph.with_edges(arrows)
+    found = design.found
+    names = (term, OTHER_VERSION[term])
+    graph = found.graph.with_edges(arrows)
     fuller = Identification(graph, found.protected, found.outcome)
     unfair = None
     try:

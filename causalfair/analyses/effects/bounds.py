@@ -15,7 +15,7 @@ from causalfair.inputs.tables import Table
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
 
-_RESAMPLES = 100
+_RESAMPLES = 100  # enough for a standard error, whose own noise the degrees of freedom then count
 
 
 class WitnessBounds:
@@ -35,9 +35,11 @@ class WitnessBounds:
                 f"method='bounds' needs exactly one recanting witness, which {protected} causes only directly, and no "
                 "hidden confounding. Where there is no witness, leave the method out."
             )
-        self.found, self.witness = found, split[0]
+        self.found = found
+        self.witness = split[0]
         self.nodes = [node for node in found.descendants if node != self.witness]
-        self.unfair_edge, self.unfair_copy = {}, {}
+        self.unfair_edge: dict[str, bool] = {}  # whether the group's own edge into a node starts unfair paths
+        self.unfair_copy: dict[str, bool] = {}  # whether a node reads the witness's value along the unfair paths
         for node in self.nodes:
             self.unfair_edge[node] = node in found.children and bool(labels.after((protected, node))[0])
             kinds = (
@@ -59,13 +61,15 @@ class WitnessBounds:
         cells = [table.cells([*self.found.baseline, *self.nodes[:past]])[0] for past in range(len(self.nodes))]
         described = np.ones(len(table), dtype=bool) if target == "all" else focal == (target == "focal")
         compute = partial(self._bounds, cells, focal, witness == 1, outcome, described)
-        values, rng = compute(table.mass), generator(seed, Stream.BOUNDS_BOOTSTRAP)
+        values = compute(table.mass)
+        rng = generator(seed, Stream.BOUNDS_BOOTSTRAP)
         names = [f"{term}_{side}" for term in ("unfair", "unfair_at_focal") for side in ("low", "high")]
         if np.isnan(values).any():
             reason = "some cell lacks a group or a value of the witness; put continuous columns in wide bands"
             return [Estimate.undefined(name, label, reason) for name in names]
 
         def resampled() -> FloatArray:
+            """The Bayesian bootstrap, which never empties a cell."""
             if table.clusters is None:
                 return table.mass * rng.gamma(table.counts) / table.counts
             return np.asarray(table.mass * rng.exponential(size=table.clusters.max() + 1)[table.clusters])
@@ -102,6 +106,7 @@ class WitnessBounds:
                     rows = focal == (unfair_sees == self.unfair_edge[node])
                     values = mean(values, past, rows & (witness == copies[not self.unfair_copy[node]]))
                 given[copies] = values
+            # The mean is linear in the chance that both copies are 1, so it is extreme at Fréchet's limits on that.
             neither = given[False, False]
             apart = neither + first * (given[True, False] - neither) + second * (given[False, True] - neither)
             together = given[True, True] - given[True, False] - given[False, True] + neither

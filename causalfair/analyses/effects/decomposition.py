@@ -1,6 +1,6 @@
 """`path_effects`: how much of a gap runs along which paths."""
 
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
 from causalfair.core.inference import Estimate, Unit, check_alpha, check_flag, column_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Paths, Positive, TableLike, Target
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import quantity_of
 from causalfair.inputs.graph import CausalGraph, as_graph
@@ -44,6 +44,8 @@ from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.learning import learn
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
+
+Method = Literal["auto", "linear", "bounds"]
 
 
 @analysis(
@@ -67,23 +69,23 @@ from causalfair.methods.paths.labels import Labels
     ),
 )
 def path_effects(
-    data: Any,
+    data: TableLike,
     *,
-    graph: Any,
+    graph: GraphLike,
     protected: Names,
-    outcome: Any,
-    unfair: Any = None,
+    outcome: str | Model,
+    unfair: Paths = None,
     resolving: Names = None,
-    target: str = "all",
-    method: str = "auto",
+    target: Target = "all",
+    method: Method = "auto",
     interactions: bool = False,
     by_mediator: bool = True,
-    focal: Any = None,
-    reference: Any = None,
+    focal: GroupChoice = None,
+    reference: GroupChoice = None,
     positive: Positive = None,
     threshold: float | None = None,
     favourable: bool = True,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -92,22 +94,52 @@ def path_effects(
     """Split the gap in `outcome` into direct, indirect and spurious parts, and into unfair and fair ones.
 
     `direct` sets the focal group on the edge into the outcome and leaves the mediators as in the reference group;
-    `direct_at_focal` leaves them as in the focal group. `unfair` lists paths such as "a -> m -> y"; or every path
-    through a `resolving` node is fair. The shares `via_<mediator>` add up to `indirect`. `outcome` is a node, or a
-    fitted model whose inputs are nodes. The graph must be right, and NotIdentifiedError says where it is not enough.
+    `direct_at_focal` leaves them as in the focal group. `unfair` does the same for the paths that `unfair` or
+    `resolving` label so. `spurious` is what the total effect leaves of the observed gap. The graph must be right, and
+    `NotIdentifiedError` says where it is not enough.
 
-    `method="linear"` gives each path's effect even past a recanting witness, with `interactions` between the group
-    and the mediators in the outcome if asked, and the Oaxaca-Blinder split. `"bounds"` bounds a binary witness.
+    Parameters
+    ----------
+    outcome
+        The node at which the paths end, or a fitted model whose inputs are nodes.
+    method
+        "auto" assumes no form for the mechanisms. "linear" gives each path's effect even past a recanting witness, and
+        the Oaxaca-Blinder split. "bounds" bounds the unfair effect past a binary witness.
+    interactions
+        With method="linear", let each mediator's slope in the outcome differ by group.
+    by_mediator
+        Also split `indirect` into the shares `via_<mediator>`, which takes further models.
+
+    Returns
+    -------
+    PathEffects
+        The terms of each focal group, with the verdicts `direct_effect` and `path_specific_fairness`. With no paths
+        labelled, the second is `indirect_effect`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> effects = cf.path_effects(
+    ...     cf.load_dataset("berkeley"),
+    ...     graph="gender -> department -> admitted; gender -> admitted",
+    ...     protected="gender",
+    ...     outcome="admitted",
+    ...     counts="count",
+    ... )
+    >>> estimates = effects.tidy().set_index("term")["estimate"]
+    >>> print(*(f"{term} {estimates[term]:+.3f}" for term in ("total", "direct", "indirect")))
+    total -0.142 direct +0.071 indirect -0.213
     """
     check_alpha(alpha)
     check_choice("target", target, ("all", "focal", "reference"))
-    check_choice("method", method, ("auto", "linear", "bounds"))
+    check_choice("method", method, get_args(Method))
     check_flag("favourable", favourable)
     if interactions and method != "linear":
         raise DataError("interactions=True is for method='linear'. The default method allows for them anyway.")
-    model, is_model = as_graph(graph), not isinstance(outcome, str)
+    model = as_graph(graph)
+    is_model = not isinstance(outcome, str)
     sources = require_observed(model, protected)
-    if is_model:
+    if not isinstance(outcome, str):
         predictor = Predictor(outcome, positive=positive, threshold=threshold)
         data, model, outcome = _with_predictions(data, model, predictor, table_options)
         positive = threshold = None
@@ -119,16 +151,17 @@ def path_effects(
     found = Identification(model.merged(sources), sources[0], outcome)
     labels = Labels.of(model, sources, outcome, unfair, resolving)
     bounds = _identify(found, labels, method)
-    terms = contrasts(
-        found, labels.unfair_children(found.children) if labels and method == "auto" else None, by_mediator
-    )
+    unfair_children = labels.unfair_children(found.children) if labels and method == "auto" else None
+    terms = contrasts(found, unfair_children, by_mediator)
 
     groups = find_groups(table, sources, focal, reference)
     values, is_rate = audited_values(table, outcome, positive, threshold)
     known = ~np.isnan(values)
     selective = _why_selective(table, known, found, groups, sources)
     design = Design(table, groups, values, found, is_rate, target, learner, seed, selective)
-    estimates, decomposed, kept = list[Estimate](), [], None
+    estimates: list[Estimate] = []
+    decomposed: list[int] = []
+    last_decomposition = None
     for group in groups.focal:
         label = groups.labels[group]
         if reason := design.why_undefined(group):
@@ -137,7 +170,7 @@ def path_effects(
             own = linear_terms(*design.pair(group), found, labels, label, target=target, interactions=interactions)
             estimates += design.with_blanks(check_form(own, design.decomposition(group), terms), group)
         else:
-            own, kept = design.estimates(group, terms)
+            own, last_decomposition = design.estimates(group, terms)
             estimates += own
             decomposed.append(group)
             if bounds is not None:
@@ -167,7 +200,7 @@ def path_effects(
         _labels=labels,
         _design=design,
         _decomposed=decomposed,
-        _last=kept,
+        _last=last_decomposition,
         _estimates=estimates,
     )
 
@@ -180,14 +213,16 @@ def _identify(found: Identification, labels: Labels | None, method: str) -> Witn
         if labels is None:
             raise NotIdentifiedError("method='bounds' is for labelled paths. Pass unfair= or resolving=.")
         return WitnessBounds(found, labels)
-    elif asked := labels.unfair_children(found.children) if labels else {found.outcome} & set(found.children):
-        found.assignment(asked)
+    else:
+        asked = labels.unfair_children(found.children) if labels else {found.outcome} & set(found.children)
+        if asked:
+            found.assignment(asked)
     return None
 
 
 def _with_predictions(
-    data: Any, graph: CausalGraph, predictor: Predictor, table_options: TableOptions
-) -> tuple[Any, CausalGraph, str]:
+    data: TableLike, graph: CausalGraph, predictor: Predictor, table_options: TableOptions
+) -> tuple[TableLike, CausalGraph, str]:
     """The table and the graph with the model's output as a further column and node."""
     known = column_names(data)
     graph.require_columns(known)
@@ -195,7 +230,8 @@ def _with_predictions(
         data, [*graph.observed, *(node for node in graph.selection if node in known), *design_columns(table_options)]
     )
     inputs = predictor.nodes_read(data, graph.observed)
-    answers, name = predictor.predict(data), "prediction"
+    answers = predictor.predict(data)
+    name = "prediction"
     while name in graph or name in frame:
         name = f"model_{name}"
     frame = frame.assign(**{name: answers.scores if predictor.threshold is None else answers.decisions})

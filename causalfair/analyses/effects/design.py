@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from causalfair.core.arrays import BoolArray, FloatArray, places
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.means import why_no_mean
-from causalfair.core.protocols import Label
+from causalfair.core.protocols import Label, Learner, Target
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.paths.engine import Engine
@@ -27,8 +26,8 @@ class Design:
     outcome: FloatArray
     found: Identification
     is_rate: bool
-    target: str
-    learner: Any
+    target: Target
+    learner: Learner | None
     seed: int
     selective: str
 
@@ -40,15 +39,18 @@ class Design:
 
     def decomposition(self, group: int) -> Decomposition:
         """Its models are fitted when first needed, and are the same each time."""
-        options: dict[str, Any] = {"target": self.target, "learner": self.learner, "seed": self.seed}
-        engine = Engine(*self.pair(group), self.found.baseline, self.found.descendants[:-1], **options)
+        columns = self.found.baseline, self.found.descendants[:-1]
+        engine = Engine(*self.pair(group), *columns, target=self.target, learner=self.learner, seed=self.seed)
         return Decomposition(engine, self.found, self.groups.labels[group], self.groups.reference_label, self.is_rate)
 
     def why_undefined(self, group: int) -> str:
         """Why a group has no terms at all; empty if it may have some."""
         known = ~np.isnan(self.outcome)
         people = [self.table.people(known & (self.groups.codes == side)) for side in (group, self.groups.reference)]
-        return self.selective or ("" if self.is_rate and all(people) else why_no_mean(*people))
+        if self.selective:
+            return self.selective
+        # A rate has an interval at any size.
+        return "" if self.is_rate and all(people) else why_no_mean(*people)
 
     def estimates(self, group: int, terms: Mapping[str, Contrast]) -> tuple[list[Estimate], Decomposition | None]:
         """A group's terms, with the decomposition if there is one."""

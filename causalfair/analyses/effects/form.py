@@ -8,8 +8,13 @@ from causalfair.analyses.effects.terms import Contrast, Decomposition
 from causalfair.core.inference import Estimate
 
 _NO_OVERLAP = 0.9  # the share without a counterpart past which not even a figure is given
-_SURE_MISFIT = 1.5  # standard errors of the difference between the two methods
-_LEAST_DIFFERENCE = 0.5  # that standard error, over the default method's own
+# Standard errors of the difference between the two methods past which the line is distrusted. It is low, because a
+# false alarm only widens an interval.
+_SURE_MISFIT = 1.5
+# That standard error is at least this share of the default method's own, since a difference of two estimated
+# variances can be zero or negative.
+_LEAST_DIFFERENCE = 0.5
+_INTERVAL_REACH = 2  # standard errors: a misfit line's interval is made about as wide as the default method's
 # The term of the default method whose overlap and fit a linear term shares. All others share those of `direct`.
 _COUNTERPARTS = {"observed_gap": "", "spurious": "total", "unfair_at_focal": "direct_at_focal", "fair": "indirect"}
 
@@ -23,7 +28,8 @@ def check_form(
     """
     terms = {term: contrast for term, contrast in terms.items() if not term.startswith("via_")}
     flexible = {each.term: each for each in decomposition.estimates(terms) if each.term in terms}
-    linear, rows = {each.term: each for each in estimates}, []
+    linear = {each.term: each for each in estimates}
+    rows = []
     for each in estimates:
         term = each.term if each.term in terms else _COUNTERPARTS.get(each.term, "direct")
         if term not in terms or not each.defined:
@@ -45,4 +51,4 @@ def _misfit(linear: Estimate, flexible: Estimate) -> float:
     difference = abs(linear.value - flexible.value)
     if not difference > _SURE_MISFIT * math.sqrt(variance) + flexible.bias:
         return 0.0
-    return difference + max(flexible.std_error - linear.std_error, 0) * 2
+    return difference + max(flexible.std_error - linear.std_error, 0) * _INTERVAL_REACH

@@ -24,7 +24,8 @@ def waterfall(rows: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
         return plotting.forest(rows[~rows["term"].str.endswith("_percent")].head(16), ax)
     shown = found.loc[[*parts, "observed_gap"]]
     ends = np.cumsum(shown["estimate"].to_numpy()[:-1])
-    starts, positions = np.array([0, *ends[:-1], 0]), np.arange(len(shown))
+    starts = np.array([0, *ends[:-1], 0])
+    positions = np.arange(len(shown))
     ax = plotting.axes(ax, 1.1 + 0.42 * len(shown))
     colours = [plotting.ORANGE, *[plotting.SKY] * (len(parts) - 2), "#C4C8CE", "white"]
     ax.barh(positions, shown["estimate"], 0.6, left=starts, color=colours, edgecolor=plotting.GREY, linewidth=0.8)
@@ -32,6 +33,7 @@ def waterfall(rows: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
     ax.hlines(positions, starts + shown["ci_low"], starts + shown["ci_high"], color="black", linewidth=1.2)
     ax.axvline(0, color=plotting.GREY, linewidth=0.8)
     names = [_NAMES.get(term, term.replace("via_", "through ", 1)) for term in parts]
+    # Adding zero turns a rounded -0.0 into 0.0.
     sizes = [f"{100 * size:+.1f}" if is_rate else f"{size:+.3g}" for size in shown["estimate"].round(12) + 0]
     labels = [f"{name} ({size})" for name, size in zip([*names, "observed gap"], sizes, strict=True)]
     plotting.row_labels(ax, labels, [None] * len(labels))

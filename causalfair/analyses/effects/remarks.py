@@ -7,7 +7,7 @@ from causalfair.core.protocols import Label
 from causalfair.core.wording import joined, label_text, number
 from causalfair.methods.paths.identification import Identification
 
-_WEAK_OVERLAP = 0.02
+_WEAK_OVERLAP = 0.02  # the share of a term that may rest on the outcome model alone without a remark
 _MOST_GROUPS = 4
 _METHODS = {
     "auto": "Each mean is multiply robust: at each step, the regression or the propensity must be learnt well.",
@@ -22,7 +22,7 @@ def remarks(
     estimates: Sequence[Estimate], found: Identification, reference: Label, is_rate: bool, alpha: float
 ) -> list[str]:
     """For the first few groups: the split, any Simpson reversal, and weak overlap."""
-    said = []
+    sentences = []
     through = joined(found.descendants[:-1], most=4) or "mediators"
     for group in list(dict.fromkeys(estimate.group for estimate in estimates))[:_MOST_GROUPS]:
         terms = {estimate.term: estimate for estimate in estimates if estimate.group == group and estimate.defined}
@@ -37,23 +37,23 @@ def remarks(
                 for term in terms
                 if f"{term}_percent" in terms
             }
-            said.append(
+            sentences.append(
                 f"The observed gap of {name} against {label_text(reference)} is {size['observed_gap']}: "
                 f"{size['direct']} is direct, {size['indirect']} runs through {through}, and {size['spurious']} comes "
                 "from confounding or selection."
             )
         signs = {term: _sure_sign(terms[term], alpha) for term in ("observed_gap", "total", "direct") if term in terms}
-        if reversed_ := [term for term, sign in signs.items() if sign * signs.get("observed_gap", 0) < 0]:
-            said.append(
-                f"For {name}, the {joined(reversed_)} effect runs against the observed gap: a Simpson reversal."
+        if opposed := [term for term, sign in signs.items() if sign * signs.get("observed_gap", 0) < 0]:
+            sentences.append(
+                f"For {name}, the {joined(opposed)} effect runs against the observed gap: a Simpson reversal."
             )
         thinnest = max(terms.values(), key=lambda each: each.extra.get("extrapolated", 0), default=None)
         if thinnest is not None and thinnest.extra.get("extrapolated", 0) > _WEAK_OVERLAP:
-            said.append(
+            sentences.append(
                 f"Overlap is weak for {name}: extreme weights were capped, so {thinnest.extra['extrapolated']:.0%} of "
                 f"{thinnest.term} rests on the outcome model alone. The intervals are widened for that."
             )
-    return said
+    return sentences
 
 
 def _sure_sign(estimate: Estimate, alpha: float) -> int:

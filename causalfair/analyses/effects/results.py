@@ -18,6 +18,7 @@ from causalfair.core.errors import NotIdentifiedError, check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Unit
 from causalfair.core.protocols import Label
+from causalfair.core.public import public
 from causalfair.core.results import Result, estimate_fields
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
@@ -41,13 +42,28 @@ class PathEffects(Result):
     _estimates: Sequence[Estimate]
 
     def headline(self) -> pd.DataFrame:
+        """The rows of `tidy()` without the gaps in percent."""
         return self._table[~self._table["term"].str.endswith("_percent")].reset_index(drop=True)
 
+    @public
     def plot(self, ax: "Axes | None" = None, group: Label = None) -> "Axes":
-        """A waterfall from the parts to the observed gap, for one focal group: by default the first."""
+        """Draw a waterfall from the parts to the observed gap.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on, by default new ones.
+        group
+            The focal group, by default the first.
+
+        Returns
+        -------
+        Axes
+        """
         groups = list(dict.fromkeys(self._table["group"]))
         check_choice("group", group, [None, *groups])
-        own = [label == (groups[0] if group is None else group) for label in self._table["group"]]
+        chosen = groups[0] if group is None else group
+        own = [label == chosen for label in self._table["group"]]
         return plots.waterfall(self._table[own], self.settings["is_rate"], ax)
 
     def plot_graph(self, ax: "Axes | None" = None) -> "Axes":
@@ -63,11 +79,26 @@ class PathEffects(Result):
         return found.graph.plot(ax, found.protected, {name: paths for name, paths in chosen.items() if paths})
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+        """The graph and the waterfall, by their captions in a report."""
         return {"The graph and its paths": self.plot_graph, "How the parts add up to the observed gap": self.plot}
 
+    @public
     def by(self, column: str) -> Result:
-        """The direct effect within each value of a mediator or a baseline covariate; many numbers form five bands."""
-        findings, rows, design = Findings(self.settings["alpha"]), list[Estimate](), self._design
+        """Estimate the direct effect within each value of a column.
+
+        Parameters
+        ----------
+        column
+            A mediator or a baseline covariate. A number with many values is cut into five bands.
+
+        Returns
+        -------
+        Result
+            A row for each value, and the verdict `direct_effect`, which holds jointly over them.
+        """
+        findings = Findings(self.settings["alpha"])
+        design = self._design
+        rows: list[Estimate] = []
         for group, pieces in self._direct_pieces():
             check_choice("column", column, pieces.part.engine.names)
             rows += design.with_blanks(list(pieces.by(column)), group)
@@ -104,6 +135,7 @@ class PathEffects(Result):
         gaps = {gap.group: gap for gap in self._estimates if gap.term == "direct"}
         for _, pieces in self._direct_pieces():
             engine, table = pieces.part.engine, pieces.part.engine.table
+            # A hidden cause's bias scales with the residuals and the Riesz representer (Chernozhukov et al. 2022).
             representer = pieces.focal_weights - pieces.reference_weights
             scale = math.sqrt(table.average(pieces.residuals**2) * table.average(representer**2))
             some = benchmark_cells(np.ones(len(table), dtype=bool))
@@ -125,7 +157,10 @@ class PathEffects(Result):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Strata(Result):
+    """The direct effect within each value of a column."""
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each value's effect with its interval."""
         ax = plotting.forest(
             self._table.assign(term=self._table["term"].str.removeprefix("direct where ")).head(30), ax
         )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalfair.analyses.effects.terms import Decomposition
-from causalfair.core.arrays import BoolArray, FloatArray
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.errors import LimitError
 from causalfair.core.inference import Estimate, PooledNoise
 from causalfair.core.inference.means import why_no_mean
@@ -18,7 +18,9 @@ from causalfair.inputs.tables import Table
 from causalfair.methods.learning import outside_support
 from causalfair.methods.paths.engine import EXTRAPOLATION_ERROR
 
-_MOST_VALUES, _BANDS = 20, 5
+_MOST_VALUES = 20  # a number with more is cut into bands of equal size
+_BANDS = 5
+_FEWEST_FOR_VARIANCE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,9 @@ class DirectPieces:
 
     @classmethod
     def of(cls, part: Decomposition) -> "DirectPieces":
-        engine, crossed = part.engine, part.found.assignment({part.found.outcome})
+        engine = part.engine
+        crossed = part.found.assignment({part.found.outcome})
+        # The last step's weights: of the focal rows in Y(f, M(r)), and of the reference rows in Y(r).
         own, other = ([*engine.weights(steps)][-1][0] for steps in (engine.steps(crossed), ((0, False),)))
         past = len(crossed) - 1
         gains = engine.expected(((past, True),)) - engine.outcome
@@ -43,20 +47,19 @@ class DirectPieces:
         engine = self.part.engine
         noise = PooledNoise.of(engine.table, self.residuals, is_rate=self.part.is_rate)
         for stratum, inside in _strata(engine.table, column):
-            term, cells = f"direct where {column} is {stratum}", np.flatnonzero(inside)
-            yield self._within(cells, noise, term, {"stratum": stratum})
+            term = f"direct where {column} is {stratum}"
+            yield self._within(np.flatnonzero(inside), noise, term, {"stratum": stratum})
 
-    def _within(self, cells: Any, noise: PooledNoise, term: str, extra: dict[str, Any]) -> Estimate:
+    def _within(self, cells: IntArray, noise: PooledNoise, term: str, extra: dict[str, Any]) -> Estimate:
         """Overlap is judged among the stratum's own people: one who is like them in another stratum is no help."""
         part, engine = self.part, self.part.engine
         table, focal = engine.table.take(cells), engine.focal[cells]
         own, other, residuals = self.focal_weights[cells], self.reference_weights[cells], self.residuals[cells]
-        people, fewest = (
-            [table.people(side) for side in (focal, ~focal)],
-            min(map(table.effective_size, (focal, ~focal))),
-        )
+        people = [table.people(focal), table.people(~focal)]
         extra = {**extra, "count": min(filter(None, people), default=0)}  # the fewest behind either side of the gap
-        if reason := "a group has too few people here" if fewest < 2 else "" if part.is_rate else why_no_mean(*people):
+        if min(table.effective_size(focal), table.effective_size(~focal)) < _FEWEST_FOR_VARIANCE:
+            return Estimate.undefined(term, part.label, "a group has too few people here", **extra)
+        if not part.is_rate and (reason := why_no_mean(*people)):
             return Estimate.undefined(term, part.label, reason, **extra)
         outside = engine.outside(len(part.found.descendants) - 1, True)[cells]
         outside = outside | outside_support([table[name] for name in engine.names], focal)
@@ -67,9 +70,8 @@ class DirectPieces:
             return Estimate.undefined(term, part.label, reason, **extra)
 
         # The focal rows stand for the stratum's reference rows, so their weights are scaled to add up to as much.
-        standing = table.mean(own)
-        left = table.mean(own * residuals) / standing
-        gap = left + table.mean(other * self.gains[cells]) / share
+        correction = table.mean(own * residuals) / table.mean(own)
+        gap = correction + table.mean(other * self.gains[cells]) / share
         floors = []
         for weights in (own, other):
             shares = weights / table.total(weights)

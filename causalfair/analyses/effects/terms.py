@@ -21,12 +21,18 @@ Contrast = tuple[frozenset[str], frozenset[str]]
 OTHER_VERSION = {"direct": "direct_at_focal", "indirect": "indirect_at_reference", "unfair": "unfair_at_focal"}
 OTHER_VERSION |= {other: term for term, other in OTHER_VERSION.items()}
 IN_PERCENT = ("observed_gap", "total", "direct", "indirect", "unfair")
-_MOST_UNSUPPORTED = {True: 0.01, False: 0.05}  # by cell arithmetic, and by models
+# The share of the people described who may have nobody like them in a group. A model can reach a little past its rows,
+# but an empty cell says nothing.
+_MOST_UNSUPPORTED_IN_CELLS = 0.01
+_MOST_UNSUPPORTED_BY_MODELS = 0.05
 _UNSEEN_PEOPLE = 6  # a small group's range misses about this many people's share of its own population
+_MOST_SMALL_GROUP_ALLOWANCE = 0.15  # so that even a tiny group must cover four fifths of the people described
 
 
 def contrasts(found: Identification, unfair: frozenset[str] | None, by_mediator: bool) -> dict[str, Contrast]:
-    every, none = frozenset(found.children), frozenset[str]()
+    """Each term's two means. `unfair` holds the children whose paths are unfair, if paths are labelled."""
+    every = frozenset(found.children)
+    none = frozenset[str]()
     direct = every & {found.outcome}
     terms = {
         "total": (every, none),
@@ -37,8 +43,8 @@ def contrasts(found: Identification, unfair: frozenset[str] | None, by_mediator:
     }
     if unfair is not None:
         terms |= {"unfair": (unfair, none), "fair": (every, unfair), "unfair_at_focal": (every, every - unfair)}
-    for position, child in enumerate(found.children if by_mediator else ()):
-        if child != found.outcome:
+    for position, child in enumerate(found.children):
+        if by_mediator and child != found.outcome:
             terms[f"via_{child}"] = frozenset(found.children[position:]), frozenset(found.children[position + 1 :])
     return terms
 
@@ -65,6 +71,7 @@ class Decomposition:
     is_rate: bool
 
     def estimates(self, terms: Mapping[str, Contrast]) -> list[Estimate]:
+        """The observed gap and these terms. Statistics are as long as the table, so each is deleted once used."""
         engine, table = self.engine, self.engine.table
         (own, own_floor), (base, base_floor) = group_means(
             table, engine.outcome, engine.focal, ~engine.focal, is_rate=self.is_rate
@@ -110,7 +117,8 @@ class Decomposition:
         return found
 
     def why_term_undefined(self, term: str, terms: Mapping[str, Contrast]) -> str:
-        reason, other = self.why_undefined(terms[term]), OTHER_VERSION.get(term)
+        reason = self.why_undefined(terms[term])
+        other = OTHER_VERSION.get(term)
         if reason and other is not None and not self.why_undefined(terms[other]):
             reason += f"; the data do support {other}"
         return reason
@@ -123,8 +131,9 @@ class Decomposition:
 
     def most_unsupported(self, people: int) -> float:
         """The share that may have nobody like them in a group of this size."""
-        allowance = 0 if self.engine.exact else min(_UNSEEN_PEOPLE / max(people, 1), 0.15)
-        return _MOST_UNSUPPORTED[self.engine.exact] + allowance
+        if self.engine.exact:
+            return _MOST_UNSUPPORTED_IN_CELLS
+        return _MOST_UNSUPPORTED_BY_MODELS + min(_UNSEEN_PEOPLE / max(people, 1), _MOST_SMALL_GROUP_ALLOWANCE)
 
     def why_undefined(self, contrast: Contrast) -> str:
         try:
@@ -135,10 +144,17 @@ class Decomposition:
             return ""
         lacking, other = (self.label, "focal") if lacks_focal else (self.reference, "reference")
         reason = f"{unsupported:.0%} of the people described have nobody like them among {label_text(lacking)}"
-        alike = self.engine.outside(0, not lacks_focal) & (self.engine.focal == lacks_focal)
-        shares = [self.engine.table.mean(rows).value for rows in (self.engine.outside(0, lacks_focal), alike)]
-        helps = shares[0] > _MOST_UNSUPPORTED[self.engine.exact] >= shares[1] and self.engine.target != other
-        return reason + (f"; the data do support target={other!r}" if helps else "")
+        if self.engine.target != other and self._overlaps_for_own_people(lacks_focal):
+            reason += f"; the data do support target={other!r}"
+        return reason
+
+    def _overlaps_for_own_people(self, is_focal: bool) -> bool:
+        """Whether a group's baseline is too narrow to stand for everyone, while the other group covers its people."""
+        engine = self.engine
+        most = _MOST_UNSUPPORTED_IN_CELLS if engine.exact else _MOST_UNSUPPORTED_BY_MODELS
+        beyond_it = engine.table.mean(engine.outside(0, is_focal)).value
+        uncovered = engine.table.mean(engine.outside(0, not is_focal) & (engine.focal == is_focal)).value
+        return beyond_it > most >= uncovered
 
     def _rows(self, term: str, gap: _Gap, base: Linearised, means: tuple[float, float] | None = None) -> list[Estimate]:
         """A term's row and, for a numeric outcome, the gap as a percentage of the reference group's mean."""
@@ -149,7 +165,8 @@ class Decomposition:
             return [row if means is None else with_ratio(row, *means)]
         if term not in IN_PERCENT or not self.engine.outcome.min() >= 0 < base.value:
             return [row]
-        unit, percent = 100 / base.value, gap.statistic / base * 100
+        unit = 100 / base.value
+        percent = gap.statistic / base * 100
         return [
             row,
             table.estimate(

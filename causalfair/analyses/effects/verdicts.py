@@ -32,7 +32,9 @@ class PathVerdicts:
     favourable: bool
 
     def judge(self, estimates: Sequence[Estimate], alpha: float) -> Findings:
-        findings, second = Findings(alpha), "indirect" if self.labels is None else "unfair"
+        """A pass is withdrawn if it rests on arrows whose absence the data do not bear out."""
+        findings = Findings(alpha)
+        second = "indirect" if self.labels is None else "unfair"
         for term in ("direct", second):
             criterion = _CRITERIA[term]
             self._judge_term(findings, term, _versions(estimates, term))
@@ -64,7 +66,10 @@ class PathVerdicts:
         return not any((child == found.outcome) == (term == "direct") for child in found.children)
 
     def _check_omitted_arrows(self, findings: Findings, term: str) -> None:
-        criterion, found, is_assumed = _CRITERIA[term], self.design.found, self._is_assumed_zero(term)
+        """Judge the term again with the arrows drawn that the graph leaves out."""
+        criterion = _CRITERIA[term]
+        found = self.design.found
+        is_assumed = self._is_assumed_zero(term)
         arrows = omitted_arrows(found, term, is_model=self.is_model)
         if not is_assumed:
             arrows = [arrow for arrow in arrows if arrow == (found.protected, found.outcome)]
@@ -85,8 +90,8 @@ class PathVerdicts:
             f"{opening} The data {how.get(checked.verdicts[criterion], 'cannot confirm it')}, as drawing {drawn} "
             f"shows. {checked.reasons[criterion]}"
         )
-        doubted = [group for group, own in checked.group_verdicts[criterion].items() if own != Verdict.SATISFIED]
-        findings.withhold_pass(criterion, reason, doubted)
+        unconfirmed = [group for group, own in checked.group_verdicts[criterion].items() if own != Verdict.SATISFIED]
+        findings.withhold_pass(criterion, reason, unconfirmed)
         if findings.verdicts[criterion] == Verdict.SATISFIED:
             findings.reasons[criterion] = reason
 
@@ -96,8 +101,10 @@ class PathVerdicts:
         relied_on = [] if self.is_model else [outcome]
         if term != "direct":
             relied_on += [node for node in self.graph.ancestors(outcome) if node != outcome]
-        options = {"alpha": findings.alpha, "seed": design.seed}
-        if failure := forgotten_arrow(design.table, self.graph, self.sources, relied_on, **options):  # type: ignore[arg-type]
+        failure = forgotten_arrow(
+            design.table, self.graph, self.sources, relied_on, alpha=findings.alpha, seed=design.seed
+        )
+        if failure:
             findings.withhold_pass(
                 _CRITERIA[term], f"The graph would clear this, but the data contradict it. {failure}"
             )
@@ -118,7 +125,8 @@ def _ask_which_paths_are_fair(findings: Findings) -> None:
 
 def _versions(estimates: Sequence[Estimate], term: str) -> list[Estimate]:
     """Both versions of a term for every group; where it has only bounds, their value nearest to zero."""
-    names, found = (term, OTHER_VERSION[term]), {(each.term, each.group): each for each in estimates}
+    names = (term, OTHER_VERSION[term])
+    found = {(each.term, each.group): each for each in estimates}
     bounded = [
         as_one(name, low, found[f"{name}_high", group])
         for name in names
