@@ -38,7 +38,7 @@ class Network(Protocol):
     def edges(self) -> Any: ...
 
 
-GraphLike: TypeAlias = Network | str | os.PathLike[str] | Iterable[Sequence[str]] | Mapping[str, Iterable[str]]
+GraphLike: TypeAlias = Network | str | os.PathLike[str] | Iterable[Sequence[Label]]
 Paths: TypeAlias = str | Iterable[str | Sequence[str]] | None
 
 

@@ -1,26 +1,31 @@
 """Which sets of covariates identify an effect by adjustment."""
 
-from typing import TYPE_CHECKING
+from typing import get_args
 
 from causalfair.core.errors import GraphError, NotIdentifiedError, check_choice, listing
+from causalfair.core.protocols import Effect
+from causalfair.inputs.graph.base import BaseGraph
+from causalfair.inputs.graph.declaration import Nodes
 from causalfair.inputs.graph.listings import Listing
-
-if TYPE_CHECKING:
-    from causalfair.inputs.graph.graph import CausalGraph
-
-Nodes = tuple[str, ...]
+from causalfair.inputs.graph.paths import OpenPaths
+from causalfair.inputs.graph.separators import minimal_separators, smallest_first
+from causalfair.inputs.graph.structure import Structure
 
 
 def adjustment_sets(
-    graph: "CausalGraph", exposure: Nodes, outcome: Nodes, effect: str, limit: int | None
+    graph: BaseGraph, structure: Structure, exposure: Nodes, outcome: Nodes, effect: Effect, limit: int | None
 ) -> Listing[Nodes]:
     """Apply the complete adjustment criterion to the covariates together with the selection nodes."""
-    check_choice("effect", effect, ("total", "direct"))
+    check_choice("effect", effect, get_args(Effect))
     _check_ends(graph, exposure, outcome)
-    cut, forbidden = (_total if effect == "total" else _direct)(graph, exposure, outcome)
+    if effect == "total":
+        cut, forbidden = _total(structure, exposure, outcome)
+        place = "lies on or after a causal path between them"
+    else:
+        cut, forbidden = _direct(structure, exposure, outcome)
+        place = "is caused by the outcome"
     refusal = f"No adjustment set is valid for the {effect} effect of {listing(exposure)} on {listing(outcome)}"
     adjusted = [node for node in graph.adjusted if node not in (*exposure, *outcome, *graph.selection)]
-    place = "lies on or after a causal path between them" if effect == "total" else "is caused by the outcome"
     if clash := [node for node in graph.selection if node in forbidden]:
         raise NotIdentifiedError(
             f"{refusal}: the selection node {clash[0]!r} {place}. It needs rows from before the selection."
@@ -28,12 +33,14 @@ def adjustment_sets(
     if clash := [node for node in adjusted if node in forbidden or node in graph.latent]:
         reason = place if clash[0] in forbidden else "is latent"
         raise NotIdentifiedError(f"{refusal}: {clash[0]!r} is marked adjusted, but {reason}. Remove that mark.")
-    allowed = [node for node in graph.observed if node not in forbidden]
-    sets = cut.separators(exposure, outcome, include=adjusted, among=allowed, limit=limit)
+    allowed = set(graph.observed) - forbidden
+    fixed = {*adjusted, *graph.selection}
+    sets = smallest_first(minimal_separators(cut, exposure, outcome, fixed, allowed), adjusted, limit)
     if not sets:
-        ancestors = set(cut.ancestors([*exposure, *outcome, *adjusted, *graph.selection]))
-        best = {*adjusted, *ancestors.intersection(allowed)} - {*exposure, *outcome}
-        path = cut.open_paths(exposure, outcome, best, limit=1)[0]
+        # If any allowed set separates, the allowed ancestors do, so a path that they leave open shows why none does.
+        ancestors = cut.with_ancestors([*exposure, *outcome, *fixed])
+        best = {*adjusted, *(ancestors & allowed)} - {*exposure, *outcome}
+        path = next(iter(OpenPaths(cut, exposure, outcome, best | fixed)))
         held = f" with {listing(sorted(best))} held equal" if best else ""
         raise NotIdentifiedError(
             f"{refusal}: the path {path} stays open{held}, and no other choice closes every path. "
@@ -42,7 +49,7 @@ def adjustment_sets(
     return sets
 
 
-def _check_ends(graph: "CausalGraph", exposure: Nodes, outcome: Nodes) -> None:
+def _check_ends(graph: BaseGraph, exposure: Nodes, outcome: Nodes) -> None:
     if not exposure or not outcome:
         raise GraphError("Adjustment needs an exposure and an outcome. Pass them, or mark them in the graph.")
     if both := sorted(set(exposure) & set(outcome)):
@@ -54,15 +61,15 @@ def _check_ends(graph: "CausalGraph", exposure: Nodes, outcome: Nodes) -> None:
         )
 
 
-def _total(graph: "CausalGraph", exposure: Nodes, outcome: Nodes) -> tuple["CausalGraph", set[str]]:
+def _total(structure: Structure, exposure: Nodes, outcome: Nodes) -> tuple[Structure, set[str]]:
     """The graph without each causal path's first edge, and the nodes on or after those paths."""
-    intervened = graph.without_edges([edge for edge in graph.edges if edge[1] in exposure])
-    causal = set(intervened.descendants(exposure)) & {*outcome, *intervened.ancestors(outcome)}
-    first_edges = [edge for edge in graph.edges if edge[0] in exposure and edge[1] in causal]
-    return graph.without_edges(first_edges), {*causal, *intervened.descendants(causal)}
+    intervened = structure.without_edges(structure.directed.in_edges(exposure))
+    causal = (intervened.with_descendants(exposure) - set(exposure)) & intervened.with_ancestors(outcome)
+    first_edges = [(cause, effect) for cause, effect in structure.directed.out_edges(exposure) if effect in causal]
+    return structure.without_edges(first_edges), intervened.with_descendants(causal)
 
 
-def _direct(graph: "CausalGraph", exposure: Nodes, outcome: Nodes) -> tuple["CausalGraph", set[str]]:
+def _direct(structure: Structure, exposure: Nodes, outcome: Nodes) -> tuple[Structure, set[str]]:
     """The graph without the direct edges, and the outcome's descendants."""
-    direct_edges = [edge for edge in graph.edges if edge[0] in exposure and edge[1] in outcome]
-    return graph.without_edges(direct_edges), set(graph.descendants(outcome))
+    direct_edges = [(cause, effect) for cause, effect in structure.directed.out_edges(exposure) if effect in outcome]
+    return structure.without_edges(direct_edges), structure.with_descendants(outcome) - set(outcome)

@@ -9,6 +9,7 @@ from causalfair.core.limits import MAX_GRAPH_EDGES, MAX_GRAPH_NODES
 DIRECTED, REVERSED, BIDIRECTED = "->", "<-", "<->"
 ROLES = ("adjusted", "exposure", "latent", "outcome", "selected")
 
+Nodes = tuple[str, ...]
 Pair = tuple[str, str]
 Edge = tuple[str, str, str]
 """A node, DIRECTED or BIDIRECTED, and a node."""
@@ -72,7 +73,8 @@ class Declaration:
             return self
         result = Declaration(settings=self.settings)
         for old, attributes in self.nodes.items():
-            if (name := names.get(old, old)) in result.nodes:
+            name = names.get(old, old)
+            if name in result.nodes:
                 raise GraphError(f"Two nodes are labelled {name!r}. Rename one of them.")
             result.add_node(name, {key: own for key, own in attributes.items() if key != "label" or old not in names})
         for edge, attributes in self.edges.items():
@@ -83,7 +85,7 @@ class Declaration:
     def pairs(self, arrow: str) -> tuple[Pair, ...]:
         return tuple(sorted((first, second) for first, kind, second in self.edges if kind == arrow))
 
-    def with_role(self, role: str) -> tuple[str, ...]:
+    def with_role(self, role: str) -> Nodes:
         return tuple(sorted(name for name, attributes in self.nodes.items() if role in attributes))
 
 

@@ -3,18 +3,51 @@
 from collections.abc import Iterable
 
 from causalfair.core.errors import NotIdentifiedError
+from causalfair.core.protocols import Effect, GraphLike, Names
+from causalfair.core.public import public
 from causalfair.core.wording import count_of
-from causalfair.inputs.graph.graph import CausalGraph, Names, as_graph
+from causalfair.inputs.graph.declaration import REVERSED, Nodes
+from causalfair.inputs.graph.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.listings import GraphPath, Independence, Listing
 from causalfair.inputs.tables.columns import spelling
 
 
-def describe_graph(
-    graph: object, *, exposure: Names | None = None, outcome: Names | None = None, limit: int = 20
-) -> str:
-    """A graph's independencies, proxies, causal paths and adjustment sets, with at most `limit` of each.
+@public
+def describe_graph(graph: GraphLike, *, exposure: Names = None, outcome: Names = None, limit: int = 20) -> str:
+    """A graph's independencies, proxies, causal paths and adjustment sets, in plain text.
 
-    `exposure` (the protected attribute) and `outcome` default to the nodes that the graph marks.
+    It reads the graph alone. `check_markov` tests the independencies on a table.
+
+    Parameters
+    ----------
+    graph
+        Text such as 'sex -> job -> pay', or anything else that `CausalGraph` takes.
+    exposure
+        The protected node or nodes, by default those that the graph marks as exposures.
+    outcome
+        The outcome's node or nodes, by default those that the graph marks.
+    limit
+        The most items in each list.
+
+    Returns
+    -------
+    str
+        One section for each list, which says so if it was cut short.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> print(cf.describe_graph("sex -> job -> pay", exposure="sex"))
+    The graph has 3 nodes and 2 edges.
+    <BLANKLINE>
+    Independencies that data can test:
+      pay is independent of sex given job
+    <BLANKLINE>
+    Proxies of sex (a model that reads one learns about it):
+      job, an effect: sex -> job
+      pay, an effect: sex -> job -> pay
+    <BLANKLINE>
+    Name or mark an exposure and an outcome to see causal paths and adjustment sets.
     """
     model = as_graph(graph)
     exposures = model.exposures if exposure is None else model.require(exposure)
@@ -24,15 +57,16 @@ def describe_graph(
         sections.append(_proxies(model, exposures, outcomes, limit))
     if exposures and outcomes:
         sections += [_causal_paths(model, x, y, limit) for x in exposures for y in outcomes]
-        sections += [_adjustment(model, exposures, outcomes, kind, limit) for kind in ("total", "direct")]
+        sections.append(_adjustment(model, exposures, outcomes, "total", limit))
+        sections.append(_adjustment(model, exposures, outcomes, "direct", limit))
     else:
         sections.append("Name or mark an exposure and an outcome to see causal paths and adjustment sets.")
     return "\n\n".join(sections)
 
 
-def _section(title: str, items: Iterable[str], otherwise: str, more: bool) -> str:
+def _section(title: str, items: Iterable[str], otherwise: str, truncated: bool) -> str:
     lines = list(items) or [otherwise]
-    if more:
+    if truncated:
         lines.append(f"(the first {len(lines):,} only: there are more)")
     return "\n  ".join([title, *lines])
 
@@ -62,7 +96,7 @@ def _independencies(graph: CausalGraph, limit: int) -> str:
     )
 
 
-def _proxies(graph: CausalGraph, exposures: tuple[str, ...], outcomes: tuple[str, ...], limit: int) -> str:
+def _proxies(graph: CausalGraph, exposures: Nodes, outcomes: Nodes, limit: int) -> str:
     found = Listing((item for item in graph.proxies(exposures).items() if item[0] not in outcomes), limit)
     return _section(
         f"Proxies of {', '.join(exposures)} (a model that reads one learns about it):",
@@ -77,7 +111,7 @@ def _link(path: GraphPath) -> str:
         return "an effect"
     if path.colliders:
         return "through selection"
-    return "a cause" if set(path.arrows) == {"<-"} else "through a common cause"
+    return "a cause" if set(path.arrows) == {REVERSED} else "through a common cause"
 
 
 def _causal_paths(graph: CausalGraph, exposure: str, outcome: str, limit: int) -> str:
@@ -86,13 +120,11 @@ def _causal_paths(graph: CausalGraph, exposure: str, outcome: str, limit: int) -
     return _section(title, map(str, found), "None: the graph says that there is no effect.", found.truncated)
 
 
-def _adjustment(
-    graph: CausalGraph, exposures: tuple[str, ...], outcomes: tuple[str, ...], effect: str, limit: int
-) -> str:
+def _adjustment(graph: CausalGraph, exposures: Nodes, outcomes: Nodes, effect: Effect, limit: int) -> str:
     title = f"Minimal adjustment sets for the {effect} effect of {', '.join(exposures)} on {', '.join(outcomes)}:"
     try:
         found = graph.adjustment_sets(exposures, outcomes, effect, limit)
     except NotIdentifiedError as error:
-        return _section(title, [], str(error), False)
+        return _section(title, [], str(error), truncated=False)
     sets = (f"{{{', '.join(nodes)}}}" for nodes in found if nodes)
     return _section(title, sets, "No adjustment is needed.", found.truncated)

@@ -4,18 +4,17 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from causalfair.core.errors import GraphError
-from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, Declaration, edge_key
+from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, Declaration, Nodes, edge_key
 from causalfair.inputs.graph.listings import GraphPath, Independence
 from causalfair.inputs.graph.paths import OpenPaths
 from causalfair.inputs.graph.separators import minimal_separators
 from causalfair.inputs.graph.structure import Structure
 
-Nodes = tuple[str, ...]
-
 
 def independencies(structure: Structure, observed: Nodes, selection: Nodes) -> Iterator[Independence]:
     """One statement for each pair that can be separated, then a second for each, and so on."""
-    allowed, fixed = set(observed), set(selection)
+    allowed = set(observed)
+    fixed = set(selection)
 
     def statements(x: str, y: str) -> Iterator[Independence]:
         for given in minimal_separators(structure, {x}, {y}, fixed, allowed):
@@ -34,6 +33,7 @@ def independencies(structure: Structure, observed: Nodes, selection: Nodes) -> I
 
 
 def proxies(structure: Structure, protected: Nodes, observed: Nodes, selection: Nodes) -> dict[str, GraphPath]:
+    """A shortest open path to each connected node, which is a causal one wherever there is one."""
     if not protected:
         raise GraphError("Name the protected attribute, or mark it [exposure] in the graph.")
     search = OpenPaths(structure, protected, (), set(selection).difference(protected))
@@ -42,6 +42,7 @@ def proxies(structure: Structure, protected: Nodes, observed: Nodes, selection: 
 
 
 def projection(declaration: Declaration, structure: Structure) -> Declaration:
+    """The latent projection, for which networkx has no routine."""
     kept = {name for name, marks in declaration.nodes.items() if "latent" not in marks or "selected" in marks}
     result = Declaration({name: dict(declaration.nodes[name]) for name in kept}, {}, dict(declaration.settings))
 
@@ -52,7 +53,7 @@ def projection(declaration: Declaration, structure: Structure) -> Declaration:
     # The kept nodes that each node stands for: itself, or those that it reaches through latent nodes alone.
     fronts: dict[str, set[str]] = {}
     for node in reversed(structure.order()):
-        reached = set[str]().union(*(fronts[child] for child in structure.children[node]))
+        reached = set[str]().union(*(fronts[child] for child in structure.children(node)))
         fronts[node] = {node} if node in kept else reached
         if node in kept:
             for child in reached:

@@ -7,12 +7,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
+
 from causalfair.core.errors import DataError, GraphError, listing
 from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, REVERSED, ROLES, Attributes, Declaration
 from causalfair.inputs.graph.text import node_attributes, parse
 
 _PGMPY_ROLES = {"latents": "latent", "exposures": "exposure", "outcomes": "outcome"}
 _TETRAD = "Graph Nodes:"
+_LONGEST_LINE = 10_000  # of an edge list; the csv module raises an error of its own on a very long field
 _CAUSE_HEADINGS = {"from", "source", "cause", "parent", "tail", "src", "start"}
 _EFFECT_HEADINGS = {"to", "target", "effect", "child", "head", "dst", "end"}
 
@@ -51,17 +54,16 @@ def _from_file(path: "os.PathLike[str]") -> Declaration:
     return parse(text) if re.search(r"^[^#\n]*([{\[]|->|<-|--| o-o )", text, re.MULTILINE) else _from_edge_list(text)
 
 
-def _parsed_by_library(text: str, path: Path) -> Any:
-    import networkx as nx
-
+def _parsed_by_library(text: str, path: Path) -> nx.Graph:
     try:
         if path.suffix.lower() == ".gml":
             return nx.parse_gml(text)
         from pgmpy.readwrite import BIFReader
 
-        reader, graph = BIFReader(string=text), nx.DiGraph()
+        reader = BIFReader(string=text)
     except (nx.NetworkXError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise GraphError(f"Cannot read {str(path)!r} as {path.suffix[1:].upper()}: {error}.") from error
+    graph = nx.DiGraph()
     graph.add_nodes_from(reader.variable_names)
     graph.add_edges_from(reader.variable_edges)
     return graph
@@ -87,8 +89,9 @@ def _is_heading(cause: object, effect: object) -> bool:
 
 
 def _from_frame(frame: Any) -> Declaration:
-    step = -1 if len(frame.columns) == 2 and _is_heading(*frame.columns[::-1]) else 1
-    return _from_pairs(row[::step] for row in frame.itertuples(index=False, name=None))
+    if len(frame.columns) == 2 and _is_heading(cause=frame.columns[1], effect=frame.columns[0]):
+        frame = frame.iloc[:, ::-1]
+    return _from_pairs(frame.itertuples(index=False, name=None))
 
 
 def _from_edge_list(text: str) -> Declaration:
@@ -100,9 +103,10 @@ def _from_edge_list(text: str) -> Declaration:
     }
     first = next(iter(lines.values()), "")
     delimiter = next((mark for mark in "\t;," if mark in re.sub(r'"[^"]*"', "", first)), " ")
-    declaration, arrow = Declaration(), DIRECTED
+    declaration = Declaration()
+    arrow = DIRECTED
     for index, (number, line) in enumerate(lines.items()):
-        fields = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+        fields = next(csv.reader([line[:_LONGEST_LINE]], delimiter=delimiter, skipinitialspace=True))
         names = [field.strip() for field in fields if field.strip()]
         if len(names) != 2:
             raise GraphError(
@@ -128,7 +132,7 @@ def _from_pairs(pairs: Iterable[Any]) -> Declaration:
     return declaration
 
 
-def _from_networkx(graph: Any) -> Declaration:
+def _from_networkx(graph: nx.Graph) -> Declaration:
     """pgmpy's graphs are networkx graphs too, with roles and kinds of edge in their attributes."""
     if not graph.is_directed() or getattr(graph, "undirected_edges", None):
         edges = sorted(map(str, getattr(graph, "undirected_edges", None) or graph.edges))
@@ -195,7 +199,7 @@ def with_latent_parents(declaration: Declaration) -> Declaration:
     return result
 
 
-def fill(graph: Any, declaration: Declaration) -> Any:
+def fill(graph: nx.DiGraph, declaration: Declaration) -> nx.DiGraph:
     """Put a declaration into an empty networkx or pgmpy graph, with flags as True."""
 
     def valued(attributes: Attributes) -> dict[str, object]:
@@ -212,7 +216,7 @@ def fill(graph: Any, declaration: Declaration) -> Any:
     return graph
 
 
-def to_pgmpy(declaration: Declaration) -> Any:
+def to_pgmpy(declaration: Declaration) -> nx.DiGraph:
     from pgmpy.base import DAG
 
     graph = fill(DAG(), declaration)

@@ -3,29 +3,34 @@
 from collections import Counter
 from itertools import combinations
 
+import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from causalfair.inputs.graph.graph import CausalGraph
+from causalfair.inputs.graph.base import BaseGraph
 
 Points = NDArray[np.float64]
-_TIDIED_EDGES = 120
+_TIDIED_EDGES = 120  # the work of tidying grows with the square of the edges
+_TIDYING_ROUNDS = 3
+_COSTS = {"crowded nodes": 1000, "edges through nodes": 3, "crossings": 0.5, "steep edges": 0.15}
+_GAPS = {"left to right": (0.6, 0.4), "top to bottom": (0.45, 0.25)}  # between layers, and within one
 _BENDS = np.array([0, 0.12, -0.12, 0.22, -0.22, 0.34, -0.34, 0.48, -0.48, 0.65, -0.65])
 _WIDE_BENDS = _BENDS[5:]
 
 
-def place(graph: CausalGraph, sizes: Points, width: float) -> Points:
+def place(graph: BaseGraph, sizes: Points, width: float) -> Points:
     """Centres for boxes of the given sizes: dagitty's positions, or else layers from causes to effects."""
     drawn = graph.positions
     if len(set(drawn.values())) == len(graph.nodes) > 1:
         return _stretched(np.array(list(drawn.values())) * (1, -1), sizes, width)
     layers, slots = _layered(graph)
     options = []
-    for along, gaps in ((0, (0.6, 0.4)), (1, (0.45, 0.25))):
+    for along, (layer_gap, slot_gap) in enumerate(_GAPS.values()):
         depths = np.array([sizes[layers == layer, along].max(initial=0) for layer in range(layers.max() + 1)])
-        centres = np.cumsum(depths + gaps[0]) - depths / 2
-        across = slots * (sizes[:, 1 - along].max() + gaps[1])
+        centres = np.cumsum(depths + layer_gap) - depths / 2
+        across = slots * (sizes[:, 1 - along].max() + slot_gap)
         options.append(np.column_stack((across, -centres[layers]) if along else (centres[layers], -across)))
+    # Left to right, unless that overruns the page and top to bottom is narrower.
     return min(options, key=lambda points: max(np.ptp(points[:, 0]), 1.1 * width))
 
 
@@ -39,11 +44,11 @@ def _stretched(points: Points, sizes: Points, width: float) -> Points:
     return np.asarray(points * np.clip(max(needs), 1, 2.5))
 
 
-def _layered(graph: CausalGraph) -> tuple[NDArray[np.int64], Points]:
+def _layered(graph: BaseGraph) -> tuple[NDArray[np.int64], Points]:
     """Each node's layer, and its slot across the layer."""
-    depth: dict[str, int] = {}
-    for node in graph.topological_order:
-        depth[node] = 1 + max((depth[parent] for parent in graph.parents(node)), default=-1)
+    generations = nx.topological_generations(nx.DiGraph({node: graph.children(node) for node in graph.nodes}))
+    depth = {node: layer for layer, generation in enumerate(generations) for node in generation}
+    # A root moves up to its nearest child, which shortens its edges.
     for node in graph.nodes:
         if graph.children(node) and not graph.parents(node):
             depth[node] = min(depth[child] for child in graph.children(node)) - 1
@@ -65,7 +70,7 @@ def _tidy(points: Points, edges: NDArray[np.int64]) -> None:
     """Move one node at a time to its best slot, swapping with the node that holds it."""
     reach = max(points[:, 1].max() + 0.5, min(1.5, len(points) / 5))
     slots = np.arange(-round(2 * reach), round(2 * reach) + 1) / 2
-    for _ in range(3):
+    for _ in range(_TIDYING_ROUNDS):
         before = points.copy()
         for node in range(len(points)):
             trials = np.repeat(points[None], len(slots) + 1, axis=0)
@@ -89,7 +94,7 @@ def _untidiness(trials: Points, edges: NDArray[np.int64]) -> Points:
     crossings = straddles & straddles.transpose(0, 2, 1)
     crowded = abs(spots[:, None] - spots[..., None]) < 0.99
     counts = [flags.sum(axis=(1, 2)) for flags in (crowded, hits, crossings, lines.imag**2)]
-    return np.asarray(np.dot([1000, 3, 0.5, 0.15], counts))
+    return np.asarray(np.dot(list(_COSTS.values()), counts))
 
 
 def curve(start: Points, end: Points, bend: Points | float, steps: int = 25) -> Points:

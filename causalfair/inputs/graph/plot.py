@@ -15,14 +15,16 @@ from matplotlib.text import Text
 from causalfair.core import plotting
 from causalfair.core.errors import GraphError
 from causalfair.inputs.graph import layout
+from causalfair.inputs.graph.base import BaseGraph
 from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, REVERSED, Edge, edge_key
-from causalfair.inputs.graph.graph import CausalGraph
 from causalfair.inputs.graph.listings import GraphPath
 from causalfair.inputs.graph.text import parse
 
-MAX_DRAWN_NODES, MAX_DRAWN_EDGES = 200, 1_000
+MAX_DRAWN_NODES = 200
+MAX_DRAWN_EDGES = 1_000
 _FONT_SIZE = 10
 _LINE_LETTERS = 14
+_EAST_ASIAN_START = "\u2e80"
 _INK = "#1F2937"
 _LOOKS: dict[str, dict[str, Any]] = {
     "observed": {"facecolor": "#F3F4F6", "edgecolor": plotting.GREY},
@@ -47,9 +49,7 @@ class _Label(Text):
         super().draw(renderer)
 
 
-def draw(
-    graph: CausalGraph, ax: Axes | None, protected: tuple[str, ...], highlight: Mapping[str, Iterable[Any]]
-) -> Axes:
+def draw(graph: BaseGraph, ax: Axes | None, protected: tuple[str, ...], highlight: Mapping[str, Iterable[Any]]) -> Axes:
     if not _drawable(graph):
         raise GraphError(
             f"A picture holds at most {MAX_DRAWN_NODES:,} nodes and {MAX_DRAWN_EDGES:,} edges. "
@@ -84,21 +84,22 @@ def draw(
     return ax
 
 
-def picture(graph: CausalGraph) -> str | None:
+def picture(graph: BaseGraph) -> str | None:
     """SVG for notebooks, or None for a graph too large to draw."""
-    return plotting.image(graph.plot).decode() if _drawable(graph) else None
+    return plotting.image(lambda ax: draw(graph, ax, graph.exposures, {})).decode() if _drawable(graph) else None
 
 
-def _drawable(graph: CausalGraph) -> bool:
+def _drawable(graph: BaseGraph) -> bool:
     return len(graph.nodes) <= MAX_DRAWN_NODES and len(_all_edges(graph)) <= MAX_DRAWN_EDGES
 
 
-def _all_edges(graph: CausalGraph) -> list[Edge]:
+def _all_edges(graph: BaseGraph) -> list[Edge]:
     return [(a, DIRECTED, b) for a, b in graph.edges] + [(a, BIDIRECTED, b) for a, b in graph.bidirected]
 
 
-def _marked_edges(graph: CausalGraph, items: Iterable[Any]) -> set[Edge]:
-    known, marked = set(_all_edges(graph)), set[Edge]()
+def _marked_edges(graph: BaseGraph, items: Iterable[Any]) -> set[Edge]:
+    known = set(_all_edges(graph))
+    marked: set[Edge] = set()
     for item in [items] if isinstance(items, str | GraphPath) else items:
         if isinstance(item, str | GraphPath):
             edges = list(parse(item).edges if isinstance(item, str) else item.edges)
@@ -129,10 +130,16 @@ def _lines(node: str) -> list[str]:
 
 def _inches(text: str) -> float:
     """About how wide a line is at the full font size."""
-    return sum(0.14 if letter in "mwMW" or letter > "\u2e80" else 0.1 if letter.isupper() else 0.078 for letter in text)
+    return sum(map(_letter_inches, text))
 
 
-def _kind(graph: CausalGraph, node: str, protected: tuple[str, ...]) -> str:
+def _letter_inches(letter: str) -> float:
+    if letter in "mwMW" or letter > _EAST_ASIAN_START:
+        return 0.14
+    return 0.1 if letter.isupper() else 0.078
+
+
+def _kind(graph: BaseGraph, node: str, protected: tuple[str, ...]) -> str:
     roles = (("protected", protected), ("selection", graph.selection), ("latent", graph.latent))
     return next((kind for kind, members in roles if node in members), "observed")
 

@@ -1,10 +1,10 @@
 """Loading the columns that a graph speaks of."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Unpack
 
 from causalfair.core.errors import DataError, GraphError
-from causalfair.core.protocols import Names
+from causalfair.core.protocols import Names, TableLike
 from causalfair.inputs.graph.graph import CausalGraph
 from causalfair.inputs.tables import Table, TableOptions, binary, column_names, load_table
 
@@ -19,7 +19,7 @@ def require_observed(graph: CausalGraph, names: Names) -> tuple[str, ...]:
 
 
 def load_graph_table(
-    data: Any,
+    data: TableLike,
     graph: CausalGraph,
     *,
     thresholds: Mapping[str, float] | None = None,

@@ -56,6 +56,7 @@ _DRAWN_ARROWS = {(False, True): DIRECTED, (True, False): REVERSED, (True, True):
 _KEYWORDS = {"dag", "digraph", "graph", "pdag", "mag", "pag", "strict", "subgraph"}
 _GRAPH_SETTINGS = {"bb", "rankdir", "layout", "size"}
 _NO = {"false", "no", "0"}
+_LIKE_A_ROLE = 0.7  # difflib's similarity, past which an unknown flag is taken for a misspelt role
 
 
 @cache
@@ -177,10 +178,13 @@ def _drawn_arrow(attributes: Attributes) -> str:
     """The arrow that Graphviz would draw. The attributes that shape it are used up."""
     direction = attributes.pop("dir", None) or "forward"
     tail, head = (attributes.pop(end, None) or "normal" for end in ("arrowtail", "arrowhead"))
-    ends = (tail if direction in ("back", "both") else "none", head if direction in ("forward", "both") else "none")
-    if any("dot" in end for end in ends):
+    if direction not in ("back", "both"):
+        tail = "none"
+    if direction not in ("forward", "both"):
+        head = "none"
+    if "dot" in tail or "dot" in head:
         return "o-o"
-    return _DRAWN_ARROWS.get((ends[0] != "none", ends[1] != "none"), "--")
+    return _DRAWN_ARROWS.get((tail != "none", head != "none"), "--")
 
 
 def _attribute(key: str, value: str | None = None) -> tuple[str, str | None]:
@@ -191,13 +195,14 @@ def node_attributes(name: str, written: Mapping[str, str | None]) -> Attributes:
     """Give roles their one spelling. A misspelt role is refused, since it would change every answer."""
     attributes: Attributes = {}
     for key, value in written.items():
-        word, denied = key.lower(), str(value).lower() in _NO
+        word = key.lower()
+        denied = str(value).lower() in _NO
         if word == "observed" and denied:
             attributes["latent"] = None
         elif word in ROLES or (word in _ROLE_SPELLINGS and value is None):
             if not denied:
                 attributes[_ROLE_SPELLINGS[word]] = None
-        elif value is None and word != "observed" and (near := get_close_matches(word, ROLES, 1, 0.7)):
+        elif value is None and word != "observed" and (near := get_close_matches(word, ROLES, 1, _LIKE_A_ROLE)):
             raise GraphError(f"The node {name!r} is marked [{key}]. Did you mean [{near[0]}]?")
         else:
             attributes[key] = value

@@ -10,7 +10,7 @@ from causalfair.inputs.graph import CausalGraph, Independence
 
 def separation(graph: CausalGraph, x: str, y: str) -> Independence | None:
     """That x and y are independent given y's parents, or else given another observed set; None if none will do."""
-    parents = tuple(node for node in graph.parents(y) if node in graph.observed)
+    parents = _observed_parents(graph, y)
     if x in parents:
         return None
     if graph.d_separated(x, y, parents):
@@ -20,7 +20,8 @@ def separation(graph: CausalGraph, x: str, y: str) -> Independence | None:
 
 def markov_basis(graph: CausalGraph) -> list[Independence]:
     """One statement for each pair of observed nodes that can be separated, with the earlier node first."""
-    return _capped(filter(None, (separation(graph, x, y) for x, y in combinations(_in_order(graph), 2))))
+    statements = (separation(graph, x, y) for x, y in combinations(_in_order(graph), 2))
+    return _capped(statement for statement in statements if statement is not None)
 
 
 def connections(graph: CausalGraph) -> list[Independence]:
@@ -41,22 +42,29 @@ def all_connections(graph: CausalGraph) -> list[Independence]:
 
 def edge_statement(graph: CausalGraph, cause: str, effect: str) -> Independence:
     """An edge's two ends, given the effect's other observed parents."""
-    return Independence(cause, effect, tuple(n for n in graph.parents(effect) if n != cause and n in graph.observed))
+    return Independence(cause, effect, tuple(node for node in _observed_parents(graph, effect) if node != cause))
+
+
+def _observed_parents(graph: CausalGraph, node: str) -> tuple[str, ...]:
+    return tuple(parent for parent in graph.parents(node) if parent in graph.observed)
 
 
 def _candidates(graph: CausalGraph) -> Iterator[Independence]:
     order = _in_order(graph)
-    near = {node: {*graph.parents(node), *graph.children(node), *graph.spouses(node)} for node in order}
+    adjacent = {node: {*graph.parents(node), *graph.children(node), *graph.spouses(node)} for node in order}
     for position, y in enumerate(order):
         ancestors = graph.ancestors(y)
         for x in order[:position]:
-            if x in near[y]:
+            if x in adjacent[y]:
                 yield edge_statement(graph, x, y)
-            if x in ancestors or x in near[y]:
+            if x in ancestors or x in adjacent[y]:
                 yield Independence(x, y, ())
-                yield Independence(x, y, tuple(node for node in graph.parents(x) if node in graph.observed))
-            middles = sorted(near[x] & near[y] & set(order)) if x not in near[y] else []
+                yield Independence(x, y, _observed_parents(graph, x))
+            if x in adjacent[y]:
+                continue
+            middles = sorted(adjacent[x] & adjacent[y] & set(order))
             if middles and (separated := separation(graph, x, y)):
+                # Giving a middle node that was not given, or dropping one that was, opens the triple.
                 for middle in middles:
                     yield Independence(x, y, tuple(sorted({middle} ^ set(separated.given))))
 

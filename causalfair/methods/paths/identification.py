@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+import networkx as nx
+
 from causalfair.core.errors import NotIdentifiedError
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph
@@ -21,25 +23,30 @@ class Identification:
     """
 
     def __init__(self, graph: CausalGraph, protected: str, outcome: str) -> None:
-        self.graph, self.protected, self.outcome = graph, protected, outcome
+        self.graph = graph
+        self.protected = protected
+        self.outcome = outcome
         self._after = set(graph.descendants(protected))
         on_paths = self._after & {outcome, *graph.ancestors(outcome)}
         self.on_paths = tuple(node for node in graph.topological_order if node in on_paths)
         self.descendants = tuple(node for node in self.on_paths if node in graph.observed)
         self.children = tuple(node for node in self.on_paths if protected in graph.parents(node))
-        self._kept, self.obstacle = self._before([outcome]), ""
+        self._kept = self._before([outcome])
+        self.obstacle = ""
         if on_paths:
             self.obstacle = self._obstacle()
             if self.obstacle and graph.selection:
                 # A cause of selection that is no cause of the outcome may close the path to it.
                 self._kept = self._before([outcome, *graph.selection])
-                self.obstacle = self._obstacle() and self.obstacle
+                if not self._obstacle():
+                    self.obstacle = ""
         self.baseline = self._kept if self.obstacle else self._pruned()
 
     def assignment(self, focal_children: Collection[str]) -> Assignment:
         """What each descendant sees when these children's edges carry the focal group. Raises if that is unknown."""
         if self.obstacle:
             raise NotIdentifiedError(self.obstacle)
+        # For each descendant: whether it sees the focal group, and the child that settled this.
         seen: dict[str, tuple[bool, str]] = {}
         for child in self.children:
             for district in self._districts_fed_by(child):
@@ -59,9 +66,11 @@ class Identification:
         shown = {*self._kept, *self.descendants, self.protected}
         population = self.graph.without_selection()
         districts = CausalGraph(population, latent=set(population.nodes) - shown).districts()
-        return tuple(filter(None, (tuple(n for n in self.descendants if n in district) for district in districts)))
+        parts = (tuple(node for node in self.descendants if node in district) for district in districts)
+        return tuple(part for part in parts if part)
 
     def _before(self, nodes: Iterable[str]) -> tuple[str, ...]:
+        """The observed ancestors of these nodes that the protected one does not affect."""
         ancestors = set(self.graph.ancestors(nodes)) - self._after - {self.protected}
         return tuple(node for node in self.graph.observed if node in ancestors)
 
@@ -102,10 +111,10 @@ class Identification:
         return tuple(kept)
 
     def _districts_fed_by(self, child: str) -> list[tuple[str, ...]]:
-        through_latent = {
-            node: self.graph.children(node) if node in self.graph.latent else () for node in self.graph.nodes
-        }
-        reached = reach([child], through_latent)
+        """The districts that a child lies in, or reaches through latent nodes alone."""
+        out_of_latent = nx.DiGraph({node: self.graph.children(node) for node in self.graph.latent})
+        out_of_latent.add_node(child)
+        reached = reach(out_of_latent, [child])
         return [district for district in self.districts if reached & set(district)]
 
     def _recanting(self, district: tuple[str, ...], first: str, second: str) -> str:
@@ -122,14 +131,17 @@ class Identification:
 
 def _is_identifiable(graph: CausalGraph, protected: str, outcome: str) -> bool:
     """Tian and Pearl's test of whether the total effect is identified at all, on a graph without latent nodes."""
-
-    def closure(starts: Iterable[str], links: str, within: set[str]) -> set[str]:
-        return reach(starts, {node: within.intersection(getattr(graph, links)(node)) for node in within})
-
-    needed = closure([outcome], "parents", set(graph.nodes) - {protected})
-    for node in needed:
-        district, within = closure([node], "spouses", needed), set(graph.nodes)
-        while (narrower := closure(district, "parents", closure(district, "spouses", within))) != within:
+    towards_causes = nx.DiGraph({node: graph.parents(node) for node in graph.nodes})
+    confounded = nx.Graph({node: graph.spouses(node) for node in graph.nodes})
+    needed = reach(nx.restricted_view(towards_causes, [protected], []), [outcome])
+    for district in nx.connected_components(confounded.subgraph(needed)):
+        # Narrow by turns to the district that holds this one, and to its ancestors. What is left must be itself.
+        within = set(graph.nodes)
+        while True:
+            enclosing = reach(confounded.subgraph(within), district)
+            narrower = reach(towards_causes.subgraph(enclosing), district)
+            if narrower == within:
+                break
             within = narrower
         if within != district:
             return False

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from causalfair.core.errors import GraphError, NotIdentifiedError
+from causalfair.core.protocols import Names, Paths
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph
 
 Path = tuple[str, ...]
+_PATHS_NAMED = 4  # in a refusal
 
 
 def path_text(path: Path) -> str:
@@ -28,7 +29,7 @@ class Labels:
 
     @classmethod
     def of(
-        cls, graph: CausalGraph, protected: tuple[str, ...], outcome: str, unfair: Any, resolving: Any
+        cls, graph: CausalGraph, protected: tuple[str, ...], outcome: str, unfair: Paths, resolving: Names
     ) -> "Labels | None":
         """Read the user's keywords. The first protected node stands for them all in the labels' own graph."""
         if unfair is None and resolving is None:
@@ -46,7 +47,9 @@ class Labels:
         return cls(graph.merged(protected), protected[0], outcome, None if unfair is None else listed, nodes)
 
     def is_unfair(self, path: Path) -> bool:
-        return not set(path) & set(self.resolving) if self.listed is None else path in self.listed
+        if self.listed is not None:
+            return path in self.listed
+        return set(path).isdisjoint(self.resolving)
 
     def after(self, start: Path) -> tuple[Path | None, Path | None]:
         """One unfair path and one fair path that begin with `start`, or None where there is none."""
@@ -56,6 +59,7 @@ class Labels:
             return unfair, next((path for path in self._onward(graph, start) if path not in self.listed), None)
         if not self.is_unfair(start):
             return None, next(self._onward(graph, start), None)
+        # A fair path goes on through some resolving node, and an unfair one through none.
         detours = (
             start[:-1] + way.nodes
             for node in self.resolving
@@ -71,11 +75,12 @@ class Labels:
         for child, (unfair, fair) in found.items():
             if unfair and fair:
                 witness = next(unfair[step - 1] for step in range(len(unfair)) if unfair[step] != fair[step])
+                alike = islice(self._onward(self.graph, unfair[:2]), _PATHS_NAMED + 1)
                 raise NotIdentifiedError(
                     f"The unfair effect is not identified: {witness!r} is a recanting witness, since it lies on both "
                     f"the unfair path {path_text(unfair)} and the fair path {path_text(fair)}. The nearest sets that "
                     f"are identified call every path that starts {self.protected} -> {child} unfair, or every one fair "
-                    f"({joined(map(path_text, islice(self._onward(self.graph, unfair[:2]), 5)), most=4)}). "
+                    f"({joined(map(path_text, alike), most=_PATHS_NAMED)}). "
                     "Or pass method='linear' or, for a binary witness, method='bounds'."
                 )
         return frozenset(child for child, (unfair, _) in found.items() if unfair)
