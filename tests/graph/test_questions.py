@@ -1,9 +1,12 @@
 """Worked cases, refusals, and graphs with too many paths to list."""
 
+from itertools import pairwise
+
 import pytest
 
 import causalfair as cf
 from causalfair.core.errors import GraphError, NotIdentifiedError
+from causalfair.core.limits import MAX_GRAPH_NODES
 from causalfair.inputs.graph import CausalGraph, describe_graph
 
 LAYERS = " -> ".join(["x", *(f"{{a{layer} b{layer}}}" for layer in range(25)), "y"])
@@ -104,3 +107,31 @@ def test_description():
 
 def test_nodes_that_look_like_one_are_pointed_out():
     assert "'Job' and 'job' are two nodes" in cf.describe_graph("sex -> Job; job -> pay")
+
+
+def test_the_deepest_graph_allowed():
+    names = [f"n{index}" for index in range(MAX_GRAPH_NODES)]
+    first, last = names[0], names[-1]
+    graph = CausalGraph(pairwise(names))
+    assert graph.topological_order == tuple(names)
+    assert len(graph.ancestors(last)) == len(graph.descendants(first)) == len(names) - 1
+    assert [path.nodes for path in graph.directed_paths(first, last)] == [tuple(names)]
+    assert graph.count_paths(first, last) == 1
+    assert not graph.d_separated(first, last)
+    assert graph.separators(first, last, limit=1) == [("n1",)]
+    with pytest.raises(GraphError, match=r"cycle: n0 -> n1 .* -> \.\.\. -> .* n9999 -> n0"):
+        graph.with_edges([(last, first)])
+
+
+def test_searches_skip_millions_of_dead_ends():
+    graph = CausalGraph(f"{LAYERS}; x -> z")
+    assert list(map(str, graph.directed_paths("x", "z"))) == ["x -> z"]
+    assert graph.d_separated("x", "y", ["a24", "b24"])
+
+
+def test_answers_come_in_name_order_however_the_graph_was_written():
+    graph = CausalGraph("x -> {c b a} -> y; y <-> c; z <-> b; y <-> a; x -> y")
+    assert graph.topological_order == ("x", "a", "b", "c", "y", "z")
+    assert (graph.parents("y"), graph.spouses("y")) == (("a", "b", "c", "x"), ("a", "c"))
+    assert [path.nodes[1] for path in graph.directed_paths("x", "y")] == ["a", "b", "c", "y"]
+    assert graph.districts() == (("a", "c", "y"), ("b", "z"), ("x",))

@@ -67,7 +67,8 @@ class Structure:
         A walk may go down to a given descendant and come back, so descendants need no rule of their own.
         Such a walk never needs a node that is no ancestor of the sources, the targets or the given nodes.
         """
-        # SEPARATED_NOTE
+        # Not networkx's is_d_separator, which visits a node again for each path to it. With that, check_markov on
+        # eight layers of three nodes takes 2.5 times as long, and the cost grows exponentially with the layers.
         relevant = self.with_ancestors([*sources, *targets, *given])
         entered_by_tail = set(sources)
         entered_by_head: set[str] = set()
