@@ -118,6 +118,16 @@ def test_fitted_lines_agree_with_least_squares_and_the_truth(size):
     assert 0 < network.graph["distances"]["y"] < max(8 * error, 0.05)
 
 
+def test_a_precise_line_exports_although_the_fit_stops_at_zero():
+    rng = np.random.default_rng(0)
+    x = stats.norm.ppf((np.arange(2_000) + 0.5) / 2_000)
+    rows = pd.DataFrame({"x": x, "y": 3.55 + x + 0.01 * rng.normal(size=len(x))})
+    model = cf.fit_structural_model(rows, "x -> y")
+    assert model.sample(10, do={"x": -4.0})["y"].eq(0).all()
+    cpd = model.to_pgmpy().get_cpds("y")
+    assert [*cpd.beta, cpd.std] == pytest.approx([3.55, 1, 0.01], abs=0.001)
+
+
 @pytest.mark.parametrize(
     ("effect", "message"),
     [

@@ -43,6 +43,10 @@ _LEAST_NOISE = 1e-3  # of a node's spread, so that one without noise has a unit 
 # A declared function must be a line far out too, whereas a fit says little away from its rows.
 _DECLARED_JITTER = 3.0
 _FITTED_JITTER = 0.02
+# By the rule of three, n rows may show nothing of a share 3 / n. What a fit does there, such as stopping at zero
+# because no value was negative, is no evidence against a line.
+_UNSEEN_ROWS = 3
+_MOST_UNSEEN = 0.02
 
 
 def to_network(
@@ -215,6 +219,7 @@ def _gaussian_network(
 
     rng = generator(0, Stream.STRUCTURAL_NOISE)
     jitter = _FITTED_JITTER if fitted_rows else _DECLARED_JITTER
+    unseen = min(_UNSEEN_ROWS / fitted_rows, _MOST_UNSEEN) if fitted_rows else 0.0
     drawn: dict[str, FloatArray] = {}
     distances: dict[str, float] = {}
     cpds = []
@@ -225,10 +230,10 @@ def _gaussian_network(
         probes = parents + jitter * spreads * rng.normal(size=parents.shape)
         ranks = (rng.permutation(_PROBES) + 0.5) / _PROBES
         scores = special.ndtri(ranks)
-        line = _nearest_line(_numbers(node, mechanism, probes, ranks), probes, scores)
+        line = _nearest_line(_numbers(node, mechanism, probes, ranks), probes, scores, unseen)
         allowed = _default_tolerance(fitted_rows, len(names)) if tolerance is None else tolerance
         if line.distance > allowed:
-            medians = _nearest_line(_numbers(node, mechanism, probes, np.full(_PROBES, 0.5)), probes, scores)
+            medians = _nearest_line(_numbers(node, mechanism, probes, np.full(_PROBES, 0.5)), probes, scores, unseen)
             cause = _cause(names, is_curved=medians.error > allowed * line.unit)
             raise DataError(
                 f"{node!r} cannot be exported: {cause}. The nearest "
@@ -275,8 +280,16 @@ class _Line:
         return self.error / self.unit
 
 
-def _nearest_line(values: FloatArray, parents: FloatArray, scores: FloatArray) -> _Line:
-    """Least squares, since such a node's quantiles are linear in its parents and in the ranks' normal `scores`."""
+def _nearest_line(values: FloatArray, parents: FloatArray, scores: FloatArray, left_out: float) -> _Line:
+    """The line through all but the share of the values that is `left_out`, which are those furthest from it."""
+    line = _least_squares(values, parents, scores)
+    misses = np.abs(values - line.intercept - parents @ line.slopes - line.noise * scores)
+    kept = misses <= np.quantile(misses, 1 - left_out)
+    return _least_squares(values[kept], parents[kept], scores[kept])
+
+
+def _least_squares(values: FloatArray, parents: FloatArray, scores: FloatArray) -> _Line:
+    """A linear-Gaussian node's quantiles are linear in its parents and in the ranks' normal `scores`."""
     if not np.ptp(values):
         return _Line(float(values[0]), np.zeros(parents.shape[1]), 0.0)
     terms = np.column_stack([parents, scores])

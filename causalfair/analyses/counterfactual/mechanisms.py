@@ -192,7 +192,7 @@ class Choice(Formula):
         parents: Sequence[str] | None = None,
     ) -> None:
         super().__init__(function, parents)
-        self.levels = pd.Index(levels)
+        self.levels: pd.Index[Any] = pd.Index(list(levels))
         self.ordered = ordered
         self.coupling = KEEPS_RANK if ordered else CHANGES_SELDOM
 

@@ -199,7 +199,8 @@ class StructuralModel:
 
         A discrete model is exported exactly, with blank as the state None. A continuous node becomes the nearest line
         with normal noise. A fitted one is flexible, and so never quite that: `network.graph["distances"]` gives each
-        node's root mean square difference in quantiles, in standard deviations of its noise. Any other model is a
+        node's root mean square difference in quantiles, in standard deviations of its noise. For a fitted node it
+        leaves out the furthest share of 3 / rows, at most 2%, of which the rows may show nothing. Any other model is a
         DataError that names the node and the cause.
 
         The network answers questions of observation and intervention; it does not hold what a counterfactual keeps
@@ -336,10 +337,10 @@ def _like(original: pd.Series, values: Any) -> pd.Series:
     if series.dtype == original.dtype:
         return series
     if isinstance(original.dtype, pd.CategoricalDtype):
-        fits = series.dropna().isin(original.dtype.categories).all()
+        fits = bool(series.dropna().isin(original.dtype.categories).all())
     elif original.dtype.kind in "biu" and series.dtype.kind in "biuf":
         whole = series.isin([0, 1]).all() if original.dtype.kind == "b" else (series % 1 == 0).all()
-        fits = whole and (series.astype(original.dtype) == series).all()
+        fits = bool(whole and (series.astype(original.dtype) == series).all())
     else:
         fits = original.dtype.kind == series.dtype.kind
     return series.astype(original.dtype) if fits else series
