@@ -4,6 +4,7 @@ import pickle
 
 import networkx as nx
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from causalfair.core.errors import GraphError
@@ -115,6 +116,7 @@ def test_files(tmp_path, text, encoding):
         ([("a", None)], "not a pair"),
         (None, "cannot be made from"),
         ({"a": ["b"]}, "cannot be made from"),
+        (pa.table({"from": ["a", "c"], "to": ["b", "d"]}), "Only a pandas table"),
         (nx.path_graph(2), "undirected"),
         (nx.DiGraph([(1, "1")]), "same name"),
         ([(node, node + 1) for node in range(MAX_GRAPH_NODES)], "more than 10,000 nodes"),

@@ -31,6 +31,9 @@ def declare(source: object) -> Declaration:
         return _from_networkx(source)
     if hasattr(source, "itertuples"):
         return _from_frame(source)
+    if hasattr(source, "columns"):
+        # Iterating over such a table gives its columns, which would be taken for edges.
+        raise GraphError("Only a pandas table is read as edges. Convert this one, or pass (cause, effect) pairs.")
     if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
         return _from_pairs(source)
     raise GraphError(
