@@ -26,5 +26,6 @@ def means_by_group(
         else:
             means.append(part.estimate(term, label, *group_means(part, values[cells], own, ~own)[0]))
         if group in groups.focal:
-            gaps += mean_gaps(part, f"{term}_gap", label, values[cells], own, ~own)[: 2 if percent else 1]
+            gap_rows = mean_gaps(part, f"{term}_gap", label, values[cells], own, ~own)
+            gaps += gap_rows[:2] if percent else gap_rows[:1]
     return means + gaps

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,15 @@ class SensitivityInputs:
     focal: BoolArray
 
 
+class _Benchmark(NamedTuple):
+    """An observed covariate's partial R² values, and the bias that a confounder as strong could cause."""
+
+    covariate: str
+    r2_with_audited: float
+    r2_with_group: float
+    largest_bias: float
+
+
 def benchmark_cells(within: BoolArray) -> IntArray:
     """An even sample of the cells that a gap describes."""
     cells = np.flatnonzero(within)
@@ -47,6 +57,7 @@ def robustness_value(gap: float, scale: float) -> float:
     """Cinelli and Hazlett's share that a confounder must explain, on both sides, to bring a gap to zero."""
     if gap == 0 or scale == 0:
         return float(gap != 0)
+    # The root r of scale * r / sqrt(1 - r) = |gap|.
     return 2 / (1 + math.sqrt(1 + 4 * (scale / gap) ** 2))
 
 
@@ -54,25 +65,28 @@ def sensitivity(gaps: Iterable[SensitivityInputs], *, alpha: float, hidden: str,
     """Robustness values, set against the observed covariates. `hidden` names the confounder in words."""
     estimates, remarks, benchmarks = [], [], []
     for inputs in gaps:
-        gap, term = inputs.gap, f"{inputs.gap.term}_robustness"
+        gap = inputs.gap
+        term = f"{gap.term}_robustness"
         if not gap.defined:
             estimates.append(Estimate.undefined(term, gap.group, gap.note))
             continue
         value = robustness_value(gap.value, inputs.scale)
         estimates.append(Estimate(term, gap.group, value, limits=partial(_limits, gap, inputs.scale)))
         strengths = _strengths(inputs)
-        benchmarks += [(gap.term, gap.group, *row, row[3] >= abs(gap.value)) for row in strengths]
+        benchmarks += [(gap.term, gap.group, *row, row.largest_bias >= abs(gap.value)) for row in strengths]
         remark = (
             f"To bring the {plain_term(gap.term)} for {label_text(gap.group)} to zero, {hidden} would have to explain "
             f"{value:.1%} of what is left unexplained in both the group and the audited column, and "
             f"{_limits(gap, inputs.scale, alpha)[0]:.1%} to make it indistinguishable from zero."
         )
         if strengths:
-            name, _, _, bias = max(strengths, key=lambda row: row[3])
-            enough = "could" if bias >= abs(gap.value) else "could not"
-            remark += f" One as strong as {name}, the strongest observed covariate, {enough} do the first."
+            strongest = max(strengths, key=lambda row: row.largest_bias)
+            could = "could" if strongest.largest_bias >= abs(gap.value) else "could not"
+            remark += (
+                f" One as strong as {strongest.covariate}, the strongest observed covariate, {could} do the first."
+            )
         remarks.append(remark)
-    columns = ["term", "group", "covariate", "r2_with_audited", "r2_with_group", "largest_bias", "could_explain_gap"]
+    columns = ["term", "group", *_Benchmark._fields, "could_explain_gap"]
     return Result(
         analysis="sensitivity",
         title="Sensitivity to hidden confounding",
@@ -88,27 +102,34 @@ def sensitivity(gaps: Iterable[SensitivityInputs], *, alpha: float, hidden: str,
 
 
 def _limits(gap: Estimate, scale: float, alpha: float) -> tuple[float, float]:
+    """The robustness values of the smallest and the largest gap in the interval."""
     low, high = gap.interval(alpha)
     return robustness_value(max(low, -high, 0), scale), robustness_value(max(-low, high), scale)
 
 
-def _strengths(inputs: SensitivityInputs) -> list[tuple[str, float, float, float]]:
+def _strengths(inputs: SensitivityInputs) -> list[_Benchmark]:
     """What each covariate adds to flexible fits of the values and the group, and the bias that its like could cause."""
-    table, values = inputs.table.take(inputs.cells), inputs.values[inputs.cells]
-    group, summaries = Column("the group", inputs.focal.astype(float), "binary", (0, 1)), Summaries()
+    table = inputs.table.take(inputs.cells)
+    values = inputs.values[inputs.cells]
+    group = Column("the group", inputs.focal.astype(float), "binary", (0, 1))
+    summaries: Summaries = {}
 
     def unexplained(names: Sequence[str]) -> FloatArray:
-        columns, errors = [table[name] for name in names], []
+        """The held-out mean squared errors of the values and of the group."""
+        columns = [table[name] for name in names]
+        errors = []
         for target, regressors in ((values, [group, *columns]), (group.values, columns)):
             expected = learn(table, regressors, target, only=CURVED, summaries=summaries).held_out()
+            # The floor keeps the ratio of two perfect fits from being one of rounding errors.
             errors.append(table.average(np.square(target - expected)) + 1e-12 * table.spread(target) ** 2 + 1e-300)
         return np.array(errors)
 
-    rows, whole = [], unexplained(inputs.covariates)
+    rows = []
+    whole = unexplained(inputs.covariates)
     for name in inputs.covariates:
         without = unexplained([other for other in inputs.covariates if other != name])
         with_values, with_group = np.maximum(1 - whole / without, 0).tolist()
-        rows.append((name, with_values, with_group, inputs.scale * _bias_factor(with_values, with_group)))
+        rows.append(_Benchmark(name, with_values, with_group, inputs.scale * _bias_factor(with_values, with_group)))
     return rows
 
 

@@ -26,7 +26,7 @@ def test_fits_and_left_out_scores_equal_refitting_in_scikit_learn(is_binary, siz
         Inputs(dense, codes, sizes),
         {"penalty": np.full(3, 2.0), "label_penalties": np.full(len(sizes), 2.0)},
     )
-    fit = fit_regression(inputs, target, weights, is_binary=is_binary, enough=1e-8, **penalties)
+    fit = fit_regression(inputs, target, weights, is_binary=is_binary, tolerance=1e-8, **penalties)
 
     def refit(kept):
         model = (
@@ -36,7 +36,7 @@ def test_fits_and_left_out_scores_equal_refitting_in_scikit_learn(is_binary, siz
 
     np.testing.assert_allclose(fit.coefficients, refit(np.arange(rows)), atol=1e-3)
     without = [matrix[row] @ refit(np.arange(rows) != row) for row in range(12)]
-    left_out = fit.without_each(inputs, target, weights, is_binary)[0][:12]
+    left_out = fit.leave_one_out(inputs, target, weights, is_binary)[0][:12]
     np.testing.assert_allclose(left_out, without, atol=0.02 if is_binary else 1e-4)
 
 

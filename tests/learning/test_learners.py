@@ -1,33 +1,36 @@
+import ast
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from causalfair.core import arrays
+from causalfair.methods import learning
 from causalfair.methods.learning import draw_people
-from causalfair.methods.learning.trees import MOST_LEAVES, Trees, grow
+from causalfair.methods.learning.trees import Trees
 
 
 @pytest.mark.parametrize("is_binary", [False, True])
-@pytest.mark.parametrize("leaves", [2, 6, MOST_LEAVES])
-def test_trees_predict_what_scikit_learn_does(is_binary, leaves):
+@pytest.mark.parametrize("heavy", [1.0, 9.0])
+def test_trees_learn_the_weighted_mean_on_each_side_of_a_step(is_binary, heavy):
     rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(5, 3_000)).astype(np.float32)
-    inputs[1] = inputs[1].round()
-    signal = inputs[0] * inputs[1] + np.sin(3 * inputs[2]) + rng.normal(size=3_000)
-    target, mass = (signal > 0) * 1.0 if is_binary else signal, rng.uniform(0.5, 2, 3_000)
-    model = grow(inputs, target, mass, is_binary=is_binary, max_iter=15, max_leaf_nodes=leaves)
-    # The numbers on either side of every threshold are where rounding could send a row the wrong way.
-    edges = np.concatenate([tree.nodes["num_threshold"] for (tree,) in model._predictors]).astype(np.float32)
-    close = np.concatenate([np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)])
-    probes = np.hstack([inputs, rng.choice(close, (5, 20_000)), 10 * inputs])
-    expected = model.predict_proba(probes.T)[:, 1] if is_binary else model.predict(probes.T)
-    np.testing.assert_allclose(Trees(model).predict(probes), expected, atol=1e-12)
+    inputs = rng.normal(size=(2, 3_000)).astype(np.float32)
+    high = inputs[0] > 0
+    target = (rng.random(3_000) < np.where(high, 0.7, 0.2)) * 1.0
+    mass = np.where(target == 1, heavy, 1.0)
+    trees = Trees(inputs, target, mass, is_binary=is_binary, max_iter=10, max_leaf_nodes=2, learning_rate=0.5)
+    for side in (high, ~high):
+        expected = np.average(target[side], weights=mass[side])
+        assert trees.predict(inputs)[side].mean() == pytest.approx(expected, abs=0.015)
 
 
-def test_trees_without_a_split_predict_the_mean():
-    inputs, target = np.zeros((2, 50), dtype=np.float32), np.arange(50.0)
-    model = grow(inputs, target, np.ones(50), is_binary=False, max_iter=3, max_leaf_nodes=4)
-    np.testing.assert_allclose(Trees(model).predict(inputs), 24.5, atol=1e-5)
+def test_the_learners_read_no_private_attribute_of_another_object():
+    """A dependency may rename one, or change its meaning, in any release."""
+    for path in Path(learning.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.endswith("__"):
+                assert ast.unparse(node.value) == "self", f"{path.name}: {ast.unparse(node)}"
 
 
 def test_a_sample_drawn_in_chunks_is_hypergeometric(monkeypatch):

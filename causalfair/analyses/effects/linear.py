@@ -1,27 +1,24 @@
 """Effects path by path under a linear model, and the Oaxaca-Blinder split."""
 
-import math
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 
+from causalfair.analyses.effects.linear_system import INTERCEPT, MOST_FEATURES, LinearSystem, Slopes
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError, NotIdentifiedError
-from causalfair.core.inference import Estimate, Linearised, PooledNoise
+from causalfair.core.inference import Estimate
 from causalfair.core.protocols import Label
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels, Path, path_text
 
-_MOST_PATHS = 50
-_MOST_FEATURES = 500
+_MOST_PATHS = 50  # that get a row of their own; the other terms count every path
 
 Shifts = Mapping[str, FloatArray]
-Slopes = dict[str, FloatArray]
+"""How far a change of group moves the components of the group itself and of each mediator."""
 
 
 def check_linear(found: Identification) -> None:
@@ -33,85 +30,12 @@ def check_linear(found: Identification) -> None:
         raise NotIdentifiedError(f"Hidden nodes at {joined(joint)} leave the paths unidentified in a linear model too.")
 
 
-class _Regressions:
-    """Least-squares fits whose coefficients lie in one vector, so that any function of them gets an error."""
-
-    def __init__(self, table: Table, focal: BoolArray) -> None:
-        self.table, self.focal, self.coefficients = table, focal, np.empty(0)
-        self._fits: list[tuple[slice, FloatArray, FloatArray, FloatArray]] = []
-        self._projections: list[FloatArray] = []
-        self._are_whole: list[bool] = []
-
-    def add(
-        self, targets: FloatArray, blocks: Mapping[str, FloatArray], rows: BoolArray | None = None
-    ) -> Callable[[FloatArray], Slopes]:
-        """Fit each row of `targets`. Returns a reader of the slopes by block, with the intercept under ''."""
-        from statsmodels.regression.linear_model import WLS
-
-        blocks = {"": np.ones((1, len(self.table))), **blocks}
-        inputs, mass = np.concatenate(list(blocks.values())), self.table.mass * (1 if rows is None else rows)
-        people = self.table.people(rows)
-        if len(inputs) > min(_MOST_FEATURES, people - 1):
-            raise DataError(
-                f"A linear model cannot fit {len(inputs):,} coefficients to {people:,} rows. Merge rare labels."
-            )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The design matrix is rank-deficient")  # `estimates` checks each term
-            fit = WLS(targets.T, inputs.T, weights=mass).fit()
-        slopes = np.reshape(fit.params, (len(inputs), len(targets))).T
-        residuals = (targets - slopes @ inputs) * (mass > 0) * np.sqrt(people / (people - len(inputs)))
-        place = slice(len(self.coefficients), len(self.coefficients) + slopes.size)
-        self.coefficients = np.append(self.coefficients, slopes)
-        self._fits.append((place, inputs, fit.normalized_cov_params, residuals))
-        self._projections.append(fit.normalized_cov_params @ ((inputs * mass) @ inputs.T))
-        self._are_whole.append(rows is None)
-        ends = np.cumsum([len(block) for block in blocks.values()])[:-1]
-        return lambda vector: dict(
-            zip(blocks, np.split(vector[place].reshape(slopes.shape), ends, axis=1), strict=True)
-        )
-
-    def _is_determined(self, gradient: FloatArray) -> bool:
-        """Whether a term is the same for all the coefficients that fit collinear columns equally well."""
-        parts = [gradient[place].reshape(-1, len(inputs)) for place, inputs, *_ in self._fits]
-        slack = 1e-4 * np.abs(gradient).max()
-        return all(
-            np.allclose(part @ own, part, atol=slack) for part, own in zip(parts, self._projections, strict=True)
-        )
-
-    def estimates(self, terms: Callable[[FloatArray], Mapping[str, float]], label: Label) -> list[Estimate]:
-        """The delta method. Each term is linear in each coefficient, so a unit step gives its exact slope."""
-        values = terms(self.coefficients)
-        moved = np.array([list(terms(self.coefficients + step).values()) for step in np.eye(len(self.coefficients))])
-        # Only a fit of one number to both groups has residuals to pool.
-        noises = [
-            PooledNoise.of(self.table, residuals[0]) if len(residuals) == 1 and is_whole else None
-            for (*_, residuals), is_whole in zip(self._fits, self._are_whole, strict=True)
-        ]
-        rows = []
-        for (term, value), gradient in zip(values.items(), (moved - list(values.values())).T, strict=True):
-            if not self._is_determined(gradient):
-                rows.append(Estimate.undefined(term, label, "the data cannot tell the group from the other columns"))
-                continue
-            influence, floors = np.zeros(len(self.table)), []
-            for (place, inputs, inverse, residuals), noise in zip(self._fits, noises, strict=True):
-                if not gradient[place].any():
-                    continue
-                shares = gradient[place].reshape(len(residuals), -1) @ inverse @ inputs
-                influence += (shares * residuals).sum(axis=0)
-                if noise is not None:
-                    sides = (shares[0] * self.focal, shares[0] * ~self.focal)
-                    floors += [noise.shortfall(self.table, own, own * residuals[0]) for own in sides]
-            fields: dict[str, Any] = {"bias": 1e-9 * float(np.abs(gradient).max()), "people": self.table.people()}
-            rows.append(self.table.estimate(term, label, Linearised(value, influence), math.hypot(*floors), **fields))
-        return rows
-
-
 def _components(column: Column, table: Table) -> FloatArray:
     """A column as standardised numbers: itself or its labels' indicators, and an indicator of blanks."""
     blank = column.blank
     if column.kind == "categorical":
         codes, labels = column.codes()
-        if len(labels) > _MOST_FEATURES:
+        if len(labels) > MOST_FEATURES:
             raise DataError(f"Column {column.name!r} has too many labels for a linear model. Merge the rare ones.")
         rows = [(codes == code).astype(float) for code in range(1, len(labels))]
     else:
@@ -132,77 +56,120 @@ def linear_terms(
     interactions: bool,
 ) -> list[Estimate]:
     """Regress each descendant on its parents and the baseline, and multiply the slopes along each path."""
-    graph, protected, last = found.graph, found.protected, found.outcome
-    mediators, group = found.descendants[:-1], focal[None].astype(float)
-    parts = {name: _components(table[name], table) for name in (*found.baseline, *mediators)}
-    baseline, fits = {name: parts[name] for name in found.baseline}, _Regressions(table, focal)
-    parts |= {protected: group, last: outcome[None]}
+    protected, last = found.protected, found.outcome
+    mediators = found.descendants[:-1]
+    group = focal[None].astype(float)
+    covariates = {name: _components(table[name], table) for name in (*found.baseline, *mediators)}
+    baseline = {name: covariates[name] for name in found.baseline}
+    parts = covariates | {protected: group, last: outcome[None]}
+
+    system = LinearSystem(table, focal)
     equations = {}
     for node in found.descendants:
-        causes = {name: parts[name] for name in graph.parents(node) if name == protected or name in mediators}
+        causes = {name: parts[name] for name in found.graph.parents(node) if name == protected or name in mediators}
         if node == last and interactions and protected in causes:
-            causes |= {f"*{name}": parts[name] * group for name in causes if name != protected}
-        equations[node] = fits.add(parts[node], baseline | causes)
+            causes |= {_times_group(name): parts[name] * group for name in causes if name != protected}
+        equations[node] = system.add(parts[node], baseline | causes)
+    # Means and gaps are regressions too, so that their errors reach every term.
     described = None if target == "all" else focal == (target == "focal")
-    centres = {name: fits.add(part, {}, described) for name, part in baseline.items()}
-    raw = fits.add(parts[last], {protected: group})
-    split = {name: parts[name] for name in (*found.baseline, *mediators)}
-    prices = fits.add(parts[last], split, ~focal)
-    gaps = {name: fits.add(part, {protected: group}) for name, part in split.items()}
-    paths = [path.nodes for path in islice(graph.directed_paths(protected, last), _MOST_PATHS)]
+    baseline_means = {name: system.add(part, {}, described) for name, part in baseline.items()}
+    outcome_gap = system.add(parts[last], {protected: group})
+    among_reference = system.add(parts[last], covariates, ~focal)
+    covariate_gaps = {name: system.add(part, {protected: group}) for name, part in covariates.items()}
+    paths = [path.nodes for path in islice(found.graph.directed_paths(protected, last), _MOST_PATHS)]
 
-    def terms(vector: FloatArray) -> dict[str, float]:
-        slopes = {node: read(vector) for node, read in equations.items()}
-        at_reference: dict[str, Any] = {name: read(vector)[""][:, 0] for name, read in centres.items()} | {
-            "": np.ones(1)
+    def terms(coefficients: FloatArray) -> dict[str, float]:
+        model = _PathModel(
+            found,
+            {node: equation.slopes(coefficients) for node, equation in equations.items()},
+            {name: equation.slopes(coefficients)[INTERCEPT][:, 0] for name, equation in baseline_means.items()},
+        )
+        observed = float(outcome_gap.slopes(coefficients)[protected].item())
+        values = {"observed_gap": observed, "total": model.total, "spurious": observed - model.total}
+        values |= model.decomposition(labels)
+        values |= {path_text(path): model.effect(model.along([path])) for path in paths}
+        # Oaxaca-Blinder: each covariate's gap, valued at the reference group's slopes.
+        slopes = among_reference.slopes(coefficients)
+        shares = {
+            name: float((slopes[name] @ gap.slopes(coefficients)[protected]).item())
+            for name, gap in covariate_gaps.items()
         }
-        for node in mediators:
-            at_reference[node] = sum(
-                slopes[node][name] @ level for name, level in at_reference.items() if name in slopes[node]
-            )
-
-        def carried(skipped: Sequence[str]) -> Shifts:
-            """How far the group moves each mediator, along the paths that avoid some nodes."""
-            shifts = {protected: np.ones(1)}
-            for node in mediators:
-                moves = [slopes[node][name] @ shift for name, shift in shifts.items() if name in slopes[node]]
-                shifts[node] = np.sum(moves, axis=0) * (node not in skipped)
-            return shifts
-
-        def along(chosen: Sequence[Path]) -> Shifts:
-            shifts = {name: 0 * shift for name, shift in every.items()}
-            for path in chosen:
-                shift = np.ones(1)
-                for cause, effect in pairwise(path[:-1]):
-                    shift = slopes[effect][cause] @ shift
-                shifts[path[-2]] = shifts[path[-2]] + shift
-            return shifts
-
-        def effect(shifts: Shifts) -> float:
-            own = slopes.get(last, {})
-            moves = [own[name] @ shift for name, shift in shifts.items() if name in own]
-            moves += [
-                shifts[protected] * (own[f"*{name}"] @ (at_reference[name] + shifts[name]))
-                for name in mediators
-                if f"*{name}" in own
-            ]
-            return float(np.sum(moves))
-
-        def without(shifts: Shifts) -> Shifts:
-            return {name: shift - shifts[name] for name, shift in every.items()}
-
-        every, edge = carried(()), carried(mediators)
-        total, observed = effect(every), float(raw(vector)[protected].item())
-        values = {"observed_gap": observed, "total": total, "spurious": observed - total}
-        values |= {"direct": effect(edge), "indirect": total - effect(edge)}
-        values |= {"direct_at_focal": total - effect(without(edge)), "indirect_at_reference": effect(without(edge))}
-        if labels is not None:
-            unfair = carried(labels.resolving) if labels.listed is None else along(sorted(labels.listed))
-            values |= {"unfair": effect(unfair), "fair": total - effect(unfair)}
-            values["unfair_at_focal"] = total - effect(without(unfair))
-        values |= {path_text(path): effect(along([path])) for path in paths}
-        shares = {name: float((prices(vector)[name] @ read(vector)[protected]).item()) for name, read in gaps.items()}
         values |= {"explained": sum(shares.values()), "unexplained": observed - sum(shares.values())}
         return values | {f"explained by {name}": share for name, share in shares.items()}
 
-    return fits.estimates(terms, label)
+    return system.estimates(terms, label)
+
+
+def _times_group(name: str) -> str:
+    """The name of the block that holds a mediator's interaction with the group."""
+    return f"*{name}"
+
+
+class _PathModel:
+    """Wright's path rules, for one value of each descendant's `slopes` and of the baseline's means."""
+
+    def __init__(self, found: Identification, slopes: Mapping[str, Slopes], baseline_means: Slopes) -> None:
+        self._protected = found.protected
+        self._mediators = found.descendants[:-1]
+        self._slopes = slopes
+        self._outcome_slopes = slopes.get(found.outcome, {})
+        # Each mediator's mean among the people described, were they all in the reference group.
+        self._at_reference = baseline_means | {INTERCEPT: np.ones(1)}
+        for node in self._mediators:
+            self._at_reference[node] = np.asarray(sum(_products(slopes[node], self._at_reference)))
+        self._along_all = self.avoiding(())
+        self.total = self.effect(self._along_all)
+
+    def decomposition(self, labels: Labels | None) -> dict[str, float]:
+        """The total as direct and indirect and, with `labels`, as unfair and fair."""
+        edge = self.avoiding(self._mediators)
+        direct = self.effect(edge)
+        indirect_at_reference = self.effect(self._complement(edge))
+        values = {
+            "direct": direct,
+            "indirect": self.total - direct,
+            "direct_at_focal": self.total - indirect_at_reference,
+            "indirect_at_reference": indirect_at_reference,
+        }
+        if labels is not None:
+            unfair = self.avoiding(labels.resolving) if labels.listed is None else self.along(sorted(labels.listed))
+            values["unfair"] = self.effect(unfair)
+            values["fair"] = self.total - values["unfair"]
+            values["unfair_at_focal"] = self.total - self.effect(self._complement(unfair))
+        return values
+
+    def avoiding(self, blocked: Collection[str]) -> Shifts:
+        """The shifts along all the paths that avoid some mediators."""
+        shifts = {self._protected: np.ones(1)}
+        for node in self._mediators:
+            shift = np.sum(_products(self._slopes[node], shifts), axis=0)
+            shifts[node] = np.zeros_like(shift) if node in blocked else shift
+        return shifts
+
+    def along(self, paths: Sequence[Path]) -> Shifts:
+        """The shifts that these paths bring to the outcome's parents."""
+        shifts = {name: np.zeros_like(shift) for name, shift in self._along_all.items()}
+        for path in paths:
+            shift = np.ones(1)
+            for cause, effect in pairwise(path[:-1]):
+                shift = self._slopes[effect][cause] @ shift
+            shifts[path[-2]] = shifts[path[-2]] + shift
+        return shifts
+
+    def effect(self, shifts: Shifts) -> float:
+        """How far the shifts move the outcome. An interaction acts only where the direct edge carries the group."""
+        moves = _products(self._outcome_slopes, shifts)
+        for name in self._mediators:
+            if _times_group(name) in self._outcome_slopes:
+                level = self._at_reference[name] + shifts[name]
+                moves.append(shifts[self._protected] * (self._outcome_slopes[_times_group(name)] @ level))
+        return float(np.sum(moves))
+
+    def _complement(self, shifts: Shifts) -> Shifts:
+        """The shifts along all the other paths."""
+        return {name: shift - shifts[name] for name, shift in self._along_all.items()}
+
+
+def _products(slopes: Slopes, values: Mapping[str, FloatArray]) -> list[FloatArray]:
+    """Each value that an equation reads, times its slopes."""
+    return [slopes[name] @ value for name, value in values.items() if name in slopes]

@@ -20,8 +20,9 @@ from causalfair.methods.dependence.residuals import Residualiser, TooManyLabelsE
 Residuals = Callable[[slice | IntArray], FloatArray]
 """For some cells, one row each. Every column has a weighted sum of squares of at most 1 over the table."""
 
-_MOST_PAIRS_OF_LABELS = 4_000_000
+_MOST_PAIRS_OF_LABELS = 4_000_000  # three matrices of this size are held; past it the statement is not estimable
 _VALUES_AT_ONCE = 1 << 18
+_FEWEST_AT_ONCE = 512  # cells
 _NEARLY_NORMAL = 2_000  # non-centrality or degrees of freedom past which chi-square is slow and adds nothing
 
 
@@ -37,17 +38,22 @@ class Moments:
     def of(cls, fit: Residualiser, first: Residuals, second: Residuals, shape: tuple[int, int]) -> "Moments":
         if math.prod(shape) > _MOST_PAIRS_OF_LABELS:
             raise TooManyLabelsError
-        table, factors, (sums, squares, fourths) = fit.table, fit.variance_factors(), np.zeros((3, *shape))
-        for cells in _runs(table, max(_VALUES_AT_ONCE // max(shape), 512)):
-            left, right, mass = first(cells), second(cells), table.mass[cells]
+        table = fit.table
+        factors = fit.variance_factors()
+        sums, squares, fourths = np.zeros((3, *shape))
+        for cells in _runs(table, max(_VALUES_AT_ONCE // max(shape), _FEWEST_AT_ONCE)):
+            left, right = first(cells), second(cells)
+            mass = table.mass[cells]
             sums += left.T @ (right * mass[:, None])
             factor = factors[fit.stratum[cells]]
             if table.clusters is None:
                 counts = table.counts[cells][:, None]
-                left, right = left**2, right**2 * (factor * (mass / counts[:, 0]) ** 2)[:, None]
+                left = left**2
+                right = right**2 * (factor * (mass / counts[:, 0]) ** 2)[:, None]
                 squares += left.T @ (right * counts)
                 fourths += (left**2).T @ (right**2 * counts)
                 continue
+            # A cluster is one unit, so its products are added up before they are squared.
             starts = np.flatnonzero(np.diff(table.clusters[cells], prepend=-1))
             for index, column in enumerate(right.T * (mass * np.sqrt(factor))):
                 own = np.add.reduceat(left * column[:, None], starts) ** 2
@@ -67,9 +73,11 @@ class Moments:
         """`rank` counts the correlations that are free, and `people` is the effective size."""
         # Where rare labels never meet, the products alone show no variance: equal variances give the floor.
         floor = rank / people**2
+        # The U-statistic's null variance is twice the sum, over pairs of different units, of their squares' products.
         own = np.maximum(self.squares**2 - self.fourths, 0)
         variance = 2 * max(float(own.sum()), floor) * redundancy
         spread = np.sqrt(np.maximum(own, floor / own.size))
+        # The degrees of freedom at which one chi-square has the skewness of this weighted sum of them.
         freedom = min(float((spread**2).sum() ** 3 / (spread**3).sum() ** 2), rank) / redundancy
         return Association(float((self.correlations**2 - self.squares).sum()), variance, freedom)
 
@@ -85,7 +93,9 @@ class Association:
     def estimate(self, explained: float = 0.0) -> Estimate:
         """The root of the trace. What flexible models `explained` of it comes off, and bounds what they missed."""
         size = math.sqrt(max(self.trace, 0))
+        # How far the root moves when the trace rises by its standard error, which stays finite at a size of 0.
         error = math.sqrt(size**2 + math.sqrt(self.variance + 4 * self._scale * size**2)) - size
+        # Once for what the models explained, and once more for what they may have missed.
         left = max(size - 2 * explained, 0) ** 2 if explained else self.trace
         p_value = float(special.chdtrc(self.freedom, max(left / self._scale + self.freedom, 0)))
         value = min(max(size - explained, 0), 1)
@@ -97,12 +107,14 @@ class Association:
 
     def _limits(self, explained: float, alpha: float) -> tuple[float, float]:
         low = self._root(self.trace, 1 - alpha / 2) - 2 * explained
-        # A trace below zero is luck, and must not bring the upper limit down.
+        # A trace below zero is sampling error, and must not bring the upper limit down.
         return min(max(low, 0), 1), min(self._root(max(self.trace, 0), alpha / 2), 1)
 
     def _root(self, trace: float, below: float) -> float:
         """The true size at which a trace as small as this one has the chance `below`."""
-        excess, freedom = trace / self._scale, self.freedom
+        excess = trace / self._scale
+        freedom = self.freedom
+        # Solve for the non-centrality, `shift`: the mean is freedom + shift, and the variance 2 freedom + 4 shift.
         if max(excess, freedom) > _NEARLY_NORMAL:
             z = float(special.ndtri(below))
             shift = excess + 2 * z**2 - z * math.sqrt(max(4 * excess + 4 * z**2 + 2 * freedom, 0))

@@ -12,11 +12,15 @@ from causalfair.core.inference import Estimate
 from causalfair.core.progress import track
 from causalfair.inputs.graph import Independence
 from causalfair.inputs.tables import Table
-from causalfair.methods.dependence.conditioning import BLANK, CODES, MODIFIED, Conditioning, Correlation
+from causalfair.methods.dependence.aspects import BLANK, CODES, MODIFIED
+from causalfair.methods.dependence.conditioning import Conditioning, Correlation
 from causalfair.methods.dependence.residuals import TooManyLabelsError
 from causalfair.methods.learning.threads import one_thread
 
-_FEWEST_FREE = 10
+# A correlation's interval needs a few residual degrees of freedom, and must speak for more than a sliver of the table.
+_FEWEST_PEOPLE = 10
+_LEAST_FREEDOM = 5
+_LEAST_FREE_SHARE = 0.05
 _TOO_MANY_LABELS = "its columns have too many labels between them"
 
 
@@ -63,7 +67,8 @@ class Dependence:
 
     def estimate(self, term: str) -> Estimate:
         """The strongest correlation, with an interval and a p-value that allow for its having been picked."""
-        statement, tries = self.statement, len(self.correlations)
+        statement = self.statement
+        tries = len(self.correlations)  # Bonferroni's correction
         extra = {"x": statement.x, "y": statement.y, "given": statement.given, "count": self.people}
         if self.lack:
             return Estimate.undefined(term, None, self.lack, **extra)
@@ -77,14 +82,16 @@ class Dependence:
         kept = [found for found, aspects in pairs if not {CODES, MODIFIED} & set(aspects)]
         return max(max(-low, high) for low, high in (found.interval(alpha / len(kept)) for found in kept))
 
-    def floor(self, alpha: float) -> float:
+    def least_size(self, alpha: float) -> float:
         """The largest correlation that is surely there."""
         limits = (found.interval(alpha / len(self.correlations)) for found in self.correlations)
         return max(max(low, -high, 0) for low, high in limits)
 
     def is_shown(self, alpha: float, least: float = 0.0) -> bool:
         """Whether some correlation is surely not zero, and larger than `least`."""
-        return any(_counts(found, Threshold(alpha / len(self.correlations), least)) for found in self.correlations)
+        return any(
+            _is_significant(found, Threshold(alpha / len(self.correlations), least)) for found in self.correlations
+        )
 
 
 def measure_dependence(
@@ -103,11 +110,11 @@ def measure_dependence(
         for given, batch in track(batches.items(), "Testing statements", len(batches)):
             names = dict.fromkeys(name for statement in batch for name in (statement.x, statement.y, *given))
             part = table.with_only(table[name] for name in names)
-            gappy = [name for name in given if table[name].blank.any()]
-            blank = np.any([table[name].blank for name in gappy], axis=0)
-            measured = _measure(part.take(~blank) if gappy else part, given, batch, seed, threshold)
-            if gappy and threshold:
-                measured = _with_blanks(part, blank, gappy, measured, seed, threshold)
+            incomplete = [name for name in given if table[name].blank.any()]
+            blank = np.any([table[name].blank for name in incomplete], axis=0)
+            measured = _measure(part.take(~blank) if incomplete else part, given, batch, seed, threshold)
+            if incomplete and threshold:
+                measured = _with_blanks(part, blank, incomplete, measured, seed, threshold)
             found |= {each.statement: each for each in measured}
     return [found[statement] for statement in statements]
 
@@ -116,13 +123,14 @@ def _measure(
     table: Table, given: Sequence[str], statements: Sequence[Independence], seed: int, threshold: Threshold | None
 ) -> list[Dependence]:
     people = table.people()
-    if people < _FEWEST_FREE:
+    if people < _FEWEST_PEOPLE:
         return [Dependence(each, lack="too few rows have all the columns held equal") for each in statements]
     try:
         conditioning = Conditioning(table, given, seed)
     except TooManyLabelsError:
         return [Dependence(each, people=people, lack=_TOO_MANY_LABELS) for each in statements]
-    found, last_use = [], {name: each for each in statements for name in (each.x, each.y)}
+    found = []
+    last_use = {name: each for each in statements for name in (each.x, each.y)}
     for statement in statements:
         found.append(_measure_one(conditioning, statement, threshold))
         conditioning.forget([name for name in (statement.x, statement.y) if last_use[name] == statement])
@@ -130,9 +138,10 @@ def _measure(
 
 
 def _measure_one(conditioning: Conditioning, statement: Independence, threshold: Threshold | None) -> Dependence:
-    table, (x, y, _) = conditioning.table, statement
+    table = conditioning.table
+    x, y, _ = statement
     people = table.people()
-    if conditioning.residualise.freedom < max(_FEWEST_FREE / 2, 0.05 * people):
+    if conditioning.residualise.freedom < max(_LEAST_FREEDOM, _LEAST_FREE_SHARE * people):
         return Dependence(statement, people=people, lack="almost no two rows share the values held equal")
     for name in (x, y):
         if table[name].blank.all() or np.ptp(table[name].values) == 0:
@@ -153,33 +162,41 @@ def _retested(found: Sequence[Correlation], threshold: Threshold) -> list[Estima
     """Retest, strongest first, until one correlation stands."""
     estimates = [each.estimate for each in found]
     for index in sorted(range(len(found)), key=lambda index: -abs(estimates[index].value)):
-        if _counts(estimates[index], threshold):
+        if _is_significant(estimates[index], threshold):
             estimates[index] = found[index].retest()
-            if _counts(estimates[index], threshold):
+            if _is_significant(estimates[index], threshold):
                 break
     return estimates
 
 
-def _counts(correlation: Estimate, threshold: Threshold) -> bool:
+def _is_significant(correlation: Estimate, threshold: Threshold) -> bool:
     return correlation.p_value < threshold.alpha and abs(correlation.value) > threshold.least
 
 
 def _with_blanks(
-    table: Table, blank: BoolArray, gappy: Sequence[str], found: Sequence[Dependence], seed: int, threshold: Threshold
+    table: Table,
+    blank: BoolArray,
+    incomplete: Sequence[str],
+    found: Sequence[Dependence],
+    seed: int,
+    threshold: Threshold,
 ) -> list[Dependence]:
     """A blank hides a value and so leaves its paths open, but only as far as they are where the value is known."""
-    statements, given = [each.statement for each in found], found[0].statement.given
+    statements = [each.statement for each in found]
+    given = found[0].statement.given
+    # The dependence among the rows with a blank, and what ignoring those columns causes among the others.
     hidden = _measure(table.take(blank), given, statements, seed, None)
-    ignored = _measure(table.take(~blank), [name for name in given if name not in gappy], statements, seed, None)
-    weight = math.sqrt(table.average(blank))
+    ignored = _measure(table.take(~blank), [name for name in given if name not in incomplete], statements, seed, None)
+    weight = math.sqrt(table.average(blank))  # turns a correlation among the blanks into one over the whole table
 
     def exceeds(own: Dependence, explained: Dependence) -> bool:
         if own.lack:
             return False
         if explained.lack:
             return own.is_shown(threshold.alpha, threshold.least / weight)
-        sizes = [max(abs(each.value) for each in side.correlations) for side in (own, explained)]
-        surely = own.floor(threshold.alpha) > max(explained.reach(threshold.alpha), sizes[1])
-        return surely and (sizes[0] - sizes[1]) * weight > threshold.least
+        own_size = max(abs(each.value) for each in own.correlations)
+        explained_size = max(abs(each.value) for each in explained.correlations)
+        surely = own.least_size(threshold.alpha) > max(explained.reach(threshold.alpha), explained_size)
+        return surely and (own_size - explained_size) * weight > threshold.least
 
     return [replace(each, among_blanks=exceeds(*pair)) for each, *pair in zip(found, hidden, ignored, strict=True)]

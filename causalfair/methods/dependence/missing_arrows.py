@@ -16,7 +16,8 @@ def contradiction(found: Sequence[Dependence], alpha: float) -> str:
     """The strongest evidence against some statements, in words; empty if there is none."""
     if shown := [each for each in found if each.is_shown(alpha)]:
         strongest = max(shown, key=lambda each: abs(each.strongest.value))
-        x, y, _ = statement = strongest.statement
+        statement = strongest.statement
+        x, y, _ = statement
         aspect = f", going by whether {joined(strongest.blank_of, 'or')} is blank" if strongest.blank_of else ""
         return (
             f"The graph says that {statement.in_words()}, but their partial correlation is "
@@ -54,7 +55,7 @@ def missing_arrows(
     """The dependence along each missing edge from `sources` to `nodes`, and the level at which to judge each."""
     pairs = [(x, y) for y in nodes for x in sources if x != y and y in table.columns and y in graph.observed]
     statements = list(dict.fromkeys(filter(None, (separation(graph, x, y) for x, y in pairs))))
-    level = alpha / max(len(statements), 1)
+    level = alpha / max(len(statements), 1)  # Bonferroni's correction
     return measure_dependence(table, statements, seed=seed, threshold=Threshold(level)), level
 
 

@@ -13,9 +13,12 @@ from causalfair.methods.learning.training import Training
 # Linear in the columns; linear in their normal scores; with both, squares and products; with bends at quantiles.
 LINEAR, NORMAL_SCORES, QUADRATIC, CURVED = range(4)
 _MOST_INTERACTING = 10  # products grow with the square of this, so further interactions are left to the trees
-# The penalties are light: the blend guards against a form that is too rich. Each pair is for numbers and for logits.
-_SLOPE_PENALTY, _INDICATOR_PENALTY = (1e-6, 0.02), (1e-4, 0.5)
-_QUADRATIC_PENALTY, _BEND_PENALTY = 0.1, 0.3
+# The ridge penalties are light: the blend guards against a form that is too rich. Those of a logit (True) are heavier
+# than those of least squares (False), since a column or a rare label may separate its classes.
+_SLOPE_PENALTY = {False: 1e-6, True: 0.02}
+_INDICATOR_PENALTY = {False: 1e-4, True: 0.5}
+_QUADRATIC_PENALTY = 0.1
+_BEND_PENALTY = 0.3
 
 
 def linear_inputs(features: Features, values: Sequence[FloatArray]) -> Inputs:
@@ -33,31 +36,42 @@ class Basis:
     """
 
     def __init__(self, features: Features, training: Training) -> None:
-        self._features, numerics = features, features.numerics
+        self._features = features
+        numerics = features.numerics
         linear = linear_inputs(features, training.values).dense
-        self._graded = [row for row, numeric in enumerate(numerics, 1) if not numeric.two_valued]
-        self._skewed = [row for row in self._graded if numerics[row - 1].normal_scores is not None]
+        # These list rows of the linear terms, in which row 0 is the intercept.
+        self._many_valued = [row for row, numeric in enumerate(numerics, 1) if not numeric.two_valued]
+        self._skewed = [row for row in self._many_valued if numerics[row - 1].normal_scores is not None]
         self._plain = [row for row in range(len(linear)) if row not in self._skewed]
         strength = np.abs(linear @ (training.mass * (training.target - training.mean)).astype(np.float32))
         # The first column always interacts, since a model of both groups has the group there.
+        # Rounding keeps the order of equally strong terms from resting on floating-point error.
         strongest = 2 + np.argsort(-(strength[2:] / training.mass.sum()).round(4), kind="stable")
         self._interacting = np.sort([1, *strongest][: min(_MOST_INTERACTING, len(linear) - 1)]).astype(np.intp)
 
         indicators = sum(len(each.indicated) for each in features.categories if not each.is_factor)
-        slope, indicator = _SLOPE_PENALTY[training.is_binary], _INDICATOR_PENALTY[training.is_binary]
-        skewed, pairs = len(self._skewed), len(self._interacting) * (len(self._interacting) - 1) // 2
-        runs = [
-            (skewed, slope),
-            (1, 0.0),
-            (len(self._plain) - 1 - indicators, slope),
-            (indicators, indicator),
-            (skewed, slope),
-            (len(self._graded) + pairs, _QUADRATIC_PENALTY),
-            (sum(len(numeric.knots) for numeric in numerics), _BEND_PENALTY),
+        slope = _SLOPE_PENALTY[training.is_binary]
+        skewed = len(self._skewed)
+        pairs = len(self._interacting) * (len(self._interacting) - 1) // 2
+        # Each run of terms, with its length and its penalty.
+        runs = {
+            "normal scores": (skewed, slope),
+            "intercept": (1, 0.0),
+            "numbers": (len(self._plain) - 1 - indicators, slope),
+            "indicators": (indicators, _INDICATOR_PENALTY[training.is_binary]),
+            "skewed": (skewed, slope),
+            "quadratic": (len(self._many_valued) + pairs, _QUADRATIC_PENALTY),
+            "bends": (sum(len(numeric.knots) for numeric in numerics), _BEND_PENALTY),
+        }
+        self._penalty = np.concatenate([np.full(length, penalty) for length, penalty in runs.values()])
+        end = dict(zip(runs, np.cumsum([length for length, _ in runs.values()]).tolist(), strict=True))
+        # One for each form, from LINEAR to CURVED.
+        self._spans = [
+            slice(end["normal scores"], end["skewed"]),
+            slice(0, end["indicators"]),
+            slice(0, end["quadratic"]),
+            slice(0, end["bends"]),
         ]
-        self._penalty = np.concatenate([np.full(length, penalty) for length, penalty in runs])
-        ends = np.cumsum([length for length, _ in runs]).tolist()
-        self._spans = [slice(skewed, ends[4]), slice(0, ends[3]), slice(0, ends[5]), slice(0, ends[6])]
 
     def forms(self, richest: int) -> list[int]:
         """Those up to the `richest` that differ from each other."""
@@ -71,32 +85,37 @@ class Basis:
 
     def widened(self, coefficients: FloatArray, form: int, richer: int) -> FloatArray:
         """A form's coefficients as those of a richer one."""
-        span, dense = self._spans[form], np.zeros(self._spans[richer].stop)
+        span = self._spans[form]
+        dense = np.zeros(self._spans[richer].stop)
         dense[span] = coefficients[: span.stop - span.start]
         return np.append(dense, coefficients[span.stop - span.start :])
 
     def inputs(self, values: Sequence[FloatArray], richest: int) -> Inputs:
         """The terms of every form up to the `richest`."""
-        inputs, numerics = linear_inputs(self._features, values), self._features.numerics
-        linear, width = inputs.dense, self._spans[richest if richest >= QUADRATIC else LINEAR].stop
+        inputs = linear_inputs(self._features, values)
+        numerics = self._features.numerics
+        linear = inputs.dense
+        width = self._spans[richest if richest >= QUADRATIC else LINEAR].stop
         if width == len(linear):
             return inputs
-        tamed = linear.copy()
-        for row in self._graded if richest >= QUADRATIC else self._skewed:
-            tamed[row] = numerics[row - 1].tamed(linear[row])
-        matrix, filled = np.empty((width, linear.shape[1]), dtype=np.float32), 0
+        bounded = linear.copy()
+        for row in self._many_valued if richest >= QUADRATIC else self._skewed:
+            bounded[row] = numerics[row - 1].bounded(linear[row])
+        matrix = np.empty((width, linear.shape[1]), dtype=np.float32)
+        filled = 0
 
         def add(block: Matrix) -> None:
             nonlocal filled
             matrix[filled : filled + len(block)] = block
             filled += len(block)
 
-        for block in (tamed[self._skewed], linear[self._plain], linear[self._skewed]):
+        for block in (bounded[self._skewed], linear[self._plain], linear[self._skewed]):
             add(block)
         if richest >= QUADRATIC:
-            add(np.square(tamed[self._graded]))
+            add(np.square(bounded[self._many_valued]))
             for index, row in enumerate(self._interacting):
-                add(tamed[row] * tamed[self._interacting[:index]])
-        for row in self._graded if richest >= CURVED else ():
-            add(np.abs(tamed[row] - numerics[row - 1].knots[:, None].astype(np.float32)))
+                add(bounded[row] * bounded[self._interacting[:index]])
+        if richest >= CURVED:
+            for row in self._many_valued:
+                add(np.abs(bounded[row] - numerics[row - 1].knots[:, None].astype(np.float32)))
         return replace(inputs, dense=matrix)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from causalfair.core.arrays import FloatArray, IntArray, chunks
+from causalfair.core.protocols import Learner
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning.candidates import Boosted, Candidate, Constant, RegressionFits, UserModel
@@ -18,12 +18,13 @@ from causalfair.methods.learning.splits import Split
 from causalfair.methods.learning.threads import one_thread
 from causalfair.methods.learning.training import Training
 
-_FEWEST_TO_BOOST = 300
+_FEWEST_TO_BOOST = 300  # people; a fold of fewer fills too few leaves to add to the regressions
 _TREES_MUST_ADD = 1.5  # standard errors of signal, on one fold, before the other folds get trees
-_NEGLIGIBLE_SHARE = 0.02
+_NEGLIGIBLE_SHARE = 0.02  # of the blend; a candidate with less is dropped, which spares its predictions
 # Splits are repeated until their noise is this share of the residual variance: 0.15 of a standard error.
 _SPLIT_NOISE = 0.15**2
-_MOST_SPLITS, _MOST_SPLIT_CELLS = 10, 60_000  # the second counts the cells of all splits together
+_MOST_SPLITS = 10
+_MOST_SPLIT_CELLS = 60_000  # of all splits together, which bounds their time
 _CHUNK = 16_384
 
 
@@ -55,12 +56,12 @@ class Blend:
 
 
 @dataclass(eq=False)
-class _Refitted:
-    """A candidate that is held out by splits. `guesses` are its variants' predictions in the first."""
+class _CrossFitted:
+    """A candidate that is held out by splits. `predicted` holds its variants' predictions in the first."""
 
     fit: Callable[[Training], Candidate]
     splits: list[Split]
-    guesses: FloatArray
+    predicted: FloatArray
     shares: dict[int, float] = field(default_factory=dict)
 
 
@@ -77,7 +78,12 @@ class Model:
         seed: int,
         extension: Extension,
     ) -> None:
-        self._table, self._columns, self._training, self._units, self._seed = table, columns, training, units, seed
+        """`scaling` is the centre and scale by which the training target was standardised."""
+        self._table = table
+        self._columns = columns
+        self._training = training
+        self._units = units
+        self._seed = seed
         self._blend = partial(
             Blend, _centre=scaling[0], _scale=scaling[1], _is_binary=training.is_binary, _extension=extension
         )
@@ -86,40 +92,45 @@ class Model:
         """The combinations of labels, and the numbers, that turned out to act as labels."""
         self._regressions: RegressionFits | None = None
         self._regression_shares: dict[int, float] = {}
-        self._refitted: list[_Refitted] = []
-        self._flexible: _Refitted | None = None
+        self._cross_fitted: list[_CrossFitted] = []
+        self._flexible: _CrossFitted | None = None  # the trees, or the user's learner
         self.smooth = self._blend([(Constant(training), {0: 1.0})])
         """The best blend of the regressions alone, which overfit too little to follow any one person's target."""
 
-    def fit_user_model(self, features: Features, learner: Any) -> None:
-        split = self._split(fit := partial(UserModel, features, learner=learner, seed=self._seed), 0).fit()
-        self._flexible = _Refitted(fit, [split], split.predict_training([0]), {0: 1.0})
-        self._refitted.append(self._flexible)
+    def fit_user_model(self, features: Features, learner: Learner) -> None:
+        """Cross-fit the user's learner in place of the blend."""
+        fit = partial(UserModel, features, learner=learner, seed=self._seed)
+        split = self._split(fit, 0).fit()
+        self._flexible = _CrossFitted(fit, [split], split.predict_training([0]), {0: 1.0})
+        self._cross_fitted.append(self._flexible)
 
     def fit_blend(self, features: Features, richest: int, with_trees: bool) -> FloatArray:
-        """Returns the training cells' held-out residuals."""
+        """Stack the regressions up to the `richest` form, and trees. Returns the training cells' held-out residuals."""
         training = self._training
         self._regressions = regressions = RegressionFits(features, training, richest)
-        guesses = regressions.left_out
+        predicted = regressions.left_out
         if self._units is not None:
+            # Leaving out one person would leave the rest of their cluster in, so the regressions need folds too.
             split = self._split(regressions.refit, 0).fit()
-            guesses = split.predict_training(range(len(guesses)))
-            self._refitted.append(_Refitted(regressions.refit, [split], guesses))
-        shares = _best_shares(guesses, training)
-        self.smooth, expected = self._blend([(regressions.fitted, _by_variant(shares))]), shares @ guesses
+            predicted = split.predict_training(range(len(predicted)))
+            self._cross_fitted.append(_CrossFitted(regressions.refit, [split], predicted))
+        shares = _best_shares(predicted, training)
+        self.smooth = self._blend([(regressions.fitted, _by_variant(shares))])
+        expected = shares @ predicted
         if with_trees and training.counts.sum() >= _FEWEST_TO_BOOST:
             # Trees cost more than all the rest, so the other folds get them only if they help in the first.
-            split = self._split(fit := partial(Boosted, features), 0).fit(1)
+            fit = partial(Boosted, features)
+            split = self._split(fit, 0).fit(folds=1)
             first = split.dealt[:, 0] > 0
             if first.any() and _adds_signal(split.models[0], expected[first], training.with_counts(split.dealt[:, 0])):
                 boosted = split.fit().predict_training([0])
-                shares = _best_shares(np.vstack([guesses, boosted]), training)
-                expected = shares @ np.vstack([guesses, boosted])
-                self._flexible = _Refitted(fit, [split], boosted, _by_variant(shares[-1:]))
-                self._refitted.append(self._flexible)
-        self._regression_shares = _by_variant(shares[: len(guesses)])
+                shares = _best_shares(np.vstack([predicted, boosted]), training)
+                expected = shares @ np.vstack([predicted, boosted])
+                self._flexible = _CrossFitted(fit, [split], boosted, _by_variant(shares[-1:]))
+                self._cross_fitted.append(self._flexible)
+        self._regression_shares = _by_variant(shares[: len(predicted)])
         if self._units is not None:
-            self._refitted[0].shares = self._regression_shares
+            self._cross_fitted[0].shares = self._regression_shares
         return np.asarray(training.target - expected)
 
     @cached_property
@@ -142,44 +153,50 @@ class Model:
 
         `values` stand in for the columns' own, and run over `cells` if those are given.
         """
-        are_own, length = values is None, len(self._table) if cells is None else len(cells)
+        are_own = values is None
+        length = len(self._table) if cells is None else len(cells)
         if values is None:
             values = [column.values if cells is None else column.values[cells] for column in self._columns]
-        if self._regressions is None and not self._refitted:
+        if self._regressions is None and not self._cross_fitted:
             return self.smooth.unscaled(np.full(length, self._training.mean))
-        predictions, trained = np.zeros(length), self._training.cells
+        predictions = np.zeros(length)
+        trained = self._training.cells
         with one_thread():
             for part in chunks(length, 3 * _CHUNK):
                 some = self._extension([column[part] for column in values])
                 own = np.arange(part.start, part.start + len(some[0])) if cells is None else cells[part]
+                # Each cell's row in the training sample, or -1 if it was not learnt from.
                 rows = np.minimum(trained.searchsorted(own), len(trained) - 1)
                 rows[trained[rows] != own] = -1
                 if self._units is None and self._regression_shares:
                     predictions[part] += self._left_out(some, rows, are_own)
                 for each in self._repeated:
                     for split in each.splits:
-                        guesses = split.predict(some, own, rows, list(each.shares))
-                        predictions[part] += np.dot(list(each.shares.values()), guesses) / len(each.splits)
+                        predicted = split.predict(some, own, rows, list(each.shares))
+                        predictions[part] += np.dot(list(each.shares.values()), predicted) / len(each.splits)
         return self.smooth.unscaled(predictions)
 
     def _left_out(self, values: Sequence[FloatArray], rows: IntArray, are_own: bool) -> FloatArray:
-        regressions, variants = self._regressions, list(self._regression_shares)
+        """The regressions' part of the blend, without one person of each of these `rows` of the training sample."""
+        regressions = self._regressions
+        variants = list(self._regression_shares)
         assert regressions is not None
-        guesses = np.empty((len(variants), len(rows)))
+        predicted = np.empty((len(variants), len(rows)))
         unseen, seen = np.flatnonzero(rows < 0), np.flatnonzero(rows >= 0)
         for some in (unseen[part] for part in chunks(len(unseen), _CHUNK)):
-            guesses[:, some] = regressions.fitted.predict([column[some] for column in values], variants)
+            predicted[:, some] = regressions.fitted.predict([column[some] for column in values], variants)
         for some in (seen[part] for part in chunks(len(seen), _CHUNK // 4)):
             if are_own:
-                guesses[:, some] = regressions.left_out[:, rows[some]][variants]
+                predicted[:, some] = regressions.left_out[:, rows[some]][variants]
             else:
-                guesses[:, some] = regressions.predict_left_out([each[some] for each in values], rows[some], variants)
-        return np.asarray(np.dot(list(self._regression_shares.values()), guesses))
+                predicted[:, some] = regressions.predict_left_out([each[some] for each in values], rows[some], variants)
+        return np.asarray(np.dot(list(self._regression_shares.values()), predicted))
 
     @cached_property
-    def _repeated(self) -> list[_Refitted]:
-        """The candidates that are held out by splits, with as many as it takes to still their noise."""
-        training, used = self._training, [each for each in self._refitted if each.shares]
+    def _repeated(self) -> list[_CrossFitted]:
+        """The candidates that are held out by splits, with as many as it takes to average out their noise."""
+        training = self._training
+        used = [each for each in self._cross_fitted if each.shares]
         most = min(_MOST_SPLITS, _MOST_SPLIT_CELLS // len(self._table))
         if not used or most < 2:
             return used
@@ -187,12 +204,13 @@ class Model:
         for each in used:
             variants, shares = list(each.shares), list(each.shares.values())
             each.splits.append(self._split(each.fit, 1).fit())
-            first += np.dot(shares, each.guesses[variants])
+            first += np.dot(shares, each.predicted[variants])
             second += np.dot(shares, each.splits[1].predict_training(variants))
         residuals = training.target - (first + second) / 2
         if self._units is None and self._regression_shares:
             residuals -= self._left_out(training.values, np.arange(len(residuals)), are_own=True)
         unexplained = float(training.mass @ np.square(residuals))
+        # Half the squared difference of two splits is the variance of one, and the mean of k splits has 1/k of it.
         noise = float(training.mass @ np.square(first - second)) / 2 / max(unexplained, 1e-300)
         for each in used:
             further = range(2, min(math.ceil(noise / _SPLIT_NOISE), most))
@@ -206,15 +224,16 @@ class Model:
         )
 
 
-def _best_shares(guesses: FloatArray, training: Training) -> FloatArray:
+def _best_shares(predicted: FloatArray, training: Training) -> FloatArray:
     """The non-negative shares, adding up to 1, with the least squared error on people who were held out."""
     from scipy.optimize import nnls
 
-    errors = (guesses - training.target) * np.sqrt(training.mass)
+    errors = (predicted - training.target) * np.sqrt(training.mass)
     errors /= max(float(np.linalg.norm(errors, axis=1).min()), 1e-12)
     # Scaling the shares scales the errors alone, so this solution is proportional to the one that adds up to 1.
+    # The triangular factor has the same sums of squares as the errors, in a few rows.
     factor = np.linalg.qr(errors.T, mode="r")
-    shares: FloatArray = nnls(np.vstack([factor, np.ones(len(guesses))]), np.append(np.zeros(len(factor)), 1))[0]
+    shares: FloatArray = nnls(np.vstack([factor, np.ones(len(predicted))]), np.append(np.zeros(len(factor)), 1))[0]
     shares[shares < _NEGLIGIBLE_SHARE * shares.sum()] = 0
     return np.asarray(shares / shares.sum())
 

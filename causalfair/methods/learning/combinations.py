@@ -15,10 +15,12 @@ from causalfair.inputs.tables import Column, Table, rank_rows
 from causalfair.methods.learning.features import FEW_LABELS
 from causalfair.methods.learning.training import Training
 
-_SURE = 4.5  # standard errors; there are many candidates, and one found by chance costs precision
+_LEAST_Z_SCORE = 4.5  # standard errors; there are many candidates, and one found by chance costs precision
 _LEAST_GAIN = 0.01  # of the residual variance, below which a large table's sure pattern is left to the weights
 _MOST_PAIRED = 20  # columns, those with most labels; the combination of all of them is tried too
-_GLANCE = 5_000  # cells that show whether a number repeats itself
+_PREVIEW_CELLS = 5_000  # enough to show whether a number repeats itself
+_NEARLY_ALL_DISTINCT = 0.95  # values a person, past which too few people share a value for it to be a code
+_FEWEST_CODES = 4  # a quadratic already fits any three values
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,8 @@ class Combination:
 
     @classmethod
     def of(cls, values: Sequence[FloatArray], positions: tuple[int, ...]) -> "Combination":
-        levels, keys, codes = [], [], np.zeros(len(values[0]), dtype=np.intp)
+        levels, keys = [], []
+        codes = np.zeros(len(values[0]), dtype=np.intp)
         for position in positions:
             own, places = np.unique(np.nan_to_num(values[position], nan=np.inf), return_inverse=True)
             found, codes = np.unique(codes * len(own) + places, return_inverse=True)
@@ -45,7 +48,8 @@ class Combination:
 
     def __call__(self, values: Sequence[FloatArray]) -> FloatArray:
         """Each row's place among them; blank for one that the table does not hold."""
-        codes, known = np.zeros(len(values[0]), dtype=np.intp), np.ones(len(values[0]), dtype=bool)
+        codes = np.zeros(len(values[0]), dtype=np.intp)
+        known = np.ones(len(values[0]), dtype=bool)
         for position, levels, keys in zip(self.positions, self._levels, self._keys, strict=True):
             own = np.nan_to_num(values[position], nan=np.inf)
             places = np.minimum(levels.searchsorted(own), len(levels) - 1)
@@ -71,14 +75,16 @@ class Extension:
         cls, table: Table, columns: Sequence[Column], found: Sequence[Combination], group: BoolArray | None
     ) -> tuple["Extension", list[Column]]:
         """The extension, and the table's columns with it."""
-        values, shares = [column.values for column in columns], {}
+        values = [column.values for column in columns]
+        shares = {}
         extended = [*columns]
         for index, each in enumerate(found):
             extended.append(Column(f"combination {index}", each(values), "categorical", tuple(range(each.size))))
         for position, column in enumerate(list(extended)):
             is_many = column.kind == "categorical" and (len(column.levels) > FEW_LABELS or position >= len(columns))
             if group is not None and is_many:
-                label, size = _codes(column.values, len(column.levels)), len(column.levels) + 1
+                label = _codes(column.values, len(column.levels))
+                size = len(column.levels) + 1
                 mass = np.bincount(label, table.mass, size)
                 shares[position] = np.bincount(label, table.mass * group, size) / np.maximum(mass, 1e-300)
                 extended.append(Column(f"the group's share of {column.name}", shares[position][label]))
@@ -115,45 +121,58 @@ def label_shares(
     """
     weights, counts = training.weights, training.counts
     variance = float(training.mass @ np.square(residuals) / training.mass.sum())
-    for positions, label in _candidates(columns, training, first) if variance > 0 else ():
-        terms, copies, masses = weights * residuals, counts, weights
+    if not variance > 0:
+        return
+    for positions, label in _candidates(columns, training, first):
+        # Each entry is a weighted residual and its weight, of which there are so many copies.
+        terms = weights * residuals
+        masses = weights
+        copies = counts
         if units is not None:
             # People of one cluster are alike anyway, so only pairs across clusters count.
             merged, examples = rank_rows([label, units], len(label))
             terms, masses = (np.bincount(merged, counts * own).astype(float) for own in (terms, masses))
-            label, copies = label[examples], np.ones(len(examples))
+            label = label[examples]
+            copies = np.ones(len(examples))
         sums, squares, fourths = (np.bincount(label, copies * terms**power) for power in (1, 2, 4))
         mass, mass_squares = (np.bincount(label, copies * masses**power) for power in (1, 2))
-        products, pairs = np.square(sums) - squares, np.square(mass) - mass_squares
+        # A sum over pairs of different people is the square of the sum less the sum of squares.
+        products = np.square(sums) - squares
+        pairs = np.square(mass) - mass_squares
         # Each label counts by its people, as it does in the variance.
         shared = np.bincount(label, copies) > 1
         scale = mass[shared] / np.maximum(pairs[shared], 1e-300) / max(mass[shared].sum(), 1e-300) / variance
-        noise = 2 * np.square(scale) @ (np.square(squares) - fourths)[shared]
-        if noise > 0:
+        null_variance = 2 * np.square(scale) @ (np.square(squares) - fourths)[shared]
+        if null_variance > 0:
             gain = float(products @ (1 / mass)) / variance / float(mass.sum())
-            yield LabelShare(positions, float(scale @ products[shared]), float(np.sqrt(noise)), gain)
+            yield LabelShare(positions, float(scale @ products[shared]), float(np.sqrt(null_variance)), gain)
 
 
 def unlearnt_labels(shares: Iterable[LabelShare]) -> list[tuple[int, ...]]:
     """The positions of the columns that surely act as labels, those with most to learn first."""
-    sure = [each for each in shares if each.share > _SURE * each.error and each.gain > _LEAST_GAIN]
+    sure = [each for each in shares if each.share > _LEAST_Z_SCORE * each.error and each.gain > _LEAST_GAIN]
     return [each.positions for each in sorted(sure, key=lambda each: -each.gain)]
 
 
 def _candidates(
     columns: Sequence[Column], training: Training, first: int
 ) -> Iterator[tuple[tuple[int, ...], IntArray]]:
+    """Each number that may be a code, each pair of label columns, and all of those together, with the cells' codes."""
     labels: dict[int, IntArray] = {}
     for position in range(first, len(columns)):
-        values, is_number = training.values[position], columns[position].kind in ("numeric", "ordered")
-        glance = slice(None, None, len(values) // _GLANCE + 1)
-        if is_number and len(np.unique(values[glance])) > 0.95 * training.counts[glance].sum():
+        values = training.values[position]
+        is_number = columns[position].kind in ("numeric", "ordered")
+        preview = slice(None, None, len(values) // _PREVIEW_CELLS + 1)
+        if is_number and len(np.unique(values[preview])) > _NEARLY_ALL_DISTINCT * training.counts[preview].sum():
             continue
         codes, examples = rank_rows([values], len(values))
-        if is_number and len(examples) > 3:
+        if is_number and len(examples) >= _FEWEST_CODES:
             yield (position,), codes
         if len(examples) > 1 and (not is_number or len(examples) <= FEW_LABELS):
             labels[position] = codes
     paired = sorted(sorted(labels, key=lambda position: -labels[position].max())[:_MOST_PAIRED])
-    for positions in [*combinations(paired, 2), *([tuple(labels)] if len(labels) > 2 else [])]:
+    sets: list[tuple[int, ...]] = list(combinations(paired, 2))
+    if len(labels) > 2:
+        sets.append(tuple(labels))
+    for positions in sets:
         yield positions, rank_rows([labels[position] for position in positions], len(training.counts))[0]

@@ -16,11 +16,18 @@ from causalfair.inputs.tables import Column
 # Features are stored one to a row, so that each is contiguous.
 Matrix: TypeAlias = NDArray[np.float32]
 
-FEW_LABELS = 16
-_SUMMARY_CELLS = 20_000
+FEW_LABELS = 16  # up to this many, labels get plain indicators; more get effects that are shrunk
+_SUMMARY_CELLS = 20_000  # enough for quantiles and moments
+_HEAD = 64  # values that are compared first, since most columns already differ there
+# Indicators cost time and memory, so all columns share a budget, within limits for each.
 _MOST_INDICATORS = 256
-_QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
-_KNOT_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_INDICATORS_A_COLUMN = (8, 64)
+_SCORE_QUANTILES = special.ndtr(np.linspace(-3, 3, 25))  # between which normal scores are interpolated
+_KNOT_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # where a curve may bend, with a fifth of the people between two
+# Past these, a few far values would rule a column's squares and products. A normal column has 0 and 3.
+_MOST_SKEWNESS = 1
+_MOST_KURTOSIS = 6
+_MOST_DEVIATIONS = 5  # at which other columns are winsorised; a normal one hardly ever gets there
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +39,7 @@ class Numeric:
     spread: float
     has_blanks: bool
     two_valued: bool
-    knots: FloatArray  # on the tamed scale
+    knots: FloatArray  # on the scale of `bounded`
     normal_scores: tuple[FloatArray, FloatArray] | None  # for a skewed or long-tailed column
 
     def standardised(self, values: FloatArray) -> FloatArray:
@@ -41,10 +48,10 @@ class Numeric:
         scaled[np.isnan(scaled)] = 0
         return scaled
 
-    def tamed(self, standardised: NDArray[Any]) -> NDArray[Any]:
-        """A version that is safe to square: normal scores if the column has far outliers."""
+    def bounded(self, standardised: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
+        """A version that is safe to square: normal scores if the column is skewed or long-tailed, else winsorised."""
         if self.normal_scores is None:
-            return standardised.clip(-5, 5)
+            return standardised.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         return np.asarray(np.interp(standardised, *self.normal_scores))
 
 
@@ -84,7 +91,8 @@ class Features:
         by_head: dict[bytes, list[Column]] = {}
         known = {} if known is None else known
         for position, column in enumerate(columns):
-            kept = by_head.setdefault(np.nan_to_num(column.values[:64] + 0.0).tobytes(), [])
+            # Adding 0.0 turns -0.0 into 0.0, so that equal values have equal bytes.
+            kept = by_head.setdefault(np.nan_to_num(column.values[:_HEAD] + 0.0).tobytes(), [])
             if _is_constant(column.values) or any(_same(column.values, other.values) for other in kept):
                 continue
             kept.append(column)
@@ -108,11 +116,11 @@ class Features:
 
     def numbers(self, values: Sequence[FloatArray]) -> Matrix:
         """The standardised columns, then an indicator for each that has blanks."""
-        gappy = [numeric for numeric in self.numerics if numeric.has_blanks]
-        matrix = np.empty((len(self.numerics) + len(gappy), len(values[0])), dtype=np.float32)
+        with_blanks = [numeric for numeric in self.numerics if numeric.has_blanks]
+        matrix = np.empty((len(self.numerics) + len(with_blanks), len(values[0])), dtype=np.float32)
         for row, numeric in enumerate(self.numerics):
             matrix[row] = numeric.standardised(values[numeric.position])
-        for row, numeric in enumerate(gappy, start=len(self.numerics)):
+        for row, numeric in enumerate(with_blanks, start=len(self.numerics)):
             matrix[row] = np.isnan(values[numeric.position])
         return matrix
 
@@ -130,7 +138,7 @@ def _is_constant(values: FloatArray) -> bool:
 
 
 def _same(first: FloatArray, second: FloatArray) -> bool:
-    return all(np.array_equal(first[:end], second[:end], equal_nan=True) for end in (64, None))
+    return all(np.array_equal(first[:end], second[:end], equal_nan=True) for end in (_HEAD, None))
 
 
 def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
@@ -144,15 +152,17 @@ def _numeric(position: int, values: FloatArray, counts: FloatArray) -> Numeric:
     step = len(values) // _SUMMARY_CELLS + 1
     distinct, inverse = np.unique((values[::step] - centre) / spread, return_inverse=True)
     shares = np.bincount(inverse, counts[::step]) / counts[::step].sum()
-    ranks = np.cumsum(shares) - shares / 2
+    midranks = np.cumsum(shares) - shares / 2
     if len(distinct) <= 2:
         return Numeric(position, centre, spread, has_blanks, True, np.empty(0), None)
     knots = np.unique(distinct[np.searchsorted(np.cumsum(shares), _KNOT_QUANTILES + 1e-9)])
     knots = knots[(knots > distinct[0]) & (knots < distinct[-1])]
-    if abs(shares @ (distinct**2 * distinct)) < 1 and shares @ (distinct**2) ** 2 < 6:
+    skewness = shares @ (distinct**2 * distinct)
+    kurtosis = shares @ (distinct**2) ** 2
+    if abs(skewness) < _MOST_SKEWNESS and kurtosis < _MOST_KURTOSIS:
         return Numeric(position, centre, spread, has_blanks, False, knots, None)
-    anchors = np.unique(np.searchsorted(np.cumsum(shares), _QUANTILES))
-    scores = distinct[anchors], special.ndtri(ranks[anchors])
+    anchors = np.unique(np.searchsorted(np.cumsum(shares), _SCORE_QUANTILES))
+    scores = distinct[anchors], special.ndtri(midranks[anchors])
     return Numeric(position, centre, spread, has_blanks, False, np.interp(knots, *scores), scores)
 
 
@@ -165,5 +175,6 @@ def _category(position: int, column: Column, counts: FloatArray, columns: int) -
         )
     sizes = np.bincount(np.fmin(column.values, size - 1).astype(np.intp), counts, size)
     commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    most = int(np.clip(_MOST_INDICATORS // columns, 8, 64))
+    most = int(np.clip(_MOST_INDICATORS // columns, *_INDICATORS_A_COLUMN))
+    # The commonest label is the baseline, and has no indicator.
     return Category(position, size, commonest[1 : most + 1].astype(np.int16), len(commonest) > most + 1)

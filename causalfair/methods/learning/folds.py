@@ -10,6 +10,7 @@ from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Table
 
+_SPARSE_CELLS = 4  # people a cell, up to which numpy draws faster person by person than cell by cell
 _MOST_DRAWN_EXACTLY = 10**9 - 1  # numpy's limit for drawing without replacement
 
 
@@ -30,20 +31,22 @@ def draw_people(counts: FloatArray, size: int, rng: np.random.Generator) -> Floa
     if size >= total:
         return counts
     if len(parts := list(chunks(len(counts)))) > 1:
-        drawn, sizes = np.empty(len(counts)), draw_people(np.add.reduceat(counts, [p.start for p in parts]), size, rng)
+        # First how many come from each chunk, then who they are, so that memory stays small.
+        sizes = draw_people(np.add.reduceat(counts, [part.start for part in parts]), size, rng)
+        drawn = np.empty(len(counts))
         for part, own in zip(parts, sizes, strict=True):
             drawn[part] = draw_people(counts[part], int(own), rng)
         return drawn
     whole = counts.astype(np.int64)
     if total > _MOST_DRAWN_EXACTLY:
         return rng.binomial(whole, size / total).astype(float)
-    few = total <= 4 * len(counts)
+    few = total <= _SPARSE_CELLS * len(counts)
     return rng.multivariate_hypergeometric(whole, size, method="count" if few else "marginals").astype(float)
 
 
 def deal_people(
     counts: FloatArray, size: int, rng: np.random.Generator, strata: IntArray | BoolArray | None = None
-) -> NDArray[Any]:
+) -> NDArray[np.unsignedinteger[Any]]:
     """How many people of each cell go to each of `size` folds, evenly within each stratum."""
     dealt = np.zeros((len(counts), size), dtype=np.min_scalar_type(int(counts.max(initial=1))))
     start = 0
@@ -52,8 +55,8 @@ def deal_people(
         people = round(float(left.sum()))
         for turn in range(size):
             # Each stratum's odd people start where the last one's ended, so that small strata spread out.
-            share = people - turn + size - 1
-            drawn = left if turn == size - 1 else draw_people(left, share // size, rng)
+            share = (people - turn + size - 1) // size
+            drawn = left if turn == size - 1 else draw_people(left, share, rng)
             dealt[members, (start + turn) % size] = drawn
             left = left - drawn
         start += people
@@ -65,7 +68,7 @@ def deal_folds(table: Table, *, seed: int, size: int = 3, strata: IntArray | Boo
     if table.clusters is not None:
         return deal_units(table, np.unique(table.clusters, return_inverse=True)[1], seed=seed, size=size)
     dealt = deal_people(table.counts, size, generator(seed, Stream.FOLDS), strata)
-    if np.count_nonzero(dealt) == len(table):
+    if np.count_nonzero(dealt) == len(table):  # no cell was split, so the table needs no copy
         return Folds(table, dealt.argmax(axis=1).astype(np.int8), slice(None), size, seed)
     source, fold = np.nonzero(dealt)
     split = table.take(source, dealt[source, fold].astype(float))

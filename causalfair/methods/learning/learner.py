@@ -1,13 +1,13 @@
 """Learning a conditional mean from a table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.limits import MAX_LEVELS
+from causalfair.core.protocols import Learner
 from causalfair.core.randomness import check_seed
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning.basis import CURVED
@@ -20,7 +20,7 @@ from causalfair.methods.learning.training import Training, training_sample
 
 MOST_CELLS = 45_000  # learnt from; more would cost time and hardly change a fit of a few hundred terms
 CELLS_A_LABEL = 300  # the sample grows with the labels, so that it never thins them to where they are shrunk
-_MOST_USER_PEOPLE = 150_000
+_MOST_USER_PEOPLE = 150_000  # a user's learner takes one row a person, and is fitted anew for every fold
 _MOST_FOUND = 2  # combinations; each takes a further fit
 _MOST_FURTHER_LABELS = 1_000  # beside the factor with most, since their cost grows with the cube of this
 
@@ -31,7 +31,7 @@ def learn(
     target: FloatArray | BoolArray,
     *,
     train: BoolArray | None = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     seed: int = 0,
     most_cells: int = MOST_CELLS,
     only: int | None = None,
@@ -52,17 +52,22 @@ def learn(
     usable = ~np.isnan(target) if train is None else train & ~np.isnan(target)
     first = float(target[usable.argmax()]) if usable.any() else np.nan
     if not (usable & (target != first)).any():
+        # A constant target needs no model: it is the centre, and nothing is added to it.
         nobody = Training(np.empty(0, dtype=np.int32), [], np.empty(0), np.empty(0), np.empty(0), False)
         return Model(table, columns, nobody, (first, 1.0), None, seed, Extension())
     is_binary = not (usable & (target != 0) & (target != 1)).any()
-    learner, units = _usable(learner, is_binary), units if table.clusters is None else table.clusters
+    learner = _checked_learner(learner, is_binary)
+    if table.clusters is not None:
+        units = table.clusters
     centre, scale = (0.0, 1.0) if is_binary else (table.mean(target, usable).value, table.spread(target, usable))
+    # The training sample is stratified by a 0/1 target and by the group.
     strata = np.zeros(len(table), dtype=np.int8)
     if learner is None and is_binary:
         strata[target == 1] += 1
     if learner is None and group is not None:
         strata[group] += 2
 
+    # Fit, look in the residuals for a combination that acts as a label, and fit again with it.
     found: list[Combination] = []
     while True:
         extension, extended = Extension.of(table, columns, found, group)
@@ -86,7 +91,8 @@ def learn(
         if only is not None or len(found) == _MOST_FOUND:
             return model
         clusters = None if units is None else units[cells]
-        candidates = unlearnt_labels(label_shares(columns, training, residuals, clusters, 0 if group is None else 1))
+        first_searched = 0 if group is None else 1  # the group's own column is no candidate
+        candidates = unlearnt_labels(label_shares(columns, training, residuals, clusters, first_searched))
         if (further := _first_affordable(candidates, columns, features, found)) is None:
             return model
         found.append(further)
@@ -95,6 +101,7 @@ def learn(
 def _first_affordable(
     candidates: Sequence[tuple[int, ...]], columns: Sequence[Column], features: Features, found: Sequence[Combination]
 ) -> Combination | None:
+    """The first candidate that is new, and whose labels the regressions have room for."""
     for positions in candidates:
         if positions not in [each.positions for each in found]:
             combination = Combination.of([column.values for column in columns], positions)
@@ -104,7 +111,8 @@ def _first_affordable(
     return None
 
 
-def _usable(learner: Any, is_binary: bool) -> Any:
+def _checked_learner(learner: Learner | None, is_binary: bool) -> Learner | None:
+    """The user's learner, or None where the default blend serves: a classifier cannot learn a number."""
     if learner is None:
         return None
     if isinstance(learner, type) or not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):

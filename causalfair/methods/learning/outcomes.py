@@ -1,22 +1,39 @@
 """One model of an outcome for two groups, so that a small group borrows the shape of a large one."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
+from causalfair.core.protocols import Learner
 from causalfair.inputs.tables import Column, Table
+from causalfair.methods.learning.features import Summaries
 from causalfair.methods.learning.learner import learn
+
+
+class LearningOptions(TypedDict, total=False):
+    """The options of `learn` that estimators pass on."""
+
+    learner: Learner | None
+    seed: int
+    most_cells: int
+    summaries: Summaries
 
 
 class OutcomeModel:
     """E[outcome | group, columns], to be read at either group. `options` are those of `learn`."""
 
     def __init__(
-        self, table: Table, columns: Sequence[Column], focal: BoolArray, outcome: FloatArray, **options: Any
+        self,
+        table: Table,
+        columns: Sequence[Column],
+        focal: BoolArray,
+        outcome: FloatArray,
+        **options: Unpack[LearningOptions],
     ) -> None:
-        self._length, self._values = len(table), [column.values for column in columns]
+        self._length = len(table)
+        self._values = [column.values for column in columns]
         group = Column("the group", focal.astype(float), "binary", (0, 1))
         self._model = learn(table, [group, *columns], outcome, group=focal, **options)
 

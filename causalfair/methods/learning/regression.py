@@ -7,17 +7,24 @@ at this speed, and an analysis fits dozens of these models.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse, special
 
 from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.methods.learning.features import Matrix
+from causalfair.methods.least_squares import solve_penalised
 
-_MOST_STEPS = 30
 _CHUNK = 4_096
+# Caps on iterations, which only bound the time that a fit takes.
+_MOST_STEPS = 30
+_MOST_HALVINGS = 12
 _MOST_RETUNINGS = 6
+_TOLERANCE = 0.02  # a gain in deviance far below the 1 that a term of pure noise brings
+_NEGLIGIBLE_WEIGHT = 1e-6  # of the largest; single precision would lose it in a sum
+_LEAST_UNEXPLAINED = 1e-6  # a floor on 1 - leverage, for a person who alone determines a coefficient
+_LEAST_FREEDOM = 0.05  # of the people: a floor on the residual degrees of freedom, where labels are nearly as many
 _SETTLED_PENALTY = 1.25  # the factor within which a retuned penalty makes no difference to the fit
 _PENALTY_RANGE = {True: (0.02, 1e4), False: (1e-4, 1e4)}  # of label effects, for logits and for least squares
 # Against rounding, for each unit of mass: a logit's curvature is summed in single precision.
@@ -41,7 +48,7 @@ class Inputs:
         ends = len(self.dense) + np.cumsum(self.sizes, dtype=int)
         return [slice(end - size, end) for end, size in zip(ends, self.sizes, strict=True)]
 
-    def take(self, rows: Any) -> "Inputs":
+    def take(self, rows: slice | IntArray) -> "Inputs":
         return Inputs(self.dense[:, rows], [codes[rows] for codes in self.factors], self.sizes)
 
     def score(self, coefficients: FloatArray) -> FloatArray:
@@ -55,7 +62,7 @@ class Inputs:
         by_label = [np.bincount(codes, values, size) for codes, size in zip(self.factors, self.sizes, strict=True)]
         return np.concatenate([self.dense @ values.astype(np.float32), *by_label], dtype=float)
 
-    def one_hot(self, weights: FloatArray) -> Any:
+    def one_hot(self, weights: FloatArray) -> sparse.csc_array:
         """A sparse matrix with a row for each label, which holds the weights of that label's cells."""
         rows = [codes + span.start - len(self.dense) for codes, span in zip(self.factors, self.spans, strict=True)]
         starts = np.arange(len(weights) + 1) * len(rows)
@@ -64,13 +71,19 @@ class Inputs:
 
 
 class Gram:
-    """The weighted products of all features. The last factor's are diagonal, and are kept apart."""
+    """The weighted products of all features, as the blocks [[inner, border'], [border, diag(diagonal)]].
 
-    def __init__(self, inputs: Inputs, weights: FloatArray, precision: Any) -> None:
-        width, root = len(inputs.dense), np.sqrt(weights).astype(precision)
-        dense, by_label = np.zeros((width, width)), np.zeros((sum(inputs.sizes), width))
+    The last block is the last factor's. It is diagonal because a cell has only one of its labels.
+    """
+
+    def __init__(self, inputs: Inputs, weights: FloatArray, precision: DTypeLike) -> None:
+        width = len(inputs.dense)
+        root = np.sqrt(weights).astype(precision)
+        dense = np.zeros((width, width))
+        by_label = np.zeros((sum(inputs.sizes), width))
         # Rows that are fitted almost surely add nothing to the curvature, and sharp rules have many.
-        unsure = weights > 1e-6 * weights.max()
+        # Leaving them out takes a copy, which pays only where they are at least half.
+        unsure = weights > _NEGLIGIBLE_WEIGHT * weights.max()
         for part in chunks(len(weights), _CHUNK):
             rows = part.start + np.flatnonzero(unsure[part]) if unsure[part].mean() <= 0.5 else part
             some = inputs.take(rows)
@@ -78,7 +91,9 @@ class Gram:
             dense += scaled @ scaled.T
             if inputs.factors:
                 by_label += some.one_hot(root[rows]) @ scaled.T
-        self.inner, self.border, self.diagonal = dense, np.empty((0, width)), np.empty(0)
+        self.inner = dense
+        self.border = np.empty((0, width))
+        self.diagonal = np.empty(0)
         if inputs.factors:
             others = sum(inputs.sizes[:-1])
             self.diagonal = np.bincount(inputs.factors[-1], weights, inputs.sizes[-1]).astype(float)
@@ -99,8 +114,9 @@ class Curvature:
         self._schur = gram.inner + np.diag(penalty[:size]) - gram.border.T @ self._label_means
 
     def solve(self, gradient: FloatArray) -> FloatArray:
+        """The Newton step: first for all but the last factor, then for its labels given the rest."""
         inner, last = gradient[: self._size], gradient[self._size :]
-        step = np.linalg.solve(self._schur, inner - last @ self._label_means)
+        step = solve_penalised(self._schur, inner - last @ self._label_means)
         return np.append(step, last / self._diagonal - self._label_means @ step)
 
     @cached_property
@@ -110,7 +126,9 @@ class Curvature:
 
     def leverage(self, first: Inputs, second: Inputs) -> FloatArray:
         """For each cell, its `first` features times the inverse curvature times its `second` features."""
-        (inverse, means_inverse), width = self._inverse, len(first.dense)
+        inverse, means_inverse = self._inverse
+        width = len(first.dense)
+        # A factor's features are indicators, so a product with them picks one row or entry.
         solved = first.dense.T @ inverse[:width]
         for codes, span in zip(first.factors[:-1], first.spans, strict=False):
             solved += inverse[span.start + codes]
@@ -134,13 +152,14 @@ class Regression:
     label_penalties: FloatArray
     curvature: Curvature
 
-    def without_each(
+    def leave_one_out(
         self, inputs: Inputs, target: FloatArray, weights: FloatArray, is_binary: bool
     ) -> tuple[FloatArray, FloatArray]:
-        """Each cell's score without one of its people, who has these `weights`, and that person's pull on the fit.
+        """Each cell's score without one of its people, who has these `weights`, and that person's deleted residual.
 
-        Any other score moves by the pull times its `leverage`. That is exact for least squares, and one Newton
-        step for a logit (Rad and Maleki 2020).
+        That is w (y - fitted) / (1 - w v h), for a variance v and a leverage h. Any other score moves by it times the
+        `leverage` between the two. This is exact for least squares, and one Newton step for a logit (Rad and Maleki
+        2020).
         """
         score = inputs.score(self.coefficients)
         expected, variance = _moments(score, is_binary)
@@ -148,8 +167,8 @@ class Regression:
         for part in chunks(len(score), _CHUNK):
             some = inputs.take(part)
             leverage[part] = self.curvature.leverage(some, some)
-        pull = weights * (target - expected) / np.maximum(1 - weights * variance * leverage, 1e-6)
-        return score - pull * leverage, pull
+        deleted = weights * (target - expected) / np.maximum(1 - weights * variance * leverage, _LEAST_UNEXPLAINED)
+        return score - deleted * leverage, deleted
 
 
 def fit_regression(
@@ -163,16 +182,18 @@ def fit_regression(
     start: FloatArray | None = None,
     retune: bool = False,
     least_gain: float = 0.0,
-    enough: float = 0.02,
+    tolerance: float = _TOLERANCE,
 ) -> Regression | None:
-    """Newton's method, until a step gains under `enough` in deviance.
+    """Newton's method, until a step gains under `tolerance` in deviance.
 
     With `retune`, the labels' effects are shrunk as far as their spread warrants (Schall 1991). Gives None if the
     first step from `start` promises under `least_gain`, in units of the noise's variance.
     """
     jitter = _JITTER[is_binary] * mass.sum()
     coefficients = np.zeros(len(penalty) + sum(inputs.sizes)) if start is None else start
-    score, gram, retunings = inputs.score(coefficients), None, _MOST_RETUNINGS if retune and inputs.factors else 0
+    score = inputs.score(coefficients)
+    gram = None
+    retunings = _MOST_RETUNINGS if retune and inputs.factors else 0
 
     def deviance(score: FloatArray, coefficients: FloatArray) -> float:
         losses = 2 * (np.logaddexp(0, score) - target * score) if is_binary else np.square(target - score)
@@ -181,14 +202,19 @@ def fit_regression(
     for index in range(_MOST_STEPS):
         ridge = np.append(penalty, np.repeat(label_penalties, np.array(inputs.sizes, dtype=int))) + jitter
         expected, variance = _moments(score, is_binary)
-        if gram is None or is_binary:
+        if gram is None or is_binary:  # the weights of least squares never change
             gram = Gram(inputs, mass * variance, np.float32 if is_binary else float)
-        curvature, gradient = Curvature(gram, ridge), inputs.totals(mass * (target - expected)) - ridge * coefficients
+        curvature = Curvature(gram, ridge)
+        gradient = inputs.totals(mass * (target - expected)) - ridge * coefficients
         step = curvature.solve(gradient)
-        gain, before = float(gradient @ step), deviance(score, coefficients)
-        if index == 0 and gain < least_gain * (1 if is_binary else before / mass.sum()):
-            return None
-        for length in 0.5 ** np.arange(12):
+        gain = float(gradient @ step)
+        before = deviance(score, coefficients)
+        if index == 0:
+            dispersion = 1 if is_binary else before / mass.sum()
+            if gain < least_gain * dispersion:
+                return None
+        # Halve the step until the deviance falls.
+        for length in 0.5 ** np.arange(_MOST_HALVINGS):
             moved = inputs.score(coefficients + length * step)
             if deviance(moved, coefficients + length * step) <= before:
                 coefficients, score = coefficients + length * step, moved
@@ -202,12 +228,13 @@ def fit_regression(
                 label_penalties = retuned
                 continue
         # A second step of least squares only mends the first one's rounding.
-        if gain < enough or (index and not is_binary):
+        if gain < tolerance or (index > 0 and not is_binary):
             break
     return Regression(coefficients, label_penalties, curvature)
 
 
 def _moments(score: FloatArray, is_binary: bool) -> tuple[FloatArray, FloatArray]:
+    """The target's mean, and its variance up to the dispersion."""
     if not is_binary:
         return score, np.broadcast_to(1.0, len(score))
     chance = special.expit(score)
@@ -223,9 +250,10 @@ def _retuned(
     penalties: FloatArray,
     is_binary: bool,
 ) -> FloatArray:
+    """Each factor's penalty as the noise's variance over its effects': their squares over their degrees of freedom."""
     information = [np.bincount(codes, mass * variance) for codes in inputs.factors]
     freedom = np.array([np.sum(own / (own + penalty)) for own, penalty in zip(information, penalties, strict=True)])
     squares = np.array([coefficients[span] @ coefficients[span] for span in inputs.spans])
-    left = max(mass.sum() - len(inputs.dense) - freedom.sum(), 0.05 * mass.sum())
+    left = max(mass.sum() - len(inputs.dense) - freedom.sum(), _LEAST_FREEDOM * mass.sum())
     noise = 1.0 if is_binary else mass @ np.square(residuals) / left
     return np.asarray(np.clip(noise * freedom / np.maximum(squares, 1e-12), *_PENALTY_RANGE[is_binary]))

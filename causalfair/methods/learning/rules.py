@@ -9,7 +9,8 @@ from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Column, Table
 
-_CUTS = 32
+_CUTS = 32  # quantiles at which a number may be cut
+_LEAST_IMPROVEMENT = 0.5  # standard errors, by which a further condition must earn its place
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,24 +58,28 @@ def find_rule(
     The mean that it was chosen for is too high: measure the rule on other cells.
     """
     cells = np.flatnonzero(where)
-    excess = table.mass[cells] * (target[cells] - baseline)
-    sums = np.array([excess, table.mass[cells], table.counts[cells]])
+    if len(cells) == 0 or not names:
+        return Rule()
+    mass = table.mass[cells]
+    excess = mass * (target[cells] - baseline)
+    sums = np.array([excess, mass, table.counts[cells]])
     edges = {name: _edges(table[name], cells) for name in names}
     bins = {name: _bins(table[name].values[cells], edges[name]) for name in names}
-    noise = float(np.sqrt(np.average((target[cells] - baseline) ** 2, weights=sums[1]))) if len(cells) else 0.0
+    # A rule's score is its total excess over the root of its mass, so `noise` is the standard error of any score.
+    noise = float(np.sqrt(np.average((target[cells] - baseline) ** 2, weights=mass)))
+    score = float(excess.sum() / np.sqrt(mass.sum()))
     conditions: list[Condition] = []
-    score = float(excess.sum() / np.sqrt(sums[1].sum())) if len(cells) else 0.0
-    while names and len(cells) and len(conditions) < most_conditions:
+    while len(conditions) < most_conditions:
         splits = {
             name: _best_split(table[name], bins[name], len(edges[name]) + 2, sums, fewest_people) for name in names
         }
         name = max(names, key=lambda name: splits[name][0])
         better, inside = splits[name]
-        # A further condition must earn its place by half a standard error.
-        if better <= score + (0.5 * noise if conditions else 0):
+        if better <= score + (_LEAST_IMPROVEMENT * noise if conditions else 0):
             break
         conditions.append(Condition(name, edges[name], inside, _describe(table[name], edges[name], inside)))
-        score, sums = better, sums * inside[bins[name]]
+        score = better
+        sums = sums * inside[bins[name]]  # cells outside the rule count no more
     return Rule(tuple(conditions))
 
 
@@ -88,6 +93,7 @@ def _edges(column: Column, cells: IntArray) -> FloatArray:
         return values
     cuts = values[np.linspace(0, len(values) - 1, _CUTS + 1).astype(np.intp)[1:]]
     if len(np.unique(cuts)) > _CUTS // 2 and (cuts % 1).any():
+        # A rule should be readable: keep three digits of the range, without its tails.
         cuts = cuts.round(2 - int(np.floor(np.log10(cuts[-4] - cuts[2]))))
     return np.asarray(np.unique(cuts))
 
@@ -97,18 +103,22 @@ def _bins(values: FloatArray, edges: FloatArray) -> IntArray:
 
 
 def _best_split(column: Column, bins: IntArray, size: int, sums: FloatArray, fewest: int) -> tuple[float, BoolArray]:
+    """The best score of a condition on one column, and its bins. `sums` has each cell's excess, mass and people."""
     totals = np.array([np.bincount(bins, row, size) for row in sums])
+    # A condition takes the first few bins of some order: labels by their mean, or low values, high values or blanks.
     if column.kind in ("categorical", "binary"):
         present = np.flatnonzero(totals[1])
         orders = [present[np.argsort(-totals[0, present] / totals[1, present], kind="stable")]]
     else:
         orders = [np.arange(size - 1), np.arange(size - 1)[::-1], np.array([size - 1])]
-    best, inside = -np.inf, np.zeros(size, dtype=bool)
+    best = -np.inf
+    inside = np.zeros(size, dtype=bool)
     for order in orders:
         excess, mass, people = np.cumsum(totals[:, order], axis=1)
         scores = np.where((people >= fewest) & (people < totals[2].sum()), excess / np.sqrt(mass + 1e-300), -np.inf)
         if scores.max() > best:
-            best, inside = float(scores.max()), np.isin(np.arange(size), order[: scores.argmax() + 1])
+            best = float(scores.max())
+            inside = np.isin(np.arange(size), order[: scores.argmax() + 1])
     return best, inside
 
 
@@ -118,4 +128,6 @@ def _describe(column: Column, edges: FloatArray, inside: BoolArray) -> str:
         return f"{column.name} is {joined(([*column.levels, 'blank'][level] for level in chosen), 'or')}"
     if inside[-1] or inside[:-1].all():
         return f"{column.name} is {'blank' if inside[-1] else 'not blank'}"
-    return f"{column.name} < {edges[chosen[-1]]:.10g}" if inside[0] else f"{column.name} >= {edges[chosen[0] - 1]:.10g}"
+    if inside[0]:
+        return f"{column.name} < {edges[chosen[-1]]:.10g}"
+    return f"{column.name} >= {edges[chosen[0] - 1]:.10g}"

@@ -10,8 +10,8 @@ from causalfair.methods.learning.candidates import Candidate, Constant
 from causalfair.methods.learning.folds import deal_people
 from causalfair.methods.learning.training import Training
 
-FOLDS = 3
-FEWEST_TO_MODEL = 8
+FOLDS = 3  # each costs a fit, and with three a model still learns from two thirds of the people
+FEWEST_TO_MODEL = 8  # people; fewer get their mean
 _CHUNK = 16_384
 
 
@@ -25,8 +25,11 @@ class Split:
         units: IntArray | None,
         rng: np.random.Generator,
     ) -> None:
-        self._fit, self._training, self._units = fit, training, units
+        self._fit = fit
+        self._training = training
+        self._units = units
         self.models: list[Candidate] = []
+        # `dealt` has a row for each training cell, with its people in each fold.
         if units is None:
             self.dealt = deal_people(training.counts, FOLDS, rng).astype(float)
         else:
@@ -37,8 +40,8 @@ class Split:
         """Fit the first folds' models through joblib, so that `joblib.parallel_config` can spread them."""
         from joblib import Parallel, delayed
 
-        training, wanted = self._training, range(len(self.models), folds)
-        # Where everyone lies in one fold there is nothing else to learn from, and only a mean is fitted.
+        training = self._training
+        wanted = range(len(self.models), folds)
         parts = (
             training.with_counts(training.counts - self.dealt[:, fold])
             for fold in track(wanted, "Fitting folds", len(wanted))
@@ -53,8 +56,10 @@ class Split:
 
         The people of one cell go their separate ways, so the cell gets the mean of their predictions.
         """
+        # No model has seen a cell outside the training sample, so any fold's will do, unless it has seen its cluster.
         folds = cells % FOLDS if self._units is None else self._fold_of_unit[self._units[cells]]
-        shares, trained = np.eye(FOLDS)[folds], rows[rows >= 0]
+        shares = np.eye(FOLDS)[folds]
+        trained = rows[rows >= 0]
         shares[rows >= 0] = self.dealt[trained] / self._training.counts[trained, None]
         predictions = np.zeros((len(variants), len(cells)))
         for fold, model in enumerate(self.models):
@@ -69,6 +74,9 @@ class Split:
 
 
 def _fit_or_mean(fit: Callable[[Training], Candidate], part: Training, whole: Training) -> Candidate:
+    # Where everyone lies in one fold there is nothing else to learn from.
     if len(part.cells) == 0:
         return Constant(whole)
-    return Constant(part) if part.counts.sum() < FEWEST_TO_MODEL or np.ptp(part.target) == 0 else fit(part)
+    if part.counts.sum() < FEWEST_TO_MODEL or np.ptp(part.target) == 0:
+        return Constant(part)
+    return fit(part)

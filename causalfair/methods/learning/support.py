@@ -8,6 +8,10 @@ from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.inputs.tables import Column
 
 LOGIT_SLACK = 0.25  # learnt odds that differ by less than this are taken as alike
+_TAIL_QUANTILES = (0.05, 0.95)  # a tail runs from these to the extreme value: short at a hard edge, long if it thins
+_TAIL_LENGTHS = 2  # how far past the extreme a further value of the same distribution is still taken to lie
+_SPACINGS = 3  # mean gaps between values: even at a hard edge, the sample's extreme falls short by about one
+_MOST_FOR_QUANTILES = 20_000
 
 
 def outside_support(columns: Sequence[Column], known: BoolArray) -> BoolArray:
@@ -31,7 +35,9 @@ def past_range(values: FloatArray, known: BoolArray, slack: float = 0.0) -> Bool
         return ~np.isnan(values) | outside
     seen = seen[~blanks] if blanks.any() else seen
     low, high = seen.min(), seen.max()
-    inner_low, inner_high = np.quantile(seen[:: len(seen) // 20_000 + 1], [0.05, 0.95])
-    spacing = slack + min(3 / len(seen), 0.5) * (high - low if high > low else np.nanmax(values) - np.nanmin(values))
-    outside |= (values < low - 2 * (inner_low - low) - spacing) | (values > high + 2 * (high - inner_high) + spacing)
+    inner_low, inner_high = np.quantile(seen[:: len(seen) // _MOST_FOR_QUANTILES + 1], _TAIL_QUANTILES)
+    width = high - low if high > low else np.nanmax(values) - np.nanmin(values)
+    margin = slack + min(_SPACINGS / len(seen), 0.5) * width
+    outside |= values < low - _TAIL_LENGTHS * (inner_low - low) - margin
+    outside |= values > high + _TAIL_LENGTHS * (high - inner_high) + margin
     return outside

@@ -55,7 +55,8 @@ def training_sample(
 ) -> tuple[IntArray, FloatArray, FloatArray]:
     """The cells, counts and weights of a stratified sample. It takes no seed, so that a fit is the same for all."""
     cells = np.flatnonzero(usable).astype(np.int32)
-    counts, people = table.counts[cells], table.people(usable)
+    counts = table.counts[cells]
+    people = table.people(usable)
     weights = np.ones(len(cells)) if table.weights is None else table.weights[cells]
     if people > most_people:
         rng = generator(0, Stream.TRAINING_SAMPLE)
@@ -65,8 +66,10 @@ def training_sample(
         ordinary = ~is_scarce[strata[cells]]
         counts[ordinary] = draw_people(counts[ordinary], int(most_people * sizes[~is_scarce].sum() / people), rng)
         for stratum in np.flatnonzero(is_scarce):
-            members, drawn = strata[cells] == stratum, min(sizes[stratum], _FEWEST_IN_STRATUM)
+            members = strata[cells] == stratum
+            drawn = min(sizes[stratum], _FEWEST_IN_STRATUM)
             counts[members] = draw_people(counts[members], int(drawn), rng)
+            # The inverse of the stratum's sampling rate, relative to that of everyone else.
             weights[members] *= sizes[stratum] / drawn * most_people / people
         cells, weights, counts = cells[counts > 0], weights[counts > 0], counts[counts > 0]
     return cells, counts, weights / np.average(weights, weights=counts)

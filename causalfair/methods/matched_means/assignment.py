@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalfair.core.arrays import FloatArray, IntArray
+from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.errors import LimitError
 from causalfair.core.limits import MAX_OPTIMAL_PAIRS
 from causalfair.inputs.tables import rank_rows
@@ -10,8 +10,11 @@ from causalfair.methods.matched_means.neighbours import Search, Space, within_re
 
 Flows = tuple[IntArray, IntArray, FloatArray]
 
-_ALL_PAIRS = 4_000_000
-_CROWDED_BATCH = 256
+_ALL_PAIRS = 4_000_000  # up to which every distance fits in memory at once
+_CANDIDATES = 4  # donors fetched for each query in a round, past that
+_CROWDED_BATCH = 256  # queries in a round, once they compete for the same donors
+_STALLED = 50  # a round that matches under one query in this many shows that they do
+_PAIRS_AT_ONCE = 4_096
 
 
 def greedy(space: Space, wanted: FloatArray, available: FloatArray) -> Flows:
@@ -26,19 +29,22 @@ def greedy(space: Space, wanted: FloatArray, available: FloatArray) -> Flows:
         exhaustive = len(queries) * len(donors) <= _ALL_PAIRS
         # Where many queries want the same few donors, a small batch with as many candidates makes more headway.
         batch = queries[:: len(queries) // _CROWDED_BATCH + 1] if crowded and not exhaustive else queries
-        count = len(donors) if exhaustive else min(len(donors), 4 * _CROWDED_BATCH if crowded else 4)
+        candidates = _CANDIDATES * _CROWDED_BATCH if crowded else _CANDIDATES
+        count = len(donors) if exhaustive else min(len(donors), candidates)
         if len(batch) == 0:
             break
         distance, found = Search(space, donors).nearest(batch, count)
         allowed = space.allows(batch[:, None], found, distance)
         row, column = np.nonzero(allowed)
+        # By distance, rounded so that ties are broken by the sites' order and not by floating-point error.
         order = np.lexsort((found[row, column], row, distance[row, column].round(9)))
         before = len(flows)
         _fill(batch[row[order]], found[row, column][order], need, room, flows)
         if exhaustive:
             break
+        # Give up on queries with no allowed candidate, if no further one is in the caliper or many were tried.
         need[batch[~allowed.any(axis=1) & (crowded | (distance[:, -1] > space.radius))]] = 0
-        crowded = crowded or len(flows) - before < max(len(batch) // 50, _CROWDED_BATCH)
+        crowded = crowded or len(flows) - before < max(len(batch) // _STALLED, _CROWDED_BATCH)
     query, donor, people = np.array(flows).reshape(-1, 3).T
     return query.astype(np.intp), donor.astype(np.intp), people
 
@@ -46,10 +52,11 @@ def greedy(space: Space, wanted: FloatArray, available: FloatArray) -> Flows:
 def _fill(
     queries: IntArray, donors: IntArray, need: FloatArray, room: FloatArray, flows: list[tuple[int, int, float]]
 ) -> None:
-    for start in range(0, len(queries), 4096):
-        first, second = queries[start : start + 4096], donors[start : start + 4096]
-        open_ = (need[first] > 0) & (room[second] > 0)
-        for query, donor in zip(first[open_].tolist(), second[open_].tolist(), strict=True):
+    """Go through the pairs in order, and add to `flows` as many people as each still has `need` and `room` for."""
+    for part in chunks(len(queries), _PAIRS_AT_ONCE):
+        first, second = queries[part], donors[part]
+        is_open = (need[first] > 0) & (room[second] > 0)
+        for query, donor in zip(first[is_open].tolist(), second[is_open].tolist(), strict=True):
             if people := min(need[query], room[donor]):
                 flows.append((query, donor, people))
                 need[query] -= people
@@ -70,10 +77,13 @@ def optimal(space: Space, wanted: FloatArray, available: FloatArray) -> Flows:
     order = np.argsort(space.stratum, kind="stable")
     strata = np.split(order, np.flatnonzero(np.diff(space.stratum[order])) + 1)
     pairs = [np.empty((2, 0), dtype=np.intp)]
-    for sites in (sites for sites in strata if sizes[space.stratum[sites[0]]]):
+    for sites in strata:
+        if sizes[space.stratum[sites[0]]] == 0:
+            continue
         queries, donors = (np.repeat(sites, people[sites].astype(np.intp)) for people in (wanted, available))
         distance = cdist(space.points(queries), space.points(donors))
         allowed = space.allows(queries[:, None], donors[None], distance)
+        # A forbidden pair costs more than all allowed ones together, so the number of allowed pairs comes first.
         distance[~allowed] = (distance.max() + 1) * len(queries)
         row, column = linear_sum_assignment(distance)
         pairs.append(np.array([queries[row], donors[column]])[:, allowed[row, column]])

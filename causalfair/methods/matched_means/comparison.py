@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -18,13 +17,23 @@ from causalfair.methods.learning.learner import CELLS_A_LABEL
 from causalfair.methods.learning.regression import Inputs, fit_regression
 from causalfair.methods.learning.support import LOGIT_SLACK
 from causalfair.methods.learning.threads import one_thread
+from causalfair.methods.least_squares import gram_matrix, principal_axes
 from causalfair.methods.matched_means.options import Rules
 
-FEWEST_TO_LEARN = 50
+FEWEST_TO_LEARN = 50  # donors; scores learnt from fewer are mostly noise, so the covariates themselves are matched
 _FEWEST_FOR_TREES = 5_000  # in the propensity, which is not held out: on fewer people, trees part the groups by chance
-_MOST_COORDINATES = 300
+_MOST_COORDINATES = 300  # each is an array as long as the table
+# Models learn from a sample of this many cells, which bounds their time.
 _MOST_OUTCOME_CELLS = 90_000
 _MOST_LOGISTIC_CELLS = 200_000
+_LEAST_CHANCE = 1e-4  # keeps the log odds finite
+# The very last donors would otherwise stand in for a whole tail: one in this many is passed over, up to a few.
+_DONORS_A_TRIMMED = 100
+_MOST_TRIMMED = 2
+_WITHIN_GROUP_FLOOR = 1e-9  # of the total covariance, so that a column that parts the groups keeps its axis
+_COLLINEAR = 1e-11  # of the largest variance, under which an axis is rounding
+_CHUNK = 32_768
+_LOGISTIC_TOLERANCE = 1e-6  # in deviance; tight, so that the score is the textbook's maximum likelihood one
 _NEGLIGIBLE_PENALTY = 1e-4  # keeps a logit finite where a column separates the groups
 
 
@@ -85,9 +94,16 @@ class Comparison:
         return np.bincount(self.point, values * cells, len(self.examples)).astype(float, copy=False)
 
     def outcome_model(self, values: FloatArray) -> OutcomeModel:
-        rules = self.rules
-        options: dict[str, Any] = {"learner": rules.learner, "seed": rules.seed, "most_cells": _MOST_OUTCOME_CELLS}
-        return OutcomeModel(self.table, self.columns, self.focal, values, summaries=self._summaries, **options)
+        return OutcomeModel(
+            self.table,
+            self.columns,
+            self.focal,
+            values,
+            learner=self.rules.learner,
+            seed=self.rules.seed,
+            most_cells=_MOST_OUTCOME_CELLS,
+            summaries=self._summaries,
+        )
 
     @cached_property
     def _summaries(self) -> Summaries:
@@ -100,11 +116,12 @@ class Comparison:
         if rules.learner is None:
             with_trees = table.people() >= _FEWEST_FOR_TREES
             model = learn(table, columns, self.focal, with_trees=with_trees, summaries=self._summaries)
+            # With no column, the counts only give the length.
             chance = model.predict([column.values for column in columns] or [table.counts])
         else:
             model = learn(table, columns, self.focal, learner=rules.learner, seed=rules.seed, units=self.point)
             chance = model.held_out()
-        return special.logit(chance[self.examples].clip(1e-4, 1 - 1e-4)), model.found_labels
+        return special.logit(chance[self.examples].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)), model.found_labels
 
     @property
     def flexible_logit(self) -> FloatArray:
@@ -138,10 +155,10 @@ class Comparison:
                 is_binary=True,
                 penalty=np.full(len(sample.dense), _NEGLIGIBLE_PENALTY),
                 label_penalties=np.full(len(sample.factors), _NEGLIGIBLE_PENALTY),
-                enough=1e-6,
+                tolerance=_LOGISTIC_TOLERANCE,
             )
             assert fit is not None
-            logits = [inputs(part).score(fit.coefficients) for part in chunks(len(table), 32_768)]
+            logits = [inputs(part).score(fit.coefficients) for part in chunks(len(table), _CHUNK)]
         return np.concatenate(logits).take(self.examples)
 
     def unsupported(self, logit: FloatArray, *, focal_queries: bool) -> BoolArray:
@@ -152,14 +169,15 @@ class Comparison:
         if people.sum() >= FEWEST_TO_LEARN:
             odds = logit if focal_queries else -logit
             known = odds[people > 0]
-            # The very last donors would otherwise stand in for a whole tail.
-            rank = max(len(known) - 1 - min(len(known) // 100, 2), 0)
+            trimmed = min(len(known) // _DONORS_A_TRIMMED, _MOST_TRIMMED)
+            rank = max(len(known) - 1 - trimmed, 0)
             outside |= odds > np.partition(known, rank)[rank] + LOGIT_SLACK
         return np.asarray(outside & (people == 0))
 
     def covariate_coordinates(self, *, mahalanobis: bool) -> FloatArray:
         """Each point's covariates over their standard deviations, or whitened by the pooled covariance."""
-        table, total = self.table, self.table.mass.sum()
+        table = self.table
+        total = table.mass.sum()
         columns = [table[name] for name in (self.rules.columns if mahalanobis else self.rules.covariates)]
         if self.rules.distance == "auto":  # which matches exactly on these
             columns = [column for column in columns if column.kind != "categorical" or len(column.levels) <= FEW_LABELS]
@@ -175,17 +193,23 @@ class Comparison:
             if np.ptp(values) > 0:
                 values -= mass @ values / total
                 values /= np.sqrt(mass @ values**2 / max(total - 1, 1e-9))
-                if not any(np.allclose(values[:64], kept[:64]) and np.allclose(values, kept) for kept in rows):
+                if not any(_is_repeat(values, kept) for kept in rows):
                     rows.append(values)
         coordinates = np.column_stack(rows) if rows else np.empty((len(mass), 0))
         if not mahalanobis or not rows:
             return coordinates
         del rows
-        sums = np.array([side @ coordinates / np.sqrt(side.sum()) for side in masses])
-        overall = (coordinates.T * mass) @ coordinates
-        variances, axes = np.linalg.eigh((overall - sums.T @ sums + 1e-9 * overall) / max(total - 2, 1))
-        kept_axes = variances > 1e-11 * variances.max()
-        return np.asarray(coordinates @ (axes[:, kept_axes] / np.sqrt(variances[kept_axes])))
+        # The sums of squares within the groups are the total ones less those between the groups' means.
+        between = np.array([side @ coordinates / np.sqrt(side.sum()) for side in masses])
+        overall = gram_matrix(coordinates.T, mass)
+        pooled = (overall - between.T @ between + _WITHIN_GROUP_FLOOR * overall) / max(total - 2, 1)
+        variances, axes = principal_axes(pooled, relative=_COLLINEAR)
+        return np.asarray(coordinates @ (axes / np.sqrt(variances)))
+
+
+def _is_repeat(first: FloatArray, second: FloatArray) -> bool:
+    """The first few values settle most pairs quickly."""
+    return np.allclose(first[:64], second[:64]) and np.allclose(first, second)
 
 
 def _parts(column: Column, cells: IntArray) -> list[FloatArray]:
@@ -193,7 +217,7 @@ def _parts(column: Column, cells: IntArray) -> list[FloatArray]:
     values = column.values[cells]
     blank = np.isnan(values)
     if column.kind == "categorical":
-        return [*((values == level) * 1.0 for level in range(len(column.levels))), blank * 1.0]
+        return [*((values == level).astype(float) for level in range(len(column.levels))), blank.astype(float)]
     if not blank.any():
         return [values]
-    return [] if blank.all() else [np.where(blank, np.nanmedian(values), values), blank * 1.0]
+    return [] if blank.all() else [np.where(blank, np.nanmedian(values), values), blank.astype(float)]

@@ -14,8 +14,8 @@ from causalfair.methods.matched_means.comparison import FEWEST_TO_LEARN, Compari
 from causalfair.methods.matched_means.neighbours import Space, nearest_with_ties
 from causalfair.methods.matched_means.tiers import label_columns, neighbours_among, tiers
 
-_EXACT_SHARE = 0.9
-_WELL_FILLED = 20
+_EXACT_SHARE = 0.9  # of the queries; where exact cells settle this many, no model is needed
+_WELL_FILLED = 20  # queries at a point; if it has no donor even so, that is taken as a true lack and not as chance
 _LEAST_LOGIT_SPREAD = 0.1  # odds that vary less than this are noise, and must not be stretched to count as much
 _LINKS_AT_ONCE = 1 << 19
 
@@ -78,31 +78,14 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
     donor_cells = comparison.focal != focal_queries
     queries, donors = (comparison.total(table.counts, cells) for cells in (~donor_cells, donor_cells))
     distance = _resolve(comparison, queries, donors)
-    logit = expected = None
-    supported = np.ones(len(queries), dtype=bool)
-    if distance == "exact":
-        coordinates = np.empty((len(queries), 0))
-    elif distance in ("auto", "propensity"):
-        logit = comparison.flexible_logit if distance == "auto" else comparison.propensity_logit
-        scores = [_standardised(logit, queries + donors, _LEAST_LOGIT_SPREAD if distance == "auto" else 0.0)]
-        if distance == "auto" and values is not None:
-            model = comparison.outcome_model(values)
-            scores.append(_standardised(model.smooth(not focal_queries, comparison.examples), queries + donors, 0.0))
-            expected = model.held_out(as_focal=not focal_queries)
-            del model
-        coordinates = np.column_stack(scores)
-        del scores
-        supported = ~comparison.unsupported(logit, focal_queries=focal_queries)
-    else:
-        coordinates = comparison.covariate_coordinates(mahalanobis=distance == "mahalanobis")
-        if rules.distance == "auto":
-            supported = ~comparison.unsupported(np.zeros(len(queries)), focal_queries=focal_queries)
+    coordinates, supported, logit, expected = _locate(comparison, distance, focal_queries, queries, donors, values)
 
     by_labels = rules.distance == "auto" and distance != "exact" and rules.replace
     site, space, labels = _sites(comparison, distance, coordinates, by_labels)
     del coordinates
     wanted, available = (np.bincount(site, side).astype(float, copy=False) for side in (queries * supported, donors))
-    people, outside = round(float(queries.sum())), round(float(queries @ ~supported))
+    people = round(float(queries.sum()))
+    outside = round(float(queries @ ~supported))
     del queries, donors
     if by_labels:
         query, donor = _nearest_by_labels(comparison, space, labels, wanted, available)
@@ -111,37 +94,83 @@ def _link(comparison: Comparison, focal_queries: bool, values: FloatArray | None
         query, donor, flow = _flows(comparison, space, wanted, available, distance)
     del space, labels
     found = np.bincount(query, flow, len(wanted)).astype(float, copy=False)
-    matched = wanted * (found > 0) if rules.replace else np.minimum(wanted, found)
-    enough = rules.least_neighbours * (1 if rules.replace else matched)
-    lost_for = "no exact match" if distance == "exact" else "no match within the caliper or the exact columns"
+    if rules.replace:
+        matched = np.where(found > 0, wanted, 0.0)
+        is_short = found < rules.least_neighbours
+    else:
+        matched = np.minimum(wanted, found)
+        is_short = found < rules.least_neighbours * matched
     dropped = {
         "outside the other group's range": outside,
-        lost_for if rules.replace else "no unused match left": round(float((wanted - matched).sum())),
+        _why_unmatched(distance, rules.replace): round(float((wanted - matched).sum())),
     }
-    short = round(float(matched @ (found < enough)))
+    short = round(float(matched @ is_short))
+    kept = matched > 0 if rules.replace else matched / np.maximum(wanted, 1)
+    # A result keeps its links, so only the linked sites are listed, numbered anew.
     linked = np.zeros(len(wanted), dtype=bool)
     linked[query] = linked[donor] = True
-    number, points = np.cumsum(linked, dtype=np.int32) - 1, np.flatnonzero(linked[site]).astype(np.int32)
+    number = np.cumsum(linked, dtype=np.int32) - 1
+    points = np.flatnonzero(linked[site]).astype(np.int32)
     logit_of_site = None
     if logit is not None:
         logit_of_site = np.zeros(np.count_nonzero(linked), dtype=np.float32)
         logit_of_site[number[site[points]]] = logit[points]
     return Links(
-        focal_queries,
-        distance,
-        points,
-        number[site[points]],
-        (matched > 0 if rules.replace else matched / np.maximum(wanted, 1))[site[points]] * supported[points],
-        number[query],
-        number[donor],
-        np.broadcast_to(1.0, len(flow)) if np.all(flow == 1) else flow,
-        found[linked],
-        people,
-        dropped,
-        short,
-        logit_of_site,
-        expected,
+        focal_queries=focal_queries,
+        distance=distance,
+        points=points,
+        site=number[site[points]],
+        kept=kept[site[points]] * supported[points],
+        query=number[query],
+        donor=number[donor],
+        flow=np.broadcast_to(1.0, len(flow)) if np.all(flow == 1) else flow,  # a broadcast takes no memory
+        found=found[linked],
+        people=people,
+        dropped=dropped,
+        short=short,
+        logit=logit_of_site,
+        expected=expected,
     )
+
+
+def _locate(
+    comparison: Comparison,
+    distance: str,
+    focal_queries: bool,
+    queries: FloatArray,
+    donors: FloatArray,
+    values: FloatArray | None,
+) -> tuple[FloatArray, BoolArray, FloatArray | None, FloatArray | None]:
+    """Each point's coordinates, and whether it lies within the donors' range.
+
+    A match on scores also gives the `logit` and the `expected` values of `Links`.
+    """
+    supported = np.ones(len(queries), dtype=bool)
+    if distance == "exact":
+        return np.empty((len(queries), 0)), supported, None, None
+    if distance not in ("auto", "propensity"):
+        coordinates = comparison.covariate_coordinates(mahalanobis=distance == "mahalanobis")
+        if comparison.rules.distance == "auto":
+            supported = ~comparison.unsupported(np.zeros(len(queries)), focal_queries=focal_queries)
+        return coordinates, supported, None, None
+    logit = comparison.flexible_logit if distance == "auto" else comparison.propensity_logit
+    scores = [_standardised(logit, queries + donors, _LEAST_LOGIT_SPREAD if distance == "auto" else 0.0)]
+    expected = None
+    if distance == "auto" and values is not None:
+        # The second score is the prognostic one: the value expected among the donors.
+        model = comparison.outcome_model(values)
+        scores.append(_standardised(model.smooth(not focal_queries, comparison.examples), queries + donors, 0.0))
+        expected = model.held_out(as_focal=not focal_queries)
+        del model
+    coordinates = np.column_stack(scores)
+    del scores
+    return coordinates, ~comparison.unsupported(logit, focal_queries=focal_queries), logit, expected
+
+
+def _why_unmatched(distance: str, with_replacement: bool) -> str:
+    if not with_replacement:
+        return "no unused match left"
+    return "no exact match" if distance == "exact" else "no match within the caliper or the exact columns"
 
 
 def _resolve(comparison: Comparison, queries: FloatArray, donors: FloatArray) -> str:
@@ -160,18 +189,22 @@ def _resolve(comparison: Comparison, queries: FloatArray, donors: FloatArray) ->
 def _standardised(score: FloatArray, people: FloatArray, least_spread: float) -> FloatArray:
     centred = score - people @ score / people.sum()
     spread = float(np.sqrt(people @ centred**2 / people.sum()))
-    return centred / max(spread, least_spread) if spread > 1e-9 * np.abs(score).max() else np.zeros(len(score))
+    is_varying = spread > 1e-9 * np.abs(score).max()  # by more than rounding
+    return centred / max(spread, least_spread) if is_varying else np.zeros(len(score))
 
 
 def constraints(comparison: Comparison) -> tuple[IntArray, FloatArray]:
     """Each point's stratum of the exact columns, and its columns with a caliper, each over its width."""
-    rules, size = comparison.rules, len(comparison.examples)
+    rules = comparison.rules
+    size = len(comparison.examples)
     at_points = {name: comparison.table[name].values[comparison.examples] for name in {*rules.exact, *rules.widths}}
-    keys, sides = [at_points[name] for name in rules.exact], [np.empty((size, 0))]
+    keys = [at_points[name] for name in rules.exact]
+    sides = [np.empty((size, 0))]
     for name, width in rules.widths.items():
         if comparison.table[name].kind == "categorical":
             raise DataError(f"Column {name!r} holds labels, so it can have no caliper. Name it in exact=.")
-        keys.append(at_points[name] if width == 0 else np.isnan(at_points[name]) * 1.0)
+        # A caliper of 0 is an exact match. Under any other, a blank matches only a blank.
+        keys.append(at_points[name] if width == 0 else np.isnan(at_points[name]).astype(float))
         sides.append(np.nan_to_num(at_points[name])[:, None] / (width or np.inf))
     return rank_rows(keys, size)[0], np.hstack(sides)
 
@@ -180,7 +213,8 @@ def _sites(
     comparison: Comparison, distance: str, coordinates: FloatArray, by_labels: bool
 ) -> tuple[IntArray, Space, list[FloatArray]]:
     """Each point's site, the sites' space, and their labels if those are to be matched exactly."""
-    radius, points = comparison.rules.radius, np.arange(len(coordinates), dtype=np.int32)
+    radius = comparison.rules.radius
+    points = np.arange(len(coordinates), dtype=np.int32)
     if distance == "exact":
         return points, Space(coordinates, points, coordinates, radius), []
     stratum, box = constraints(comparison)
@@ -198,7 +232,8 @@ def _nearest_by_labels(
     comparison: Comparison, space: Space, labels: list[FloatArray], wanted: FloatArray, available: FloatArray
 ) -> tuple[IntArray, IntArray]:
     """Each query site's nearest donor sites among those that share its labels."""
-    asked, table = comparison.rules.neighbours, comparison.table
+    asked = comparison.rules.neighbours
+    table = comparison.table
     # Repeated rows of one cluster at one point are worth about one neighbour.
     repeats = 1.0
     if table.clusters is not None:
@@ -219,14 +254,12 @@ def _flows(
     comparison: Comparison, space: Space, wanted: FloatArray, available: FloatArray, distance: str
 ) -> assignment.Flows:
     """The linked sites, with a weight in proportion to which each query site shares itself out."""
-    rules, neighbours = comparison.rules, comparison.rules.least_neighbours
+    rules = comparison.rules
+    neighbours = rules.least_neighbours
     if distance == "exact":
-        query = donor = np.flatnonzero(wanted * available)
-        return (
-            query,
-            donor,
-            available[query] if rules.replace else np.minimum(wanted * neighbours, available)[query],
-        )
+        shared = np.flatnonzero(wanted * available)
+        flow = available if rules.replace else np.minimum(wanted * neighbours, available)
+        return shared, shared, flow[shared]
     if not rules.replace:
         assign = assignment.optimal if rules.optimal else assignment.greedy
         return assign(space, wanted * neighbours, available)

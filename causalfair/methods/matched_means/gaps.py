@@ -11,12 +11,14 @@ from causalfair.core.inference.means import FEWEST_FOR_MEAN, TOO_FEW, with_ratio
 from causalfair.methods.matched_means.estimation import MatchedSample, Means
 from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells
 
-_NO_OVERLAP, _LITTLE_OVERLAP = 0.1, 0.5  # shares matched, under which there is no figure, and no verdict
+_NO_OVERLAP = 0.1  # the share matched under which there is no figure, since it would describe almost nobody
+_LITTLE_OVERLAP = 0.5  # and under which there is no verdict, since it would not describe most of the group
 
 
 def matched_estimate(sample: MatchedSample, term: str, statistic: Linearised, shifted: float, lack: str) -> Estimate:
     """A row for a matched statistic. `shifted` is its value were the leftover bias real; `lack` explains a NaN."""
-    label, objection = sample.comparison.label, ""
+    label = sample.comparison.label
+    objection = ""
     if sample.overlap < _LITTLE_OVERLAP:
         objection = (
             f"the groups barely overlap: only {sample.overlap:.0%} of those to be described have a comparable person "
@@ -29,9 +31,14 @@ def matched_estimate(sample: MatchedSample, term: str, statistic: Linearised, sh
     if not sample.binary:
         if sample.matched_people < FEWEST_FOR_MEAN or sample.donor_people < 2:
             return Estimate.undefined(term, label, TOO_FEW)
-        objection = objection or (TOO_FEW if sample.donor_people < FEWEST_FOR_MEAN else "")
-    bias = np.nan_to_num(abs(statistic.value - shifted)) + (0.0 if term.endswith("percent") else sample.rounding)
-    bounds = (-1.0 if "gap" in term else 0.0, 1.0) if sample.binary else (-np.inf, np.inf)
+        if sample.donor_people < FEWEST_FOR_MEAN and not objection:
+            objection = TOO_FEW
+    bias = np.nan_to_num(abs(statistic.value - shifted))
+    if not term.endswith("percent"):  # the rounding is in the column's own units
+        bias += sample.rounding
+    bounds = (-np.inf, np.inf)
+    if sample.binary:
+        bounds = (-1.0, 1.0) if "gap" in term else (0.0, 1.0)
     people = sample.comparison.table.people()
     return sample.sample.estimate(term, label, statistic, bias=bias, bounds=bounds, objection=objection, people=people)
 
@@ -52,6 +59,7 @@ def gap_terms(
 
 
 def mean_terms(sample: MatchedSample, means: Means, names: Sequence[str], lack: str) -> list[Estimate]:
+    """`gap_terms` for the matched means themselves."""
     return gap_terms(sample, names, (means.focal, means.reference), means.shifted, means.leeway, lack)
 
 
@@ -76,4 +84,5 @@ def sensitivity_inputs(
 
 
 def as_raw(estimate: Estimate, term: str | None = None) -> Estimate:
+    """An unmatched estimate, under the name that it has beside the matched one."""
     return replace(estimate, term=f"raw_{term or estimate.term}", extra={})

@@ -11,12 +11,15 @@ from causalfair.core.errors import LimitError
 from causalfair.core.limits import MAX_PAIRS
 from causalfair.methods.matched_means.blocks import Blocks
 
-ROUNDING = 1e-9
+ROUNDING = 1e-9  # distances that differ by less are tied
+# Every search is exact, so the rest only choose the fastest one and bound its memory.
 _CANDIDATES_AT_ONCE = 1 << 18
 _BRUTE_FORCE_DIMENSIONS = 24
 _BLOCK_DIMENSIONS = 7
 _MOST_PYKDTREE_DIMENSIONS = 127
 _FEWEST_FOR_BLOCKS = 10_000
+_MOST_NEIGHBOURS_FOR_BLOCKS = 8
+_FEWEST_TO_ORDER = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,8 @@ class Search:
     """The nearest of some donor sites. Neighbours in space are kept together in memory, which is much faster."""
 
     def __init__(self, space: Space, donors: IntArray) -> None:
-        self.space, self._given = space, donors
+        self.space = space
+        self._given = donors
 
     @cached_property
     def donors(self) -> IntArray:
@@ -56,6 +60,7 @@ class Search:
 
     @cached_property
     def _tree(self) -> Any:
+        """The search structure of one of three libraries, which share no type."""
         points = self.space.points(self.donors)
         if points.shape[1] > _BRUTE_FORCE_DIMENSIONS and not self.space.stratum.any():
             from sklearn.neighbors import NearestNeighbors
@@ -75,9 +80,14 @@ class Search:
 
     def nearest(self, queries: IntArray, count: int) -> tuple[FloatArray, IntArray]:
         """Distances and donors, one row a query, nearest first."""
-        points, large = self.space.points(queries), min(len(queries), len(self._given)) >= _FEWEST_FOR_BLOCKS
-        suits = _BLOCK_DIMENSIONS <= points.shape[1] <= _BRUTE_FORCE_DIMENSIONS and not self.space.stratum.any()
-        if large and suits and count <= 8 and (answer := self._blocks.nearest(points, count)):
+        points = self.space.points(queries)
+        suits_blocks = (
+            min(len(queries), len(self._given)) >= _FEWEST_FOR_BLOCKS
+            and _BLOCK_DIMENSIONS <= points.shape[1] <= _BRUTE_FORCE_DIMENSIONS
+            and count <= _MOST_NEIGHBOURS_FOR_BLOCKS
+            and not self.space.stratum.any()
+        )
+        if suits_blocks and (answer := self._blocks.nearest(points, count)):
             return answer
         if hasattr(self._tree, "query"):
             distance, found = self._tree.query(points, k=count)
@@ -91,7 +101,7 @@ class Search:
 
 def in_space_order(space: Space, sites: IntArray) -> IntArray:
     """The sites in the order of a tree's leaves."""
-    if len(sites) < 2_000:
+    if len(sites) < _FEWEST_TO_ORDER:
         return sites
     from scipy.spatial import KDTree
 
@@ -108,6 +118,7 @@ def within_reach(space: Space, queries: IntArray, donors: IntArray, people: Floa
     tree = KDTree(space.points(donors, space.box))
     bound = 1 + ROUNDING
     _, found = tree.query(space.points(queries, space.box), range(1, most + 1), p=np.inf, distance_upper_bound=bound)
+    # The tree marks a missing neighbour by the index past the last, which gets no people.
     return np.asarray(np.minimum(np.append(people[donors], 0)[found].sum(axis=1), most), dtype=float)
 
 
@@ -124,26 +135,28 @@ def nearest_with_ties(
     most = int(np.max(neighbours, initial=1))
     needed[queries] = np.minimum(within_reach(space, queries, donors, people, most), neighbours)
     if space.stratum.any():
-        donors = donors[
-            np.bincount(space.stratum[queries], minlength=space.stratum.max() + 1)[space.stratum[donors]] > 0
-        ]
-    search, pending = Search(space, donors), in_space_order(space, queries[needed[queries] > 0])
+        has_queries = np.bincount(space.stratum[queries], minlength=space.stratum.max() + 1) > 0
+        donors = donors[has_queries[space.stratum[donors]]]
+    search = Search(space, donors)
+    pending = in_space_order(space, queries[needed[queries] > 0])
     links: list[tuple[IntArray, IntArray]] = [(queries[:0], queries[:0])]
-    count = most + 1
+    count = most + 1  # one more than is needed shows whether the last is tied
     while len(pending):
-        count, unsettled = min(count, len(donors)), []
+        count = min(count, len(donors))
+        unsettled = []
         batches = len(pending) * count * (space.coordinates.shape[1] // 8 + 1) // _CANDIDATES_AT_ONCE + 1
         for batch in np.array_split(pending, min(batches, len(pending))):
             distance, found = search.nearest(batch, count)
             allowed = space.allows(batch[:, None], found, distance)
             enough = np.cumsum(people[found] * allowed, axis=1) >= needed[batch, None]
-            reach = np.minimum(np.where(enough, distance, np.inf).min(axis=1), space.radius) + ROUNDING
-            settled = (distance[:, -1] > reach) | (count == len(donors))
-            row, column = np.nonzero(allowed & (distance <= reach[:, None]) & settled[:, None])
+            kth_distance = np.minimum(np.where(enough, distance, np.inf).min(axis=1), space.radius) + ROUNDING
+            settled = (distance[:, -1] > kth_distance) | (count == len(donors))
+            row, column = np.nonzero(allowed & (distance <= kth_distance[:, None]) & settled[:, None])
             links.append((batch[row], found[row, column]))
             unsettled.append(batch[~settled])
             if sum(len(linked) for linked, _ in links) > MAX_PAIRS:
                 raise LimitError(f"The ties make more than {MAX_PAIRS:,} pairs. Use distance='auto' or exact columns.")
-        pending, count = np.concatenate(unsettled), 4 * count
+        pending = np.concatenate(unsettled)
+        count *= 4
     first, second = zip(*links, strict=True)
     return np.concatenate(first), np.concatenate(second)

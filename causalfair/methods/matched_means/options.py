@@ -8,7 +8,7 @@ from typing import Any
 
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import check_flag
-from causalfair.core.protocols import Names
+from causalfair.core.protocols import Caliper, Learner, Names
 from causalfair.inputs.tables import TableOptions
 
 DISTANCES = ("auto", "exact", "mahalanobis", "standardized", "propensity")
@@ -23,9 +23,9 @@ class MatchOptions(TableOptions, total=False):
     neighbours: int | str
     replace: bool
     optimal: bool
-    caliper: float | Mapping[str, float] | None
+    caliper: Caliper
     target: str
-    learner: Any
+    learner: Learner | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +38,9 @@ class Rules:
     neighbours: int | str = "auto"
     replace: bool = True
     optimal: bool = False
-    caliper: float | Mapping[str, float] | None = None
+    caliper: Caliper = None
     target: str = "focal"
-    learner: Any = field(default=None, repr=False)
+    learner: Learner | None = field(default=None, repr=False)
     seed: int = 0
 
     def __post_init__(self) -> None:

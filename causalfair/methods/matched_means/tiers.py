@@ -11,7 +11,9 @@ from causalfair.methods.matched_means.comparison import Comparison
 
 # k neighbours add about 1/k of a person's variance to each pair. More than this many gain almost nothing.
 _MOST_NEIGHBOURS = 24
-_LARGE_TABLE, _MOST_IN_LARGE_TABLE = 50_000, 8  # queries past which memory counts for more than 3% of precision
+_LARGE_TABLE = 50_000  # queries past which memory counts for more than 3% of precision
+_MOST_IN_LARGE_TABLE = 8
+_NEIGHBOURS_FACTOR = 2.5  # times the cube root of the donors: k grows without end, but as an ever smaller share of them
 _MOST_ADDED_VARIANCE = 0.15  # the mean of 1/k that exact labels may cost
 _FEWEST_DONORS = (1, 2, 4, 8, 16)  # tried in turn: how many a combination of labels needs before it is used
 
@@ -46,9 +48,11 @@ def tiers(
     That is one donor. For a `precise` estimate the columns after the first need more, if the queries would otherwise
     have too few neighbours on average. The first never does: a learnt effect is no substitute where labels are many.
     """
-    strata, sites = [stratum], np.flatnonzero(queries)
+    strata = [stratum]
+    sites = np.flatnonzero(queries)
     for values in labels:
         strata.append(rank_rows([strata[-1], values], len(stratum))[0])
+    # One row for each depth, with the donors in each query's stratum.
     available = np.array([np.bincount(own, donors)[own[sites]] for own in strata], dtype=np.float32)
     for fewest in _FEWEST_DONORS if precise else _FEWEST_DONORS[:1]:
         is_enough = available[1:] > 0
@@ -56,7 +60,8 @@ def tiers(
             is_enough[1:] &= available[2:] >= fewest
         depth = is_enough.sum(axis=0)
         own_donors = available[depth, np.arange(len(sites))].astype(float)
-        if queries[sites] @ (1 / neighbours_among(own_donors, 0)) <= _MOST_ADDED_VARIANCE * queries.sum():
+        added_variance = queries[sites] @ (1 / neighbours_among(own_donors, 0))
+        if added_variance <= _MOST_ADDED_VARIANCE * queries.sum():
             break
     for level in np.unique(depth).tolist():
         yield Tier(level, strata[level], sites[depth == level].astype(np.int32), own_donors[depth == level])
@@ -65,4 +70,4 @@ def tiers(
 def neighbours_among(donors: FloatArray, queries: int) -> FloatArray:
     """A number that grows with the donors, so that matching approaches the efficient estimator (Lin et al. 2023)."""
     most = _MOST_IN_LARGE_TABLE if queries > _LARGE_TABLE else _MOST_NEIGHBOURS
-    return np.asarray(np.minimum(np.round(2.5 * np.cbrt(donors)), donors).clip(1, most))
+    return np.asarray(np.minimum(np.round(_NEIGHBOURS_FACTOR * np.cbrt(donors)), donors).clip(1, most))

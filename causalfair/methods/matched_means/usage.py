@@ -19,7 +19,9 @@ class Usage:
     """
 
     def __init__(self, comparison: Comparison, links: Links) -> None:
-        self.comparison, self.links = comparison, links
+        self.comparison = comparison
+        self.links = links
+        # Each point's place among the linked ones, or -1; then each cell's.
         listed = np.full(len(comparison.examples), -1, dtype=np.int32)
         listed[links.points] = np.arange(len(links.points), dtype=np.int32)
         listed = listed[comparison.point]
@@ -36,10 +38,12 @@ class Usage:
         return spread
 
     def total(self, values: FloatArray) -> FloatArray:
+        """The sum of the cells' values at each site."""
         return np.bincount(self.site, values, self.links.sites).astype(float, copy=False)
 
     @cached_property
     def donor_mass(self) -> FloatArray:
+        """At each site; never quite 0, so that it can divide."""
         return np.maximum(self.total(self.sample.mass * self.is_donor), 1e-300)
 
     @cached_property
@@ -49,6 +53,7 @@ class Usage:
         return (received / self.donor_mass)[self.site] * self.is_donor
 
     def donor_mean(self, values: FloatArray) -> FloatArray:
+        """The donors' mean value at each site."""
         return self.total(self.sample.mass * self.is_donor * values) / self.donor_mass
 
     def imputed(self, values: FloatArray) -> FloatArray:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +10,28 @@ from scipy import special
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.inference import Linearised, PooledNoise
+from causalfair.core.protocols import Learner
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning import OutcomeModel, learn, outside_support, past_range
 from causalfair.methods.learning.features import Summaries
 from causalfair.methods.learning.learner import MOST_CELLS
+from causalfair.methods.learning.outcomes import LearningOptions
 from causalfair.methods.learning.support import LOGIT_SLACK
 from causalfair.methods.paths.identification import Assignment
 
 # Where no weighted row checks the outcome model, it is taken to be right to this share of its own error.
 EXTRAPOLATION_ERROR = 0.5
-_TRULY_ABSENT = 20  # people of one group in a cell that has none of the other
+_TRULY_ABSENT = 20  # people of one group in a cell that has none of the other: a true lack, and not chance
+# Weights are truncated at this times the root of the group's size, relative to their mean. So no one person rules an
+# estimate, and the cap's bias fades as the group grows.
+_WEIGHT_CAP = 1.5
+_LEAST_CHANCE = 1e-6  # keeps a learnt propensity's weight and log odds finite
+# A model learns from one cell in so many of a large table. One that only a mediator's own share needs takes fewer.
+_MAIN_THINNING = 10
+_SHARE_THINNING = 30
 _MOST_SHARE_CELLS = 12_000
 _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
+_EXACT_ROUNDING = 1e-12  # of double precision, where no model is fitted
 
 Steps = tuple[tuple[int, bool], ...]
 """Runs of descendants that see one group: how many descendants come before each run, and whether it is focal."""
@@ -48,6 +57,8 @@ class Engine:
 
     A table in which every cell holds both groups, or clearly lacks one, needs only cell arithmetic. Otherwise
     every prediction is held out, and a mean is consistent if at each step the regression or the weight is right.
+
+    A `past` counts the mediators that are given beside the baseline. `sees` says whether a step is in the focal group.
     """
 
     def __init__(
@@ -59,14 +70,19 @@ class Engine:
         mediators: Sequence[str],
         *,
         target: str,
-        learner: Any,
+        learner: Learner | None,
         seed: int,
     ) -> None:
-        self.names, self.target, self._baseline, self._learner = [*baseline, *mediators], target, len(baseline), learner
-        self._last = len(mediators)
+        self.table = table
+        self.focal = focal
+        self.outcome = outcome
+        self.names = [*baseline, *mediators]
+        self.target = target
         self.exact = _is_well_filled(table, self.names, focal)
-        self.table, self.focal, self.outcome = table, focal, outcome
-        self.rounding = (1e-12 if self.exact else _ROUNDING) * table.spread(outcome)
+        self._baseline = len(baseline)
+        self._last = len(mediators)
+        self._learner = learner
+        self.rounding = (_EXACT_ROUNDING if self.exact else _ROUNDING) * table.spread(outcome)
         self._seed = seed
         self._summaries: Summaries = {}
         self._unsupported: dict[Steps, tuple[float, bool]] = {}
@@ -100,23 +116,28 @@ class Engine:
     def weights(self, steps: Steps) -> Iterator[tuple[FloatArray, float]]:
         """For each step, the weights that make its group's rows stand for the people described.
 
-        With them comes the share of those people whose due weight the cap withholds.
+        With them comes the share of those people whose weight the cap withholds.
         """
-        table, standing = self.table, self.described()
-        share = table.average(self.focal)
-        due = np.ones(len(table))
+        table = self.table
+        focal_share = table.average(self.focal)
+        capped = self.described()
+        # A product of density ratios, each of which is a ratio of propensities by Bayes's rule.
+        uncapped = np.ones(len(table))
         if self.target != "all":
-            due *= self.chance(0, self.target == "focal") / (share if self.target == "focal" else 1 - share)
+            is_focal = self.target == "focal"
+            uncapped *= self.chance(0, is_focal) / (focal_share if is_focal else 1 - focal_share)
         for index, (past, sees) in enumerate(steps):
             side = self.focal == sees
-            if index:
-                due *= self.chance(past, steps[index - 1][1])
-            due /= np.maximum(self.chance(past, sees), 1e-12)
-            cap = np.inf if self.exact else 1.5 * np.sqrt(table.people(side)) / (share if sees else 1 - share)
-            withheld = table.average(standing * (1 - np.minimum(due, cap) / np.maximum(due, 1e-300)))
-            standing = np.minimum(due, cap) * side
-            standing /= max(table.average(standing), 1)
-            yield standing, withheld
+            if index > 0:
+                uncapped *= self.chance(past, steps[index - 1][1])
+            uncapped /= np.maximum(self.chance(past, sees), 1e-12)
+            share = focal_share if sees else 1 - focal_share
+            cap = np.inf if self.exact else _WEIGHT_CAP * np.sqrt(table.people(side)) / share
+            # Measured on the people who stood in at the step before.
+            withheld = table.average(capped * (1 - np.minimum(uncapped, cap) / np.maximum(uncapped, 1e-300)))
+            capped = np.minimum(uncapped, cap) * side
+            capped /= max(table.average(capped), 1)  # never scaled up, which would undo the cap
+            yield capped, withheld
 
     def chance(self, past: int, sees: bool) -> FloatArray:
         """The chance of being in a group, given the baseline and the first `past` mediators."""
@@ -126,7 +147,7 @@ class Engine:
                 chance = (np.bincount(cell, self.table.mass * self.focal) / np.bincount(cell, self.table.mass))[cell]
             else:
                 chance = learn(self.table, self._columns(past), self.focal, **self._options(past)).held_out()
-                chance.clip(1e-6, 1 - 1e-6, out=chance)
+                chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE, out=chance)
             self._chances[past] = chance
         return self._chances[past] if sees else 1 - self._chances[past]
 
@@ -135,14 +156,17 @@ class Engine:
         if not steps:
             return self.outcome
         if steps not in self._expected:
-            (past, sees), later = steps[0], steps[1:]
-            values, table = self.expected(later), self.table
-            sides = (sees,) if later else (True, False)
+            past, sees = steps[0]
+            later = steps[1:]
+            values = self.expected(later)
+            table = self.table
+            sides = (sees,) if later else (True, False)  # the outcome's own regression is needed at both groups
             if self.exact or not self._columns(past):
                 cell = self._cells(past)
                 for side in sides:
                     mass = table.mass * (self.focal == side)
                     sums, totals = np.bincount(cell, mass * values), np.bincount(cell, mass)
+                    # A cell without this group gets the group's overall mean, and counts as `outside`.
                     means = np.divide(sums, totals, out=np.full(len(sums), sums.sum() / totals.sum()), where=totals > 0)
                     self._expected[(past, side), *later] = means[cell]
             else:
@@ -154,13 +178,13 @@ class Engine:
     def outside(self, past: int, sees: bool) -> BoolArray:
         """The rows whose past has no counterpart in a group."""
         if (past, sees) not in self._outside:
-            chance, side = self.chance(past, sees), self.focal == sees
+            chance = self.chance(past, sees)
+            side = self.focal == sees
             if self.exact or not self._columns(past):
                 outside = chance == 0
             else:
-                outside = outside_support(self._columns(past), side) | past_range(
-                    special.logit(chance), side, LOGIT_SLACK
-                )
+                outside = outside_support(self._columns(past), side)
+                outside |= past_range(special.logit(chance), side, LOGIT_SLACK)
             self._outside[past, sees] = outside
         return self._outside[past, sees]
 
@@ -176,9 +200,11 @@ class Engine:
         residuals = self.expected(steps[1:]) - self.expected(steps)
         if not self.exact:
             return residuals
-        cell, side = self._cells(steps[0][0]), self.focal == steps[0][1]
+        past, sees = steps[0]
+        cell = self._cells(past)
+        side = self.focal == sees
         people = np.bincount(cell, self.table.counts * side)[cell]
-        lone = self.table.spread(self.expected(steps[1:]))
+        lone = self.table.spread(self.expected(steps[1:]))  # a person alone in a cell shows no residual
         return np.where(people == 1, lone, residuals * np.sqrt(people / np.maximum(people - 1, 1)))
 
     def outcome_residuals(self, past: int) -> FloatArray:
@@ -191,28 +217,36 @@ class Engine:
 
     def _unsupported_in(self, steps: Steps) -> tuple[float, bool]:
         if steps not in self._unsupported:
-            outside, standing, shares = [self.outside(*step) for step in steps], self.described(), []
+            outside = [self.outside(*step) for step in steps]
+            previous = self.described()
+            shares = []
             for (_, sees), lacking, (weight, _) in zip(steps, outside, self.weights(steps), strict=True):
-                shares.append((self.table.average(standing * lacking), sees))
-                standing = weight
+                shares.append((self.table.average(previous * lacking), sees))
+                previous = weight
             self._unsupported[steps] = max(shares)
         return self._unsupported[steps]
 
     def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool) -> float:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
-        table, residuals = self.table, self.outcome_residuals(max(first.past, second.past))
-        noise, errors = PooledNoise.of(table, residuals, is_rate=is_rate), []
+        table = self.table
+        residuals = self.outcome_residuals(max(first.past, second.past))
+        noise = PooledNoise.of(table, residuals, is_rate=is_rate)
+        errors = []
         for side in (self.focal, ~self.focal):
             shares = (first.weights - second.weights) * side / table.mass.sum()
             errors.append(noise.shortfall(table, shares, shares * residuals))
         return math.hypot(*errors)
 
     def _mean(self, steps: Steps) -> Mean:
+        """The one-step estimator: the iterated regression's mean, plus each step's weighted mean residual."""
         # The models are fitted first, while little else takes memory.
         self.expected(steps)
-        table, unsupported = self.table, self._unsupported_in(steps)[0]
+        table = self.table
+        unsupported, _ = self._unsupported_in(steps)
         influence = self.described() * self.expected(steps)
-        value, thin, sizes = table.average(influence), 0.0, []
+        value = table.average(influence)
+        thin = 0.0
+        sizes = []  # Kish's effective size at each step
         for index, (weight, withheld) in enumerate(self.weights(steps)):
             value += table.average(weight * (self.expected(steps[index + 1 :]) - self.expected(steps[index:])))
             influence += weight * self.residuals(steps[index:])
@@ -235,10 +269,12 @@ class Engine:
     def _cells(self, past: int) -> IntArray:
         return self.table.cells(self.names[: self._baseline + past])[0]
 
-    def _options(self, past: int, later: Steps = ()) -> dict[str, Any]:
+    def _options(self, past: int, later: Steps = ()) -> LearningOptions:
         """A model that only a mediator's own share needs learns from fewer rows."""
-        main = {past, *(at for at, _ in later)} <= {0, self._last}
-        most_cells = max(MOST_CELLS, len(self.table) // 10) if main else max(_MOST_SHARE_CELLS, len(self.table) // 30)
+        if {past, *(at for at, _ in later)} <= {0, self._last}:
+            most_cells = max(MOST_CELLS, len(self.table) // _MAIN_THINNING)
+        else:
+            most_cells = max(_MOST_SHARE_CELLS, len(self.table) // _SHARE_THINNING)
         return {"learner": self._learner, "seed": self._seed, "most_cells": most_cells, "summaries": self._summaries}
 
 
