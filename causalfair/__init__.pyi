@@ -14,11 +14,15 @@ from .analyses.counterfactual.model import StructuralModel as StructuralModel
 from .analyses.criteria.errors import ErrorFairness as ErrorFairness
 from .analyses.criteria.errors import error_fairness as error_fairness
 from .analyses.criteria.errors import stage_bias as stage_bias
+from .analyses.criteria.funnel import Funnel as Funnel
+from .analyses.criteria.funnel import funnel as funnel
 from .analyses.criteria.groups import GroupMetrics as GroupMetrics
 from .analyses.criteria.groups import ModelComparison as ModelComparison
 from .analyses.criteria.groups import compare_models as compare_models
 from .analyses.criteria.groups import group_metrics as group_metrics
 from .analyses.criteria.impact_tables import impact_tables as impact_tables
+from .analyses.criteria.pay_tables import PayTables as PayTables
+from .analyses.criteria.pay_tables import pay_tables as pay_tables
 from .analyses.criteria.scores import ScoreMetrics as ScoreMetrics
 from .analyses.criteria.scores import score_metrics as score_metrics
 from .analyses.decisions.allocation import Allocation as Allocation
@@ -60,6 +64,8 @@ from .analyses.subjective.fairness import subjective_fairness as subjective_fair
 from .analyses.subjective.individual import IndividualFairness as IndividualFairness
 from .analyses.subjective.individual import individual_fairness as individual_fairness
 from .analyses.subjective.weights import FeatureWeights as FeatureWeights
+from .auditing.comparison import AuditComparison as AuditComparison
+from .auditing.comparison import compare_audits as compare_audits
 from .auditing.outcome import Audit as Audit
 from .auditing.running import audit as audit
 from .core.errors import CausalFairError as CausalFairError

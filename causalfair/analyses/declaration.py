@@ -33,6 +33,7 @@ class Topic(Enum):
     GRAPH_CHECKS = "Checks of the graph"
     SUBJECTIVE = "Subjective fairness"
     DECISIONS = "Decisions"
+    CHANGES = "Changes between audits"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +81,8 @@ class InAudit:
     criteria: Callable[[Offer], Sequence[str]] = lambda offer: ()  # not estimable if the graph identifies nothing
     if_empty: str = ""  # what it needs, if its result has no rows
     follow_ups: Mapping[str, FollowUp] = field(default_factory=dict)
+    # The reviews whose drafted spec has its table, each with examples of the keys to offer there.
+    drafts: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

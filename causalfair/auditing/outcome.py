@@ -119,6 +119,12 @@ class Audit:
 
         return render_page(self._summary(), self.graph, self._provenance)
 
+    def to_excel(self) -> bytes:
+        """The findings and every table as an .xlsx workbook. It withholds what the JSON does."""
+        from causalfair.report.workbook import workbook
+
+        return workbook(self._summary())
+
     def __str__(self) -> str:
         return terminal_text(self._summary())
 
@@ -175,6 +181,11 @@ class Audit:
         rows = pd.util.hash_pandas_object(select_columns(source, sorted(used)), index=False)
         digest.update(np.sort(rows.to_numpy()).tobytes())
         return {"name": None, "sha256": digest.hexdigest(), "hash_of": "the sorted hashes of the rows in use"}
+
+
+def result_json(result: Result) -> str:
+    """One result by itself, as the commands that run no audit write it."""
+    return json.dumps({"version": JSON_VERSION, **result.to_dict()}, indent=2, allow_nan=False) + "\n"
 
 
 def _described(keys: Mapping[str, Any], forms: Mapping[str, Form | None]) -> dict[str, Any]:

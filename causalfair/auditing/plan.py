@@ -60,7 +60,7 @@ class Step:
 def steps(spec: Spec, audit: AuditInputs) -> Iterator[Step]:
     """The analyses that will run, and those that will say why they do not."""
     for name, (analysis, rules) in audited_analyses().items():
-        own = spec.tables.get(name)
+        own = spec.tables.get(name, {} if name in as_names(spec.shared.get("also")) else None)
         if name not in as_names(spec.shared.get("only", name)) or (own is None and rules.on_request):
             continue
         step = Step(analysis, rules, Offer(audit, own, dict(spec.shared, graph=audit.graph, column=audit.audited)))

@@ -77,7 +77,7 @@ class Spec:
                 tables[key] = tables.get(key, {}) | _checked_table(key, value)
             elif value is not None:
                 shared[key] = _checked(key, value, _AT_TOP[key])
-        for key in ("only", "skip"):
+        for key in ("only", "skip", "also"):
             for name in as_names(shared.get(key)):
                 check_choice(key, name, analyses)
         return Spec(shared, tables, self.folder)

@@ -8,12 +8,22 @@ from typing import Annotated
 import typer
 
 import causalfair
-from causalfair.cli import allocating, audits, starting
+from causalfair.cli import allocating, audits, comparing, starting
 from causalfair.cli.flags import in_flags
 from causalfair.cli.status import exit_status
 
+COMMANDS = (
+    audits.audit,
+    audits.demo,
+    starting.init,
+    comparing.compare,
+    starting.graph,
+    audits.selection,
+    allocating.allocate,
+)
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (audits.audit, audits.demo, starting.init, starting.graph, audits.selection, allocating.allocate):
+for command in COMMANDS:
     app.command(no_args_is_help=True)(command)
 
 

@@ -43,11 +43,9 @@ def allocate(
 
     For example: causalfair allocate families.csv --units 40 --principle need:income --out chosen.csv
     """
-    from json import dumps
-
     import pandas as pd
 
-    from causalfair.auditing.outcome import JSON_VERSION
+    from causalfair.auditing.outcome import result_json
     from causalfair.core.plotting import image
     from causalfair.inputs.files.reading import Request
     from causalfair.inputs.files.writing import spreadsheet_csv, write_files
@@ -78,7 +76,7 @@ def allocate(
     if out is not None:
         contents[out] = spreadsheet_csv(pd.concat([table, decisions], axis="columns"))
     if json is not None:
-        contents[json] = dumps({"version": JSON_VERSION, **result.to_dict()}, indent=2) + "\n"
+        contents[json] = result_json(result)
     if plot is not None:
         contents[plot] = image(result.plot, picture_kind(plot))
     write_files(contents)

@@ -30,6 +30,7 @@ def audit(
     source: Annotated[Path, Argument(metavar="FILE", help="A table, a folder of Parquet files, or an audit.toml.")],
     out: f.Out = None,
     json: f.Json = None,
+    tables: f.Tables = None,
     pairs: Annotated[Path | None, f.file("Write the matched pairs as CSV, for review of their files.")] = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
@@ -49,7 +50,7 @@ def audit(
         check_choice("favourable", answer.lower(), _ANSWERS)
         flags["favourable"] = _ANSWERS[answer.lower()]
     flags |= {"data": data, "impact_tables": {} if impact_tables else None}
-    _run(source, flags, out=out, json=json, pairs=pairs, fail_on=fail_on, criteria=criteria)
+    _run(source, flags, out=out, json=json, tables=tables, pairs=pairs, fail_on=fail_on, criteria=criteria)
 
 
 @f.with_keywords("min_group")
@@ -57,12 +58,21 @@ def demo(
     name: Annotated[str, Argument(metavar="NAME", help=f"One of {', '.join(NAMES)}.")],
     out: f.Out = None,
     json: f.Json = None,
+    tables: f.Tables = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
     **flags: Any,
 ) -> None:
     """Audit one of the bundled data sets."""
-    _run(dataset_folder(name) / "audit.toml", flags, out=out, json=json, fail_on=fail_on, criteria=criteria)
+    _run(
+        dataset_folder(name) / "audit.toml",
+        flags,
+        out=out,
+        json=json,
+        tables=tables,
+        fail_on=fail_on,
+        criteria=criteria,
+    )
 
 
 @f.with_keywords(
@@ -92,6 +102,7 @@ def _run(
     out: Path | None,
     json: Path | None,
     fail_on: str | None,
+    tables: Path | None = None,
     pairs: Path | None = None,
     criteria: f.Words = None,
 ) -> None:
@@ -102,8 +113,10 @@ def _run(
     if fail_on is not None or criteria:
         fail_on = (fail_on or "violated").lower().replace("-", "_")
         check_choice("fail_on", fail_on, [str(verdict) for verdict in Verdict if verdict != Verdict.SATISFIED])
+    if tables is not None:
+        check_choice("the ending of --tables", tables.suffix.lower(), [".xlsx"])
     spec = _spec(source, f.keywords(flags))
-    f.check_outputs([out, json, pairs], [source, *spec.files()])
+    f.check_outputs([out, json, tables, pairs], [source, *spec.files()])
 
     result = run_audit(spec)
     failed = fail_on is not None and result.worst(f.names(criteria)).rank <= Verdict(fail_on).rank
@@ -112,6 +125,8 @@ def _run(
         contents[out] = result.to_html()
     if json is not None and str(json) != "-":
         contents[json] = result.to_json()
+    if tables is not None:
+        contents[tables] = result.to_excel()
     if pairs is not None:
         contents[pairs] = _pairs(result)
     write_files(contents)

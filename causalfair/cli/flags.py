@@ -43,6 +43,7 @@ def text(help: str, metavar: str = "TEXT") -> Any:
 
 Out = Annotated[Path | None, file("Write the report as one HTML page.")]
 Json = Annotated[Path | None, file("Write the results as JSON; '-' prints them in place of the summary.")]
+Tables = Annotated[Path | None, file("Write the findings and every table as an .xlsx workbook.")]
 FailOn = Annotated[str | None, text("Exit with 1 on this or worse: violated, not_estimable, inconclusive.", "VERDICT")]
 Criteria = Annotated[Words, columns("Apply --fail-on to these criteria or analyses alone.")]
 

@@ -124,6 +124,9 @@ ROLES = {
         bool, Form.SWITCH, "Also demand the very same decision wherever the given traits are equal.", must_apply=True
     ),
     "features": Keyword(Names, Form.COLUMNS, "The columns on which the errors should not depend."),
+    "stages": Keyword(
+        Names, Form.COLUMNS, "The yes/no columns that say who passed each stage, in order.", must_apply=True
+    ),
     "id": Keyword(str, Form.COLUMN, "The column that names each row in lists of people, in place of its position."),
 }
 MATCHING = {
@@ -231,6 +234,7 @@ FILE = {
 AUDIT = {
     "only": Keyword(Names, Form.NAMES, "Run these analyses alone."),
     "skip": Keyword(Names, Form.NAMES, "Leave these analyses out."),
+    "also": Keyword(Names, Form.NAMES, "Also run these analyses, which run only on request."),
     "title": Keyword(str, Form.TEXT, "The report's title."),
     "caveats": Keyword(list[str], Form.SENTENCES, "Sentences for the report's list of what the audit does not show."),
     "min_group": Keyword(int, Form.WHOLE_NUMBER, "Withhold what rests on fewer people, by default 5; 1 shows all."),

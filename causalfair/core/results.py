@@ -171,6 +171,10 @@ class Result:
         """For each group whose figures rest on only some people, the number on the side that has fewer."""
         return {}
 
+    def _people_behind_reasons(self) -> dict[str, int]:
+        """For each criterion whose sentences quote a figure of only some people, their number."""
+        return {}
+
     def _opening(self) -> list[str]:
         verdicts = [
             f"{criterion}: {verdict}. {self.reasons.get(criterion, '')}".rstrip()

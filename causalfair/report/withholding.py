@@ -174,10 +174,11 @@ class _Screen:
 
     def _reason(self, criterion: str, reason: str, others: Mapping[Any, Any]) -> str:
         few_share = criterion.startswith(_WITHIN_STRATA) and self._groups.find(reason, self._few_sharing)
-        if not (few_share or (self._hides_strata and reason.startswith("Where "))) and (
-            opening := self._opening(reason)
-        ):
+        names_stratum = self._hides_strata and reason.startswith("Where ")
+        rests_on_few = _is_few(self._result._people_behind_reasons().get(criterion), self._min_group)
+        if not (few_share or names_stratum or rests_on_few) and (opening := self._opening(reason)):
             return opening
+        self._changed |= rests_on_few
         listed = joined(f"{label_text(group)} {verdict.replace('_', ' ')}" for group, verdict in others.items())
         return self._notice("What decides this") + (f" By group: {listed}." if others else "")
 
@@ -224,7 +225,9 @@ class _Screen:
 
     def _names_few(self, row: Mapping[str, Any]) -> bool:
         is_small = row.get("group") is not None and label_text(row["group"]) in self._groups.rare
-        return is_small or bool(self._rare_column_labels(str(row.get("term", ""))))
+        strata = self._columns.get(self._result.settings.get("by", ""))
+        in_rare_stratum = strata is not None and "stratum" in row and label_text(row["stratum"]) in strata.rare
+        return is_small or in_rare_stratum or bool(self._rare_column_labels(str(row.get("term", ""))))
 
     def _ends_curve(self, row: Mapping[str, Any]) -> bool:
         """The outer thresholds of a curve are single people's values."""

@@ -16,7 +16,7 @@ _LEAST_FOR_RATES, MOST_FOR_RATES = 0.0001, 0.02
 _SHARE_OF_SPREAD = 0.05
 _SHARE_OF_MEDIAN = 0.02  # a few large amounts must not excuse a gap in everyone's pay
 _NORMAL_INTERQUARTILE_RANGE = 1.349
-_LOGARITHM = re.compile(r"(^|[\W_])(log|log10|ln)($|[\W_])", re.IGNORECASE)
+LOGARITHM = re.compile(r"(^|[\W_])(log|log10|ln)($|[\W_])", re.IGNORECASE)
 
 
 def pick_tolerance(tolerance: float | None, *, default: float) -> float:
@@ -46,7 +46,7 @@ def number_tolerance(
     limits = [_SHARE_OF_SPREAD * spread]
     if lowest >= 0:
         limits.append(_SHARE_OF_MEDIAN * median or _SHARE_OF_RATE * sample.mean(values, known).value)
-    if _LOGARITHM.search(str(name)):
+    if LOGARITHM.search(str(name)):
         limits.append(_SHARE_OF_MEDIAN)
     return float(min(limits))
 
