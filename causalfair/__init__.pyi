@@ -79,6 +79,8 @@ from .inputs.files.reading import open_table as open_table
 from .inputs.files.reading import read_table as read_table
 from .inputs.graph.description import describe_graph as describe_graph
 from .inputs.graph.graph import CausalGraph as CausalGraph
+from .inputs.graph.listings import GraphPath as GraphPath
+from .inputs.graph.listings import Independence as Independence
 from .methods.ignorability import SelectionAnalysis as SelectionAnalysis
 
 __version__: str

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray
-from causalfair.core.inference import Estimate, Linearised
+from causalfair.core.inference import Estimate, Linearised, Unit
 from causalfair.core.inference.means import FEWEST_FOR_MEAN, TOO_FEW, with_ratio
 from causalfair.methods.matched_means.estimation import MatchedSample, Means
 from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells
@@ -15,7 +15,9 @@ _NO_OVERLAP = 0.1  # the share matched under which there is no figure, since it 
 _LITTLE_OVERLAP = 0.5  # and under which there is no verdict, since it would not describe most of the group
 
 
-def matched_estimate(sample: MatchedSample, term: str, statistic: Linearised, shifted: float, lack: str) -> Estimate:
+def matched_estimate(
+    sample: MatchedSample, term: str, statistic: Linearised, shifted: float, lack: str, unit: Unit
+) -> Estimate:
     """A row for a matched statistic. `shifted` is its value were the leftover bias real; `lack` explains a NaN."""
     label = sample.comparison.label
     objection = ""
@@ -34,13 +36,13 @@ def matched_estimate(sample: MatchedSample, term: str, statistic: Linearised, sh
         if sample.donor_people < FEWEST_FOR_MEAN and not objection:
             objection = TOO_FEW
     bias = np.nan_to_num(abs(statistic.value - shifted))
-    if not term.endswith("percent"):  # the rounding is in the column's own units
+    if unit != Unit.PERCENT:  # the rounding is in the column's own units
         bias += sample.rounding
-    bounds = (-np.inf, np.inf)
-    if sample.binary:
-        bounds = (-1.0, 1.0) if "gap" in term else (0.0, 1.0)
+    bounds = {Unit.POINTS: (-1.0, 1.0), Unit.SHARE: (0.0, 1.0)}.get(unit, (-np.inf, np.inf))
     people = sample.comparison.table.people()
-    return sample.sample.estimate(term, label, statistic, bias=bias, bounds=bounds, objection=objection, people=people)
+    return sample.sample.estimate(
+        term, label, statistic, bias=bias, bounds=bounds, objection=objection, people=people, unit=unit
+    )
 
 
 def gap_terms(
@@ -52,9 +54,12 @@ def gap_terms(
     lack: str,
 ) -> list[Estimate]:
     """The gap, the focal mean and the reference mean, under these three names."""
-    gap = matched_estimate(sample, names[0], means[0] - means[1], shifted[0] - shifted[1], lack)
+    gap = matched_estimate(
+        sample, names[0], means[0] - means[1], shifted[0] - shifted[1], lack, Unit.of_gap(sample.binary)
+    )
     gap = gap.with_leeway(leeway, "the people without a match")
-    sides = [matched_estimate(sample, *side, lack) for side in zip(names[1:], means, shifted, strict=True)]
+    unit = Unit.SHARE if sample.binary else Unit.OWN
+    sides = [matched_estimate(sample, *side, lack, unit) for side in zip(names[1:], means, shifted, strict=True)]
     return [with_ratio(gap, means[0].value, means[1].value) if sample.binary else gap, *sides]
 
 
@@ -68,7 +73,7 @@ def percent_term(sample: MatchedSample, means: Means, name: str) -> Estimate:
     if not means.reference.value > 0:
         return Estimate.undefined(name, sample.comparison.label, "the reference mean is not positive")
     shifted = 100 * (means.shifted[0] / means.shifted[1] - 1) if means.shifted[1] > 0 else np.nan
-    return matched_estimate(sample, name, (means.focal / means.reference - 1) * 100, shifted, "")
+    return matched_estimate(sample, name, (means.focal / means.reference - 1) * 100, shifted, "", Unit.PERCENT)
 
 
 def sensitivity_inputs(
