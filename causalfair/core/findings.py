@@ -25,7 +25,8 @@ class Findings:
         self, criterion: str, verdict: Verdict, reason: str, by_group: Mapping[Label, Verdict] | None = None
     ) -> None:
         """Without `by_group`, the verdict holds for every group that the criterion was judged for."""
-        self.verdicts[criterion], self.reasons[criterion] = verdict, reason
+        self.verdicts[criterion] = verdict
+        self.reasons[criterion] = reason
         if by_group is None:
             by_group = dict.fromkeys(self.group_verdicts.get(criterion, ()), verdict)
         self.group_verdicts[criterion] = dict(by_group)
@@ -73,4 +74,5 @@ class Findings:
         return Verdict.SATISFIED in (self.verdicts[criterion], *self.group_verdicts[criterion].values())
 
     def fields(self) -> dict[str, Any]:
+        """The fields of a result that its findings give."""
         return {"verdicts": self.verdicts, "reasons": self.reasons, "group_verdicts": self.group_verdicts}

@@ -2,14 +2,17 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from causalfair.core.escaping import WITHHELD, printable
+from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text, plain_term
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Pair each with a marker or line style.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
@@ -22,7 +25,10 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
 )
 GREY = "#6B7280"
 MARKERS = "osD^vPX*"
-WIDTH = 6.4
+WIDTH = 6.4  # inches
+_LEGEND_WIDTH = 44  # the characters that fit in a row of a legend
+_LEGEND_KEY_WIDTH = 5  # those that each entry's marker takes up
+# Text stays text in an SVG, and a fixed salt makes its ids the same on every run.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "causalfair", "font.size": 10, "text.usetex": False}
 
 
@@ -43,12 +49,13 @@ def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
     return ax
 
 
-def literal(label: Any, longest: int = 48) -> str:
+def literal(label: Label, longest: int = 48) -> str:
     """A user's label as text that matplotlib draws as it stands, cut short if need be."""
     text = printable(label_text(label))
     text = text if len(text) <= longest else text[: longest - 1] + "…"
-    # A legend would hide a label that starts with an underscore.
-    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+    if text.startswith("_"):
+        text = f" {text}"  # a legend would hide a label that starts with an underscore
+    return text.replace("$", r"\$")
 
 
 def style(index: int) -> dict[str, Any]:
@@ -56,14 +63,14 @@ def style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def intervals(ax: "Axes", table: Any, positions: Any, **look: Any) -> None:
+def intervals(ax: "Axes", table: "pd.DataFrame", positions: "ArrayLike", **look: Any) -> None:
     """Draw rows of a tidy table as points on horizontal intervals."""
     look = style(0) | look
     ax.hlines(positions, table["ci_low"], table["ci_high"], color=look["color"], linewidth=1.6)
     ax.plot(table["estimate"], positions, linestyle="none", **look)
 
 
-def row_labels(ax: "Axes", names: Any, groups: Any) -> None:
+def row_labels(ax: "Axes", names: Iterable[Label], groups: Collection[Label]) -> None:
     """Label the rows from the top down, naming the group where there are several."""
     several = len(set(groups)) > 1
     labels = [
@@ -84,11 +91,11 @@ def gap_axis(ax: "Axes", is_rate: bool, label: str = "Focal minus reference grou
 def legend(ax: "Axes") -> None:
     """A legend above the plot, where it covers nothing."""
     if labels := ax.get_legend_handles_labels()[1]:
-        columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 5)))
+        columns = max(1, min(len(labels), _LEGEND_WIDTH // (max(map(len, labels)) + _LEGEND_KEY_WIDTH)))
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=9)
 
 
-def bars(ax: "Axes | None", names: Any, values: Any, label: str) -> "Axes":
+def bars(ax: "Axes | None", names: Collection[Label], values: "ArrayLike", label: str) -> "Axes":
     """One labelled horizontal bar for each value."""
     ax = axes(ax, 1.1 + 0.3 * len(names))
     ax.barh(range(len(names)), values, height=0.6, color=BLUE)
@@ -98,7 +105,7 @@ def bars(ax: "Axes | None", names: Any, values: Any, label: str) -> "Axes":
 
 
 def forest(
-    table: Any,
+    table: "pd.DataFrame",
     ax: "Axes | None" = None,
     *,
     null: float | None = 0.0,
@@ -119,7 +126,7 @@ def forest(
     return ax
 
 
-def image(draw: Callable[[Any], Any], kind: str = "svg") -> bytes:
+def image(draw: Callable[["Axes"], object], kind: str = "svg") -> bytes:
     """Draw on fresh axes, with no window and no trace in the user's own matplotlib state."""
     import matplotlib
     from matplotlib.figure import Figure

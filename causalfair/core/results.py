@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TIDY_COLUMNS = ["term", "group", "estimate", "std_error", "ci_low", "ci_high", "p_value"]
-SHOWN_ROWS = 24
+SHOWN_ROWS = 24  # of a printed or drawn table, so that it fits a screen
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -29,7 +29,7 @@ Value = TypeVar("Value")
 class FrozenDict(dict[Key, Value]):
     """A dict that cannot be changed."""
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("Results cannot be changed. Copy this part with dict().")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
@@ -56,6 +56,7 @@ class Rows:
 
     @property
     def total(self) -> int:
+        """The number of people in the input."""
         return self.used + sum(self.excluded.values())
 
     def __str__(self) -> str:
@@ -143,25 +144,23 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as strict JSON values: what is undefined or infinite is None."""
-        return {
-            name: jsonable(value)
-            for name, value in {
-                "analysis": self.analysis,
-                "title": self.title,
-                "settings": self.settings,
-                "verdicts": self.verdicts,
-                "reasons": self.reasons,
-                "group_verdicts": self.group_verdicts,
-                "remarks": self.remarks,
-                "estimates": self._table,
-                "assumptions": self.assumptions,
-                "rows": vars(self.rows),
-                "columns": self.columns,
-                "blanks": self.blanks,
-                "notes": self.notes,
-                "details": self.details,
-            }.items()
+        parts = {
+            "analysis": self.analysis,
+            "title": self.title,
+            "settings": self.settings,
+            "verdicts": self.verdicts,
+            "reasons": self.reasons,
+            "group_verdicts": self.group_verdicts,
+            "remarks": self.remarks,
+            "estimates": self._table,
+            "assumptions": self.assumptions,
+            "rows": vars(self.rows),
+            "columns": self.columns,
+            "blanks": self.blanks,
+            "notes": self.notes,
+            "details": self.details,
         }
+        return {name: jsonable(part) for name, part in parts.items()}
 
     def _overview(self) -> pd.DataFrame | None:
         """A table that a report shows in place of the headline, where the terms are no estimates."""
@@ -183,14 +182,17 @@ class Result:
         return [*verdicts, *self.remarks]
 
     def _closing(self, hidden: int) -> list[str]:
-        return [
-            *([f"tidy() has {hidden:,} more rows."] if hidden else []),
-            *([str(self.rows)] if self.rows.total else []),
-            *(f"Note: {note}" for note in self.notes),
-            *(f"Assumes: {assumption}" for assumption in self.assumptions),
-        ]
+        lines = []
+        if hidden:
+            lines.append(f"tidy() has {hidden:,} more rows.")
+        if self.rows.total:
+            lines.append(str(self.rows))
+        lines += [f"Note: {note}" for note in self.notes]
+        lines += [f"Assumes: {assumption}" for assumption in self.assumptions]
+        return lines
 
     def _shown(self) -> tuple[pd.DataFrame, int]:
+        """The table to print, as text, and the number of rows that it leaves out."""
         shown = self.headline().head(SHOWN_ROWS)
         names = [name for name in ("term", "group", "estimate", "ci_low", "ci_high") if shown[name].notna().any()]
         return shown[names].map(cell_text), len(self._table) - len(shown)
@@ -208,10 +210,11 @@ class Result:
         closing = "".join(f"<li>{escape(line)}</li>" for line in self._closing(hidden))
         table = shown.to_html(index=False, border=0) if len(shown) else ""
         body = f"<h4>{escape(self.title)}</h4>{opening}{table}<ul>{closing}</ul>"
+        # The classes keep a notebook from reading users' dollar signs as formulas.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A table's cell as people read it."""
     if value is None:
         return ""
@@ -222,7 +225,7 @@ def cell_text(value: Any) -> str:
     return printable(label_text(value))
 
 
-def jsonable(value: Any) -> Any:
+def jsonable(value: object) -> Any:
     """Any part of a result as strict JSON values."""
     if isinstance(value, pd.DataFrame):
         return jsonable(value.to_dict("records"))

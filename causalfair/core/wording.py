@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from causalfair.core.inference import Estimate, Judgement, Verdict
 from causalfair.core.protocols import Label
 
-_RARE = 0.1
+_RARE = 0.1  # a rate under which a gap in points sounds smaller than it is, so its ratio is given too
 _REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room
 _CLEAR_OF_TOLERANCE = 1.43  # a gap this many tolerances wide passes the tolerance as surely as it shows at all
 _PLAIN_WORDS = {
@@ -53,12 +53,15 @@ def number(value: float) -> str:
     """Three significant digits, or all the whole ones."""
     if math.isnan(value):
         return "n/a"
+    # Adding zero turns -0.0 into 0.0.
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
 
 
 def _decimals(rate: float) -> int:
     """Enough of them, in percentage points, that a rare event's gap does not read as zero."""
-    return 1 if rate == 0 or abs(rate) >= 0.005 else 2 if abs(rate) >= 0.0005 else 3
+    if rate == 0 or abs(rate) >= 0.005:
+        return 1
+    return 2 if abs(rate) >= 0.0005 else 3
 
 
 def amount(value: float, *, rate: bool) -> str:
@@ -67,6 +70,7 @@ def amount(value: float, *, rate: bool) -> str:
 
 
 def span(low: float, high: float, *, rate: bool) -> str:
+    """A range of gaps, with their signs."""
     if not rate:
         return f"{number(low)} to {number(high)}"
     decimals = _decimals(max(abs(low), abs(high)))
@@ -74,7 +78,9 @@ def span(low: float, high: float, *, rate: bool) -> str:
 
 
 def count_of(count: float, one: str, several: str = "") -> str:
-    return f"{count:,.0f} {one if count == 1 else several or one + 's'}"
+    """`1 row`, `1,200 rows`. Give `several` where the plural is not made with an s."""
+    noun = one if count == 1 else several or f"{one}s"
+    return f"{count:,.0f} {noun}"
 
 
 def describe_gap(
@@ -112,7 +118,8 @@ def _is_rare(gap: Estimate) -> bool:
 
 
 def _what_is_open(judgement: Judgement, rate: bool) -> str:
-    estimate, largest = judgement.estimate, max(abs(judgement.low), abs(judgement.high))
+    estimate = judgement.estimate
+    largest = max(abs(judgement.low), abs(judgement.high))
     if largest <= judgement.tolerance:
         return (
             f"That is within the tolerance, but {joined(estimate.left_out)} were left out and could move it by "
@@ -125,8 +132,10 @@ def _what_is_open(judgement: Judgement, rate: bool) -> str:
 
 def rows_needed(judgement: Judgement) -> str:
     """A further sentence on how many rows would settle an inconclusive verdict; empty if that is not known."""
-    estimate, tolerance, reach = judgement.estimate, judgement.tolerance, (judgement.high - judgement.low) / 2
-    size, spare = abs(estimate.value), tolerance - estimate.leeway
+    estimate, tolerance = judgement.estimate, judgement.tolerance
+    reach = (judgement.high - judgement.low) / 2
+    size = abs(estimate.value)
+    spare = tolerance - estimate.leeway  # what is left of the tolerance once blanks are allowed for
     if size > _CLEAR_OF_TOLERANCE * tolerance:
         return rows_to_settle(estimate.people, reach, size)
     if size < spare / 2:
@@ -140,7 +149,7 @@ def rows_to_settle(people: int, reach: float, room: float, premise: str = "If th
     if not (people and room > 0 and 0 < reach < math.inf):
         return ""
     needed = people * (_REACH_FOR_POWER * max(reach / room, 1)) ** 2
-    rounded = round(needed, 1 - int(math.log10(needed)))
+    rounded = round(needed, 1 - int(math.log10(needed)))  # to two significant digits
     return f" {premise}, about {rounded:,.0f} rows like these {people:,} would settle it."
 
 

@@ -1,24 +1,29 @@
-"""Ignorability under selection, from the graph (Fawkes, Evans and Sejdinovic)."""
+"""Ignorability under selection (Fawkes, Evans and Sejdinovic): from the graph, and the shares that can refute it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from numbers import Real
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from causalfair.core.errors import GraphError
+from causalfair.core.arrays import FloatArray
+from causalfair.core.errors import DataError, GraphError, listing
 from causalfair.core.inference import Estimate, Verdict
-from causalfair.core.protocols import Names
+from causalfair.core.protocols import Label, Names
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph, GraphPath
 from causalfair.inputs.graph.tables import require_observed
+from causalfair.inputs.tables.groups import Groups, group_position
 from causalfair.methods.paths.identification import Identification
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_PATHS = 20
+_MOST_PATHS = 20  # listed for each covariate, since their number can grow exponentially; one settles the verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -60,42 +65,36 @@ def ignorability(
     if not sources or not nodes:
         raise GraphError("Ignorability needs a protected node and at least one other node as a covariate.")
     population = model.with_latent_parents()
-    noise = {node: f"noise({node})" for node in population.nodes if node not in sources}
-    noisy = population.with_edges((own, node) for node, own in noise.items())
-    intervened = population.without_edges(edge for edge in population.edges if edge[1] in sources)
-    linked = {node for node, own in noise.items() if not noisy.d_separated(sources, own)}
-    rows, paths = [], dict[GraphPath, None]()
-    for node in nodes:
-        causes = [noise[cause] for cause in sorted(linked & {node, *intervened.ancestors(node)})]
-        found = noisy.open_paths(sources, causes, limit=_MOST_PATHS) if causes else []
-        paths |= dict.fromkeys(found)
-        extra = {"verdict": Verdict.VIOLATED if found else Verdict.SATISFIED, "open_paths": tuple(map(str, found))}
-        note = f"only the first {_MOST_PATHS} paths are counted" if len(found) == _MOST_PATHS else ""
-        rows.append(Estimate(node, None, len(found), 0.0, note=note, extra=extra | _survival(model, sources, node)))
-    ordered = tuple(sorted(paths, key=lambda path: (not path.colliders, len(path.nodes), path.nodes)))
-    name, parents = joined(sources), [node for node in population.ancestors(sources) if node not in sources]
+    paths_to = _open_paths(population, sources, nodes)
+    rows = [_row(model, sources, node, paths) for node, paths in paths_to.items()]
+    # Those that selection opens come first, and the shortest of them is put in words.
+    distinct = dict.fromkeys(path for paths in paths_to.values() for path in paths)
+    ordered = tuple(sorted(distinct, key=lambda path: (not path.colliders, len(path.nodes), path.nodes)))
+    name = joined(sources)
+    no_path = f"no path between {name} and the other causes of the covariates."
     if ordered:
-        case, verdict = "open paths", Verdict.VIOLATED
+        case = "open paths"
         reason = (
             f"Among these rows, {name} is tied to the other causes of "
-            f"{joined((row.term for row in rows if row.value), most=4)}, "
+            f"{joined((node for node, paths in paths_to.items() if paths), most=4)}, "
             "so counterfactuals fitted to them are wrong unless effects cancel exactly. "
             f"{_in_words(population, ordered[0])}"
         )
+    elif model.selection:
+        case = "harmless selection"
+        reason = f"Selection on {joined(model.selection)} opens {no_path}"
     else:
-        case, verdict = "harmless selection" if model.selection else "no selection", Verdict.SATISFIED
-        opening = (
-            f"Selection on {joined(model.selection)} opens" if model.selection else "The graph has no selection and"
-        )
-        reason = f"{opening} no path between {name} and the other causes of the covariates."
+        case = "no selection"
+        reason = f"The graph has no selection and {no_path}"
     remarks = [f"The open paths are {joined(ordered, most=6)}."] if len(ordered) > 1 else []
+    parents = [node for node in population.ancestors(sources) if node not in sources]
     if parents:
         remarks.append(f"{name} is not ancestrally closed: it has causes of its own ({joined(parents, most=4)}).")
     return SelectionAnalysis(
         analysis="selection_analysis",
         title="Does selection break counterfactual fairness?",
         _table=tabulate(rows, alpha=0.05),  # counts of paths are exact, at any level
-        verdicts={"ignorability": verdict},
+        verdicts={"ignorability": Verdict.VIOLATED if ordered else Verdict.SATISFIED},
         reasons={"ignorability": reason},
         remarks=tuple(remarks),
         assumptions=(
@@ -109,6 +108,26 @@ def ignorability(
         ancestrally_closed=not parents,
         _graph=model,
     )
+
+
+def _open_paths(population: CausalGraph, sources: Sequence[str], nodes: Sequence[str]) -> dict[str, list[GraphPath]]:
+    """For each node X, the open paths from the group to the noises of which X(a) is a function."""
+    noise = {node: f"noise({node})" for node in population.nodes if node not in sources}
+    noisy = population.with_edges((own, node) for node, own in noise.items())
+    # Setting the group cuts the edges into it, so its own causes reach X(a) only by other ways.
+    intervened = population.without_edges(edge for edge in population.edges if edge[1] in sources)
+    linked = {node for node, own in noise.items() if not noisy.d_separated(sources, own)}
+    paths_to = {}
+    for node in nodes:
+        causes = [noise[cause] for cause in sorted(linked & {node, *intervened.ancestors(node)})]
+        paths_to[node] = list(noisy.open_paths(sources, causes, limit=_MOST_PATHS)) if causes else []
+    return paths_to
+
+
+def _row(graph: CausalGraph, sources: Sequence[str], node: str, paths: Sequence[GraphPath]) -> Estimate:
+    extra = {"verdict": Verdict.VIOLATED if paths else Verdict.SATISFIED, "open_paths": tuple(map(str, paths))}
+    note = f"only the first {_MOST_PATHS} paths are counted" if len(paths) == _MOST_PATHS else ""
+    return Estimate(node, None, len(paths), 0.0, note=note, extra=extra | _survival(graph, sources, node))
 
 
 def _to_selection(graph: CausalGraph, node: str) -> Iterator[GraphPath]:
@@ -129,7 +148,7 @@ def _unchanged(graph: CausalGraph, node: str, given: Sequence[str]) -> bool:
     return not graph.selection or (node not in graph.selection and graph.d_separated(node, graph.selection, given))
 
 
-def _survival(graph: CausalGraph, sources: Sequence[str], node: str) -> dict[str, Any]:
+def _survival(graph: CausalGraph, sources: Sequence[str], node: str) -> dict[str, bool]:
     if node not in graph.observed:
         return {}
     effect = Identification(graph.merged(sources), sources[0], node)
@@ -150,7 +169,29 @@ def _surviving_rates(
         figures["true and false positive rates"] = _unchanged(graph, prediction, [*sources, outcome])
         figures["predictive values"] = _unchanged(graph, outcome, [*sources, prediction])
     for node in filter(None, [prediction, outcome]):
-        figures[f"effects on {node}, for people like those selected"] = _survival(graph, sources, node)[
-            "effect_identified"
-        ]
+        survival = _survival(graph, sources, node)
+        figures[f"effects on {node}, for people like those selected"] = survival["effect_identified"]
     return pd.DataFrame({"figure": list(figures), "survives": list(figures.values())})
+
+
+def numbers_by_group(option: str, given: Mapping[Label, float], groups: Groups) -> FloatArray:
+    """A keyword's number for each of the groups, and NaN for those that it leaves out."""
+    if not hasattr(given, "items"):
+        raise DataError(f"{option}= maps each group to a number, as in {{{groups.labels[0]!r}: 0.5}}.")
+    values = np.full(len(groups.labels), np.nan)
+    for label, number in given.items():
+        if not isinstance(number, Real) or not 0 <= float(number) < math.inf:
+            raise DataError(f"{option}= gives {number!r} for {label!r}, where a number, 0 or more, is needed.")
+        values[group_position(option, label, groups.labels, groups.columns)] = number
+    return values
+
+
+def shares_of_population(given: Mapping[Label, float], groups: Groups) -> FloatArray:
+    """Shares that add up to 1, from shares or counts. One group that is left out gets the rest."""
+    shares = numbers_by_group("population_shares", given, groups)
+    lacking = np.isnan(shares)
+    if lacking.sum() == 1 and np.nansum(shares) < 1:
+        shares[lacking] = 1 - np.nansum(shares)
+    if absent := [label for label, share in zip(groups.labels, shares, strict=True) if not share > 0]:
+        raise DataError(f"population_shares= needs a share or a count above 0 for {listing(absent)}.")
+    return np.asarray(shares / shares.sum())

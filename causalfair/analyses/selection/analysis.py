@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from causalfair.analyses.declaration import GRAPH_LIMIT, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import Offer
 from causalfair.core.inference import Verdict, check_alpha
 from causalfair.core.keywords import refuse_keywords
-from causalfair.core.protocols import Names
+from causalfair.core.protocols import GraphLike, Names, TableLike
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
 from causalfair.inputs.tables import Table, TableOptions
@@ -48,25 +48,48 @@ def _lacks(offer: Offer) -> str:
     ),
 )
 def selection_analysis(
-    graph: Any,
+    graph: GraphLike,
     *,
     protected: Names,
     covariates: Names = None,
     prediction: str | None = None,
     outcome: str | None = None,
-    data: Any = None,
+    data: TableLike | None = None,
     alpha: float = 0.05,
     seed: int = 0,
     **table_options: Unpack[TableOptions],
 ) -> SelectionAnalysis:
     """Whether, among the selected rows, the group is independent of what each covariate would be in any group.
 
-    Only then can a model with independent noises, fitted to those rows, have the true counterfactuals. With
-    `prediction` and `outcome`, `details` says which rates survive selection. With `data`, a pass needs the
-    independencies on which it rests to be uncontradicted, and those with the covariates that the group does not cause
-    to be confirmed within a partial correlation of 0.05.
+    That is ignorability (Fawkes, Evans and Sejdinovic 2022). Only then can a model with independent noises, fitted to
+    those rows, have the true counterfactuals. The answer comes from the graph, and takes the group to be as good as
+    random in the population, apart from the causes that are drawn.
 
-    Example: `selection_analysis("sex -> score -> admitted; admitted [selected]", protected="sex").open_paths`.
+    Parameters
+    ----------
+    covariates
+        The nodes to judge, by default every observed one.
+    prediction
+        The node of the decision or score. With it, `details` says which of its rates survive selection.
+    outcome
+        The node of what really happened, likewise.
+    data
+        The selected rows. A pass then needs the independencies on which it rests to be uncontradicted, and those with
+        the covariates that the group does not cause to be confirmed within a partial correlation of 0.05.
+
+    Returns
+    -------
+    SelectionAnalysis
+        The verdict `ignorability`, the `case` that applies, and the `open_paths`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> result = cf.selection_analysis("sex -> score -> admitted; admitted [selected]", protected="sex")
+    >>> print(result.verdicts["ignorability"])
+    violated
+    >>> print(result.open_paths[0])
+    sex -> score <- noise(score)
     """
     check_alpha(alpha)
     model = as_graph(graph)
@@ -93,5 +116,7 @@ def _unconfirmed(
         return f"The graph would clear this, but the data contradict it. {failure}"
     # A node that the group does not cause is the same in any group, so its independence is ignorability itself.
     unaffected = {*covariates, *graph.ancestors(covariates)} - {*sources, *graph.descendants(sources)}
-    doubts = unconfirmed([each for each in found if each.statement.y in unaffected], level, CORRELATION_TOLERANCE)
-    return doubts and f"The graph would clear this, but the data do not bear out what it assumes. {doubts}"
+    relied_on = [each for each in found if each.statement.y in unaffected]
+    if failure := unconfirmed(relied_on, level, CORRELATION_TOLERANCE):
+        return f"The graph would clear this, but the data do not bear out what it assumes. {failure}"
+    return ""

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from causalfair.analyses.selection.population import Population
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.inference import Linearised
+from causalfair.core.protocols import Learner
 from causalfair.methods.learning import Model, learn
 
-FEWEST_SELECTED = 10
+FEWEST_SELECTED = 10  # in a group; with fewer, no model can tell where its selection is likeliest
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class GroupChances:
     people: Population
     own: BoolArray
     names: list[str]
-    learner: Any
+    learner: Learner | None
     seed: int
 
     @cached_property
@@ -45,11 +45,13 @@ class GroupChances:
 
     def fitted_on(self, counts: FloatArray) -> FloatArray:
         """By a model of only so many people of each cell, who are held out from it."""
-        part = self.members.table.take(counts > 0, counts[counts > 0])
-        model = self._learn(Population(part, self.members.selected[counts > 0], None))
+        drawn = counts > 0
+        part = self.members.table.take(drawn, counts[drawn])
+        model = self._learn(Population(part, self.members.selected[drawn], None))
         chances = model.predict([self.members.table[name].values for name in self.names])
-        seen = (counts / self.members.table.counts)[counts > 0]
-        chances[counts > 0] += seen * (model.held_out() - chances[counts > 0])
+        # A cell's chance is the mean over its people, of whom only those that were drawn need a held-out one.
+        share_drawn = (counts / self.members.table.counts)[drawn]
+        chances[drawn] += share_drawn * (model.held_out() - chances[drawn])
         return self.people.chance(chances)
 
     def everywhere(self, values: FloatArray) -> FloatArray:
@@ -59,6 +61,7 @@ class GroupChances:
         return spread
 
     def rate(self) -> Linearised:
+        """The chance of selection of the group as a whole."""
         return self.people.rate(self.own)
 
     @cached_property

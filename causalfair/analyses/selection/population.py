@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,13 @@ import pandas as pd
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Linearised
+from causalfair.core.protocols import TableLike
 from causalfair.inputs.tables import Table, TableOptions, as_names, select_columns
 
-FROM_SAMPLE, WEIGHT = "in the sample", "survey or sample weight"
+# The columns that `stack` adds.
+FROM_SAMPLE = "in the sample"
+WEIGHT = "survey or sample weight"
+_NEARLY_ZERO = 1e-9  # keeps the odds finite where the survey holds nobody
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,9 @@ class Population:
         """The chance of selection, from a model of which rows are marked selected."""
         if self.fraction is None:
             return of_being_selected_row
-        return np.minimum(self._odds_scale * of_being_selected_row / np.maximum(1 - of_being_selected_row, 1e-9), 1)
+        # By Bayes' rule, the odds of the sample against the survey are proportional to the chance of selection.
+        of_being_survey_row = np.maximum(1 - of_being_selected_row, _NEARLY_ZERO)
+        return np.minimum(self._odds_scale * of_being_selected_row / of_being_survey_row, 1)
 
     @property
     def _odds_scale(self) -> float:
@@ -54,7 +59,12 @@ class Population:
 
 
 def stack(
-    selected: Any, survey: Any, names: list[str], survey_weights: str | None, fraction: Any, table_options: TableOptions
+    selected: TableLike,
+    survey: TableLike,
+    names: list[str],
+    survey_weights: str | None,
+    fraction: float | None,
+    table_options: TableOptions,
 ) -> pd.DataFrame:
     """A sample and a reference survey as one table, each with weights that average 1."""
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
@@ -63,9 +73,12 @@ def stack(
         )
     if table_options.get("counts") or table_options.get("cluster"):
         raise DataError("counts= and cluster= are for a population table, and cannot be used with survey=.")
-    parts: list[pd.DataFrame] = []
-    for table, weights in ((selected, table_options.get("weights")), (survey, survey_weights)):
-        frame = select_columns(table, [*names, *as_names(weights)])
-        mass = pd.to_numeric(frame[weights], errors="coerce") if weights else pd.Series(1.0, frame.index)
-        parts.append(frame.assign(**{FROM_SAMPLE: not parts, WEIGHT: mass / mass.mean()}))
-    return pd.concat(parts, ignore_index=True)
+    sample = _weighted(selected, names, table_options.get("weights"))
+    everyone = _weighted(survey, names, survey_weights)
+    return pd.concat([sample.assign(**{FROM_SAMPLE: True}), everyone.assign(**{FROM_SAMPLE: False})], ignore_index=True)
+
+
+def _weighted(table: TableLike, names: list[str], weights: str | None) -> pd.DataFrame:
+    frame = select_columns(table, [*names, *as_names(weights)])
+    mass = pd.to_numeric(frame[weights], errors="coerce") if weights else pd.Series(1.0, frame.index)
+    return frame.assign(**{WEIGHT: mass / mass.mean()})

@@ -1,9 +1,9 @@
 """Two tests of ignorability that population data allow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,19 @@ from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import Offer
 from causalfair.analyses.selection.chances import GroupChances
 from causalfair.analyses.selection.population import FROM_SAMPLE, WEIGHT, Population, stack
-from causalfair.analyses.selection.regions import GroupRate, bound_limits, bound_test
+from causalfair.analyses.selection.regions import BoundTest, GroupRate, bound_limits, bound_test
 from causalfair.analyses.selection.selectivity import TOO_FEW, Selectivity
 from causalfair.core import plotting
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Verdict, check_flag, judge, pick_tolerance, worst
 from causalfair.core.keywords import Form, refuse_keywords
-from causalfair.core.protocols import Label, Names, Positive
-from causalfair.core.results import Result, estimate_fields
+from causalfair.core.protocols import GraphLike, GroupChoice, Label, Learner, Names, Positive, TableLike
+from causalfair.core.results import SHOWN_ROWS, Result, estimate_fields
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.graph import CausalGraph, as_graph
-from causalfair.inputs.tables import TableOptions, as_names, binary, find_groups, load_table
+from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, binary, find_groups, load_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,13 +34,16 @@ _SELECTIVITY_TOLERANCE = 0.02  # a selectivity is 1 where selection ignores the 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SelectionTest(Result):
+    """`tidy()` has each group's `bound`, `selection_probability`, `selectivity` and `selectivity_gap`."""
+
     def headline(self) -> pd.DataFrame:
+        """The rows on which the two tests rest."""
         return self._table[self._table["term"].isin(["bound", "selection_probability", "selectivity_gap"])]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each group's bound, beside the chance of selection where it is likeliest."""
         rows = self._table[self._table["term"].isin(["bound", "selection_probability"])]
-        return plotting.forest(rows.head(24), ax, null=None)
+        return plotting.forest(rows.head(SHOWN_ROWS), ax, null=None)
 
 
 def _roles(offer: Offer) -> None:
@@ -65,19 +69,19 @@ def _lacks(offer: Offer) -> str:
     ),
 )
 def selection_test(
-    population: Any,
+    population: TableLike,
     *,
     protected: Names,
     covariates: Names,
     selected: str | None = None,
-    survey: Any = None,
+    survey: TableLike | None = None,
     survey_weights: str | None = None,
     sampling_fraction: float | None = None,
-    graph: Any = None,
+    graph: GraphLike | None = None,
     all_common_causes: bool = False,
-    reference: Any = None,
+    reference: GroupChoice = None,
     positive: Positive = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -86,16 +90,50 @@ def selection_test(
     """Test ignorability on a population table with a `selected` column, or on a sample with a `survey` of everyone.
 
     The bound test learns where each group's selection is likeliest, and compares the held-out rate there with the
-    group's bound. The selectivity test compares the mean square of a person's chance over their group's; a gap past
-    `tolerance` refutes ignorability if the covariates hold `all_common_causes` of themselves and selection, as the
-    user asserts or a `graph` shows. `learner` replaces the default models of the chance. A `survey` needs the
-    `sampling_fraction`, the share of the population that is selected, and may have `survey_weights`.
+    group's bound. The selectivity test compares the mean square of a person's chance over their group's. The group
+    must be as good as random in the population. Neither test can show that ignorability holds.
 
-    The group must be as good as random in the population. Neither test can show that ignorability holds.
+    Parameters
+    ----------
+    population
+        A table of everyone, with the `selected` column; or, with `survey`, the selected rows alone.
+    covariates
+        The columns on which selection may depend. They must be known for everyone.
+    survey
+        A sample of the whole population, with the group and the covariates.
+    survey_weights
+        The survey's column of sampling weights.
+    sampling_fraction
+        With `survey`, the share of the population that is selected.
+    graph
+        A causal graph, which may show that the covariates hold all common causes.
+    all_common_causes
+        Assert that the covariates hold every common cause of themselves and selection. Only then does unequal
+        selectivity refute ignorability.
+    positive
+        The label of `selected` that means selected, unless it is 0/1, boolean or yes/no.
+    tolerance
+        The largest gap in selectivity that does not matter, by default 0.02.
 
-    Example: `selection_test(everyone, protected="sex", selected="applied", covariates=["age", "score"])`.
+    Returns
+    -------
+    SelectionTest
+        The verdicts `bound`, `equal_selectivity` and `ignorability`, none of which is ever `satisfied`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> import pandas as pd
+    >>> everyone = pd.DataFrame(
+    ...     [("f", "low", 0, 700), ("f", "high", 1, 300), ("m", "low", 0, 400), ("m", "high", 1, 600)],
+    ...     columns=["sex", "score", "applied", "people"],
+    ... )
+    >>> result = cf.selection_test(everyone, protected="sex", selected="applied", covariates="score", counts="people")
+    >>> print(result.verdicts["ignorability"])
+    violated
     """
-    findings, names = Findings(alpha), as_names(covariates)
+    findings = Findings(alpha)
+    names = as_names(covariates)
     check_flag("all_common_causes", all_common_causes)
     if (selected is None) == (survey is None) or not names or set(names) & {*as_names(protected), selected}:
         raise DataError("selection_test needs covariates= other than the group, and either selected= or survey=.")
@@ -110,64 +148,82 @@ def selection_test(
         table_options = table_options | {"weights": WEIGHT}
     mark = selected or FROM_SAMPLE
     table = load_table(population, [protected, names, mark], seed=seed, **table_options)
-    groups, flags = find_groups(table, protected, None, reference), binary(table, mark, positive)
+    groups = find_groups(table, protected, None, reference)
+    flags = binary(table, mark, positive)
     unused = {**groups.unused(), f"blank {mark}": np.isnan(flags)}
     usable = ~np.any(list(unused.values()), axis=0)
-    for name in names:
-        if (usable & (flags == 0)).any() and table[name].blank[flags == 0].all() and not table[name].blank.all():
-            raise DataError(
-                f"Column {name!r} is blank for all who were not selected. Use covariates known for everyone."
-            )
-    people, codes = Population(table.take(usable), (flags == 1)[usable], sampling_fraction), groups.codes[usable]
+    if (usable & (flags == 0)).any():
+        _require_known_for_all(table, names, flags)
+    people = Population(table.take(usable), (flags == 1)[usable], sampling_fraction)
     del flags
     learn_group = partial(GroupChances, people, names=names, learner=learner, seed=seed)
-    rates = [
-        GroupRate.of(people, own).as_rate(people, own) for own in (codes == at for at in range(len(groups.labels)))
-    ]
-    if not max(rate.value for rate in rates) > 0:
-        raise DataError(f"Column {mark!r} marks nobody in any group as selected.")
-    best = GroupRate.of(people, codes == np.argmax([rate.value for rate in rates]))
-    base = Selectivity.of(base_chances := learn_group(codes == groups.reference))
-    regions, selectivities, gaps = [], [], []
-    for group, label in enumerate(groups.labels):
-        chances = base_chances if group == groups.reference else learn_group(codes == group)
-        bound, chance, excess = bound_test(chances, best, label)
-        regions.append((replace(bound, limits=partial(bound_limits, rates, group)), chance, excess))
-        own = base if group == groups.reference else Selectivity.of(chances)
-        selectivities.append(own.estimate(label) if own else Estimate.undefined("selectivity", label, TOO_FEW))
-        if group != groups.reference:
-            gaps.append(own.gap(base, label) if own and base else Estimate.undefined("selectivity_gap", label, TOO_FEW))
+    regions, selectivities, gaps = _test_groups(people, groups, groups.codes[usable], learn_group, mark)
     _judge_bounds(findings, regions)
     _judge_selectivity(findings, gaps, groups.reference_label, limit)
-    estimates = [*(row for region in regions for row in region[:2]), *selectivities, *gaps]
+    estimates = [row for region in regions for row in (region.bound, region.selection_probability)]
+    estimates += [*selectivities, *gaps]
     complete = all_common_causes or (
         graph is not None and _holds_common_causes(as_graph(graph), protected, names, selected)
     )
     _conclude(findings, complete)
+    assumptions = ["In the population the group is as good as random, and the rows stand for that population."]
+    if complete:
+        assumptions.append(f"{joined(names)} hold every common cause of themselves and selection.")
     return SelectionTest(
         analysis="selection_test",
         title="Selection, tested on population data",
         **estimate_fields(estimates, alpha),
         **findings.fields(),
-        assumptions=(
-            "In the population the group is as good as random, and the rows stand for that population.",
-            *([f"{joined(names)} hold every common cause of themselves and selection."] if complete else []),
-        ),
+        assumptions=tuple(assumptions),
         **table.provenance(unused),
         settings={"protected": groups.columns, "covariates": names, "selected": selected, "alpha": alpha}
         | {"reference": groups.reference_label, "all_common_causes": complete},
     )
 
 
-def _judge_bounds(findings: Findings, regions: Sequence[tuple[Estimate, Estimate, Estimate]]) -> None:
+def _require_known_for_all(table: Table, names: Sequence[str], flags: FloatArray) -> None:
+    """A column that was recorded only after selection would give selection away."""
+    for name in names:
+        if table[name].blank[flags == 0].all() and not table[name].blank.all():
+            raise DataError(
+                f"Column {name!r} is blank for all who were not selected. Use covariates known for everyone."
+            )
+
+
+def _test_groups(
+    people: Population, groups: Groups, codes: IntArray, learn_group: Callable[[BoolArray], GroupChances], mark: str
+) -> tuple[list[BoundTest], list[Estimate], list[Estimate]]:
+    """Each group's bound test and selectivity, and the gaps in selectivity. One group's model is held at a time."""
+    members = (codes == group for group in range(len(groups.labels)))
+    rates = [GroupRate.of(people, own).as_rate(people, own) for own in members]
+    if not max(rate.value for rate in rates) > 0:
+        raise DataError(f"Column {mark!r} marks nobody in any group as selected.")
+    best = GroupRate.of(people, codes == np.argmax([rate.value for rate in rates]))
+    base_chances = learn_group(codes == groups.reference)
+    base = Selectivity.of(base_chances)
+    regions, selectivities, gaps = [], [], []
+    for group, label in enumerate(groups.labels):
+        chances = base_chances if group == groups.reference else learn_group(codes == group)
+        region = bound_test(chances, best, label)
+        regions.append(region._replace(bound=replace(region.bound, limits=partial(bound_limits, rates, group))))
+        own = base if group == groups.reference else Selectivity.of(chances)
+        selectivities.append(own.estimate(label) if own else Estimate.undefined("selectivity", label, TOO_FEW))
+        if group != groups.reference:
+            gaps.append(own.gap(base, label) if own and base else Estimate.undefined("selectivity_gap", label, TOO_FEW))
+    return regions, selectivities, gaps
+
+
+def _judge_bounds(findings: Findings, regions: Sequence[BoundTest]) -> None:
     # Picking the best represented group is one more choice for the level to allow for.
     level = findings.alpha / (len(regions) * (len(regions) - 1))
-    lows = np.nan_to_num([excess.interval(level)[0] for *_, excess in regions], nan=-np.inf)
+    excesses = [region.excess for region in regions]
+    lows = np.nan_to_num([excess.interval(level)[0] for excess in excesses], nan=-np.inf)
     by_group = {}
-    for (*_, excess), low in zip(regions, lows, strict=True):
+    for excess, low in zip(excesses, lows, strict=True):
         unrefuted = Verdict.INCONCLUSIVE if excess.defined else Verdict.NOT_ESTIMABLE
         by_group[excess.group] = Verdict.VIOLATED if low > 0 else unrefuted
-    verdict, (bound, chance, _) = worst(by_group.values()), regions[int(np.argmax(lows))]
+    verdict = worst(by_group.values())
+    bound, chance, _ = regions[int(np.argmax(lows))]
     if verdict == Verdict.NOT_ESTIMABLE:
         reason = "A group has too few rows to test its bound."
     else:
@@ -184,7 +240,8 @@ def _judge_bounds(findings: Findings, regions: Sequence[tuple[Estimate, Estimate
 
 def _judge_selectivity(findings: Findings, gaps: Sequence[Estimate], reference: Label, tolerance: float) -> None:
     judgement = judge(gaps, tolerance=tolerance, alpha=findings.alpha)
-    gap, names = judgement.estimate, f"{label_text(judgement.estimate.group)} than for {label_text(reference)}"
+    gap = judgement.estimate
+    names = f"{label_text(gap.group)} than for {label_text(reference)}"
     figures = f"a gap in selectivity of {gap.value:+.3f}, plausible range {judgement.low:+.3f} to {judgement.high:+.3f}"
     if judgement.verdict == Verdict.VIOLATED:
         reason = f"Selection depends {'more' if gap.value > 0 else 'less'} on the covariates for {names} ({figures})."
@@ -199,16 +256,16 @@ def _judge_selectivity(findings: Findings, gaps: Sequence[Estimate], reference: 
 def _holds_common_causes(graph: CausalGraph, protected: Names, covariates: list[str], selected: str | None) -> bool:
     """Whether the covariates' other causes reach selection only through the covariates and the group."""
     marks = [selected] if selected and selected in graph else graph.selection
-    population, held = (
-        graph.with_latent_parents().without_selection(),
-        graph.require([*as_names(protected), *covariates]),
-    )
+    population = graph.with_latent_parents().without_selection()
+    held = graph.require([*as_names(protected), *covariates])
     others = [node for node in population.ancestors(held) if node not in marks]
-    after = set(population.descendants(graph.require(marks))) & set(held)
-    return bool(marks) and not after and population.d_separated(others, graph.require(marks), held)
+    caused_by_selection = set(population.descendants(graph.require(marks))) & set(held)
+    return bool(marks) and not caused_by_selection and population.d_separated(others, graph.require(marks), held)
 
 
 def _conclude(findings: Findings, complete: bool) -> None:
+    """Join the two tests. Selectivity can refute only if the covariates are `complete`: they hold all common causes."""
+
     def combined(bound: Verdict, selectivity: Verdict) -> Verdict:
         return worst([bound, Verdict.INCONCLUSIVE if selectivity == Verdict.VIOLATED and not complete else selectivity])
 

@@ -12,7 +12,7 @@ from causalfair.core.inference.influence import Sample
 NEGLIGIBLE_BLANKS = 0.01  # a share of blank outcomes that cannot move a rate past the usual tolerance
 _LEVEL = 0.001  # of the test for selective outcomes, so that chance seldom costs an answer
 _LEAST_UNEVENNESS = 0.02  # a spread in the share recorded, over that share, below which no gap moves much
-_BANDS = 5
+_BANDS = 5  # enough to show a trend in the share recorded, with many people in each
 _PLAUSIBLE_DEVIATIONS = 2  # how far from the rest the blank values of a number might lie on average
 
 
@@ -23,13 +23,15 @@ def allow_for_blanks(
 
     For blank values of a rate it is the worst case. People of no known group may all belong to either one.
     """
-    blank, sides = np.isnan(values), [groups == group for group in compared]
+    blank = np.isnan(values)
+    sides = [groups == group for group in compared]
     if not gap.defined or not (blank.any() or groups.min() < 0):
         return gap
     first, second = means = [sample.mean(values, side & ~blank).value for side in sides]
     if (blank & (sides[0] | sides[1])).any():
         own, other = (sample.mean(blank, side).value for side in sides)
         if is_rate:
+            # One side's blanks are all yes and the other's all no, or the reverse.
             leeway = max(own * (1 - first) + other * second, own * first + other * (1 - second))
         else:
             leeway = (own + other) * _PLAUSIBLE_DEVIATIONS * sample.spread(values, sides[0] | sides[1])
@@ -56,15 +58,18 @@ def selective_outcomes(
     group or the decision. `expected` is each cell's chance of being recorded by what is harmless to the estimand.
     """
     counts = sample.counts * where
-    people, recorded = float(counts.sum()), float(counts @ known)
+    people = float(counts.sum())
+    recorded = float(counts @ known)
     if recorded in (0, people):
         return ""
     chance = recorded / people if expected is None else expected
-    surplus, variance = counts * (known - chance), counts * chance * (1 - chance)
+    surplus = counts * (known - chance)
+    variance = counts * chance * (1 - chance)
     for name, codes in strata.items():
         sizes, sums, variances = (np.bincount(codes.clip(0), part) for part in (counts, surplus, variance))
         filled = variances > 0
         sizes, sums, variances = sizes[filled], sums[filled], variances[filled]
+        # Pearson's chi-square test of the numbers recorded against those expected.
         beyond_chance = len(sizes) > 1 and special.chdtrc(len(sizes) - 1, sums @ (sums / variances)) < _LEVEL
         # A stratum counts by itself, since a small group's outcomes can be wholly unlike the rest's.
         if beyond_chance and np.abs(sums / sizes).max() > _LEAST_UNEVENNESS * recorded / people:

@@ -22,6 +22,7 @@ class Unit(StrEnum):
 
     @classmethod
     def of_gap(cls, is_rate: bool) -> "Unit":
+        """The unit of a difference between two groups."""
         return cls.POINTS if is_rate else cls.OWN
 
 
@@ -66,6 +67,7 @@ class Estimate:
         return cls(term, group, value, 0.0, extra=extra)
 
     def in_unit(self, unit: Unit) -> Self:
+        """The same estimate, marked as measured in this unit."""
         return replace(self, unit=unit)
 
     def with_leeway(self, leeway: float, left_out: str) -> Self:
@@ -76,6 +78,7 @@ class Estimate:
 
     @property
     def defined(self) -> bool:
+        """Whether the data gave a value."""
         return not math.isnan(self.value)
 
     def interval(self, alpha: float) -> tuple[float, float]:

@@ -2,12 +2,13 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.inference.estimates import Estimate
@@ -24,12 +25,15 @@ class Linearised:
     value: float
     influence: FloatArray
 
-    def _combine(self, other: "Linearised | float", value: Any, own_slope: float, slope: float) -> "Linearised":
+    def _combine(
+        self, other: "Linearised | float", operation: Callable[[float, float], float], own_slope: float, slope: float
+    ) -> "Linearised":
+        """The slopes are the operation's derivatives in this statistic and in the other."""
         influence = own_slope * self.influence
         if isinstance(other, Linearised):
             for part in chunks(len(influence)):
                 influence[part] += slope * other.influence[part]
-        return Linearised(float(value(self.value, float(other))), influence)
+        return Linearised(float(operation(self.value, float(other))), influence)
 
     def __float__(self) -> float:
         return float(self.value)
@@ -71,6 +75,7 @@ class Sample:
         return self.counts if self.weights is None else self.counts * self.weights
 
     def people(self, where: BoolArray | None = None) -> int:
+        """The number of people in the chosen cells, whatever their weights."""
         return round(float(self.counts.sum() if where is None else self.counts @ where))
 
     def effective_size(self, where: BoolArray | None = None) -> float:
@@ -104,10 +109,11 @@ class Sample:
         """The weighted standard deviation of the known values in the chosen cells."""
         known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
         # The influence values of a mean are the deviations from it, over the total mass.
-        mean, total = self.mean(values, known), self.total(known)
+        mean = self.mean(values, known)
+        total = self.total(known)
         return math.sqrt(total * (self.mass @ np.square(mean.influence, out=mean.influence))) if total else math.nan
 
-    def quantiles(self, values: FloatArray, shares: Any) -> FloatArray:
+    def quantiles(self, values: FloatArray, shares: ArrayLike) -> FloatArray:
         """For each share, the least of the known values at or below which that much of their mass lies."""
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         if len(order) == 0:
@@ -115,7 +121,7 @@ class Sample:
         ends = self.mass[order]
         np.cumsum(ends, out=ends)
         ends /= ends[-1]
-        return np.asarray(values[order[ends.searchsorted(shares)]])
+        return np.asarray(values[order[ends.searchsorted(np.asarray(shares))]])
 
     def error(self, influence: FloatArray) -> tuple[float, float]:
         """The standard error and its degrees of freedom.
@@ -126,7 +132,8 @@ class Sample:
         if not influence.any():
             return 0.0, math.inf
         if self.clusters is None:
-            copies, weights, units = self.counts, self.weights, float(self.counts.sum())
+            copies, weights = self.counts, self.weights
+            units = float(self.counts.sum())
         else:
             units = float(np.count_nonzero(np.bincount(self.clusters, influence != 0)))
             influence = np.bincount(self.clusters, self.mass * influence).astype(float, copy=False)
@@ -134,7 +141,8 @@ class Sample:
         if units < 2:
             return math.nan, 1.0
         # Scaled, so that fourth powers neither vanish nor overflow.
-        scale, variance, fourths = max(float(influence.max()), -float(influence.min())) or 1.0, 0.0, 0.0
+        scale = max(float(influence.max()), -float(influence.min())) or 1.0
+        variance = fourths = 0.0
         for part in chunks(len(influence)):
             squares = influence[part] / scale
             if weights is not None:
@@ -143,7 +151,8 @@ class Sample:
             fourths += float(copies[part] @ np.square(squares, out=squares))
         if fourths == 0:
             return 0.0, math.inf
-        return scale * math.sqrt(variance * units / (units - 1)), max(min(variance**2 / fourths, units - 1), 1.0)
+        carrying_units = variance**2 / fourths  # Kish's effective number, of the squared influences
+        return scale * math.sqrt(variance * units / (units - 1)), max(min(carrying_units, units - 1), 1.0)
 
     def estimate(self, term: str, group: Label, statistic: Linearised, floor: float = 0.0, **fields: Any) -> Estimate:
         """Turn a statistic of this sample into a row of a result; `fields` go to `Estimate`.
@@ -154,4 +163,6 @@ class Sample:
             return Estimate(term, group, math.nan, **fields)
         error, df = self.error(statistic.influence)
         total = math.hypot(error, floor)
-        return Estimate(term, group, statistic.value, total, df * (total / error) ** 4 if error > 0 else df, **fields)
+        if error > 0:
+            df *= (total / error) ** 4  # Satterthwaite's rule, with the floor taken as known
+        return Estimate(term, group, statistic.value, total, df, **fields)

@@ -10,12 +10,13 @@ from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.protocols import Label
 
-FEWEST_FOR_MEAN = 5
+FEWEST_FOR_MEAN = 5  # fewer people say too little of their own spread for an interval
 TOO_FEW = f"a mean needs at least {FEWEST_FOR_MEAN} people"
 # A variance is as well known as if it had (people / kurtosis) observations. Past this many, a group's own is trusted.
 _TRUSTED_OBSERVATIONS = 15
 # A rate of 0 or 1 among few people keeps the variance of two events, which fades once several have been seen.
-_UNSEEN_EVENTS, _FADING_EVENTS = 2, 5
+_UNSEEN_EVENTS = 2
+_FADING_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,20 @@ class PooledNoise:
     def of(
         cls, sample: Sample, residuals: FloatArray, where: BoolArray | None = None, *, is_rate: bool = False
     ) -> "PooledNoise":
+        """From the residuals of the cells `where`."""
         residuals = residuals if where is None else np.where(where, residuals, 0.0)
         counts = sample.counts if where is None else sample.counts * where
-        scale, people = float(np.abs(residuals).max(initial=0)), float(counts.sum())
+        scale = float(np.abs(residuals).max(initial=0))
+        people = float(counts.sum())
         if not scale > 0:
             return cls(0.0, 0.0, 0.0, 1.0, 0.0, is_rate)
         variance, kurtosis = _moments(counts, residuals, scale)
-        weighted_variance, weight_spread = variance, 0.0
+        weighted_variance = variance
+        weight_spread = 0.0
         if sample.weights is not None:
             weights = sample.weights * (people / (counts @ sample.weights))
-            weighted, weight_spread = residuals * weights, math.sqrt(counts @ np.square(weights - 1) / people)
-            weighted_variance, weighted_kurtosis = _moments(counts, weighted, scale)
+            weight_spread = math.sqrt(counts @ np.square(weights - 1) / people)
+            weighted_variance, weighted_kurtosis = _moments(counts, residuals * weights, scale)
             kurtosis = max(kurtosis, weighted_kurtosis)
         covariance = 0.0
         if sample.clusters is not None:
@@ -62,6 +66,7 @@ class PooledNoise:
         The mean gives each cell's people these `shares` for each unit of weight, and has this `influence`.
         """
         masses = sample.mass * shares
+        # The variance of the mean of residuals of variance 1, if they are independent, and if a cluster's are equal.
         by_person = float(masses @ (shares if sample.weights is None else shares * sample.weights))
         by_cluster = by_person if sample.clusters is None else float(np.sum(np.bincount(sample.clusters, masses) ** 2))
         if not by_person > 0:
@@ -98,7 +103,8 @@ def group_means(
     sample: Sample, values: FloatArray, *sides: BoolArray, is_rate: bool = False
 ) -> list[tuple[Linearised, float]]:
     """Each side's mean, and the further error that the residuals of all sides imply for it."""
-    means, totals = [sample.mean(values, side) for side in sides], [sample.total(side) for side in sides]
+    means = [sample.mean(values, side) for side in sides]
+    totals = [sample.total(side) for side in sides]
     residuals = np.zeros(len(sample))
     for mean, total in zip(means, totals, strict=True):
         residuals += mean.influence * total
@@ -128,6 +134,7 @@ def mean_gaps(
     gap = sample.estimate(term, group, first - second, math.hypot(first_floor, second_floor), people=people)
     if not second.value > 0:
         return [gap, Estimate.undefined(f"{term}_percent", group, "the reference mean is not positive")]
+    # The floors pass through the ratio by the delta method.
     floor = 100 * math.hypot(first_floor, second_floor * first.value / second.value) / second.value
     return [gap, sample.estimate(f"{term}_percent", group, (first / second - 1) * 100, floor, unit=Unit.PERCENT)]
 

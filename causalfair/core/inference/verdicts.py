@@ -13,7 +13,11 @@ _ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
 
 
 class Verdict(StrEnum):
-    """What the evidence says of a criterion, worst first. Compare it with a member or a string."""
+    """What the evidence says of a criterion, worst first. Compare it with a member or a string.
+
+    `violated`: a gap is surely there, and is estimated to exceed the tolerance. `not_estimable`: the data or the graph
+    cannot answer. `inconclusive`: neither shown nor ruled out. `satisfied`: the whole interval is within the tolerance.
+    """
 
     VIOLATED = "violated"
     NOT_ESTIMABLE = "not_estimable"
@@ -56,10 +60,8 @@ def judge(
     """
     terms = list(estimates)
     level = alpha / max(sum(estimate.defined for estimate in terms), 1)
-    judgements = [
-        _judge_one(each, tolerance[each.term] if isinstance(tolerance, Mapping) else tolerance, level, nonnegative)
-        for each in terms
-    ]
+    tolerances = tolerance if isinstance(tolerance, Mapping) else {each.term: tolerance for each in terms}
+    judgements = [_judge_one(each, tolerances[each.term], level, nonnegative) for each in terms]
     by_group: dict[Label, Verdict] = {}
     for judgement in judgements:
         if (group := judgement.estimate.group) is not None:
@@ -71,12 +73,17 @@ def judge(
 def _judge_one(estimate: Estimate, tolerance: float, alpha: float, nonnegative: bool) -> Judgement:
     low, high = estimate.interval(alpha)
     allowed = tolerance * _ROUNDING
-    is_shown = low > allowed if nonnegative else (low > 0 or high < 0) and abs(estimate.value) > allowed
+    if nonnegative:
+        is_shown = low > allowed
+        is_within = high + estimate.leeway <= allowed
+    else:
+        is_shown = (low > 0 or high < 0) and abs(estimate.value) > allowed
+        is_within = low - estimate.leeway >= -allowed and high + estimate.leeway <= allowed
     if not estimate.defined or estimate.objection:
         verdict = Verdict.NOT_ESTIMABLE
     elif is_shown:
         verdict = Verdict.VIOLATED
-    elif high + estimate.leeway <= allowed and (nonnegative or low - estimate.leeway >= -allowed):
+    elif is_within:
         verdict = Verdict.SATISFIED
     else:
         verdict = Verdict.INCONCLUSIVE
@@ -93,10 +100,12 @@ def _urgency(judgement: Judgement) -> float:
 
 
 def check_flag(option: str, value: object) -> None:
+    """Refuse a switch that is neither true nor false, such as the text "no"."""
     if value not in (True, False):
         raise DataError(f"{option}={value!r} must be True or False.")
 
 
 def check_alpha(alpha: float) -> None:
+    """Refuse a level that cannot be meant, such as the confidence 0.95."""
     if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
         raise DataError(f"alpha={alpha!r} must be above 0 and at most 0.5. For 95% intervals pass 0.05.")
