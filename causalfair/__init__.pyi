@@ -17,10 +17,10 @@ from .analyses.criteria.errors import stage_bias as stage_bias
 from .analyses.criteria.funnel import Funnel as Funnel
 from .analyses.criteria.funnel import funnel as funnel
 from .analyses.criteria.groups import GroupMetrics as GroupMetrics
-from .analyses.criteria.groups import ModelComparison as ModelComparison
-from .analyses.criteria.groups import compare_models as compare_models
 from .analyses.criteria.groups import group_metrics as group_metrics
 from .analyses.criteria.impact_tables import impact_tables as impact_tables
+from .analyses.criteria.model_comparison import ModelComparison as ModelComparison
+from .analyses.criteria.model_comparison import compare_models as compare_models
 from .analyses.criteria.pay_tables import PayTables as PayTables
 from .analyses.criteria.pay_tables import pay_tables as pay_tables
 from .analyses.criteria.scores import ScoreMetrics as ScoreMetrics

@@ -9,13 +9,13 @@ import pandas as pd
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, PooledNoise, Verdict, judge, worst
+from causalfair.core.inference import Estimate, PooledNoise, Verdict, judge
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.inference.means import FEWEST_FOR_MEAN
 from causalfair.core.protocols import Label
 from causalfair.core.results import tabulate
-from causalfair.core.wording import amount, count_of, describe_gap, joined
+from causalfair.core.wording import amount, describe_gap, joined
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
@@ -24,7 +24,7 @@ from causalfair.methods.matched_means.gaps import mean_terms
 from causalfair.methods.matched_means.options import Rules
 
 _MOST_STRATA = 200  # listed and judged one by one; the people in others count against a pass
-_MOST_EXAMPLES = 1_000
+_REACH_IN_SPREADS = 2  # the gap in a number, in standard deviations, that a stratum too small to judge may hide
 
 
 @dataclass(eq=False)
@@ -47,13 +47,14 @@ class ConditionalGaps:
     def of(
         cls, table: Table, groups: Groups, values: FloatArray, given: Sequence[str], *, is_rate: bool
     ) -> "ConditionalGaps":
-        found = cls(groups, given, is_rate, 1.0 if is_rate else 2 * table.spread(values))
+        """The gaps in `values` among people who are equal on the `given` columns."""
+        found = cls(groups, given, is_rate, 1.0 if is_rate else _REACH_IN_SPREADS * table.spread(values))
         term = "conditional_selection_rate_gap" if is_rate else "conditional_mean_gap"
         lack = f"no people of the two groups share their {joined(given)}"
         for focal in groups.focal:
-            comparison = _exactly(table, groups, focal, values, given)
+            comparison = exact_strata(table, groups, focal, values, given)
             own = values[comparison.source]
-            fewest = _people(comparison, comparison.table.counts).min(axis=0)
+            fewest = people_by_stratum(comparison, comparison.table.counts).min(axis=0)
             if not fewest.any():
                 found.pooled.append(Estimate.undefined(term, comparison.label, lack))
                 continue
@@ -77,6 +78,7 @@ class ConditionalGaps:
         place[strata] = np.arange(len(strata))
         stratum = place[comparison.point]
         if self.is_rate:
+            # Each side of each stratum counts as a group: 2k is stratum k's reference side, and 2k + 1 its focal side.
             sides = np.where(stratum < 0, -1, 2 * stratum + comparison.focal)
             confusion = Confusion(table, sides, [comparison.label] * 2 * len(strata), values)
             gaps = [confusion.gap("selection_rate", 2 * index + 1, 2 * index) for index in range(len(strata))]
@@ -93,12 +95,15 @@ class ConditionalGaps:
 
         A pass needs the average, over people, of the largest gap that is possible in their stratum to be tolerable.
         """
-        alpha = findings.alpha / 2
-        deciding = overall = judge(self.pooled, tolerance=tolerance, alpha=alpha)
-        by_group = dict(overall.by_group)
-        if self.within and (strata := judge(self.within, tolerance=tolerance, alpha=alpha)).verdict == Verdict.VIOLATED:
-            by_group |= {group: own for group, own in strata.by_group.items() if own == Verdict.VIOLATED}
-            deciding = overall if overall.verdict == Verdict.VIOLATED else strata
+        alpha = findings.alpha / 2  # half for the average, and half for the strata
+        deciding = judge(self.pooled, tolerance=tolerance, alpha=alpha)
+        by_group = dict(deciding.by_group)
+        if self.within:
+            strata = judge(self.within, tolerance=tolerance, alpha=alpha)
+            if strata.verdict == Verdict.VIOLATED:
+                by_group |= {group: own for group, own in strata.by_group.items() if own == Verdict.VIOLATED}
+                if deciding.verdict != Verdict.VIOLATED:
+                    deciding = strata
         where = deciding.estimate.extra.get("where")
         among = f"where {where}" if where else f"among people with equal {joined(self.given)}"
         reason = describe_gap(
@@ -111,10 +116,11 @@ class ConditionalGaps:
         findings.state(criterion, deciding.verdict, reason, by_group)
         for group in by_group:
             if (possible := self._possible_gap(group, alpha)) > tolerance:
-                doubt = f"Within strata, gaps of {amount(possible, rate=self.is_rate)} on average are still possible."
-                findings.withhold_pass(criterion, f"{reason} {doubt}", [group])
+                caveat = f"Within strata, gaps of {amount(possible, rate=self.is_rate)} on average are still possible."
+                findings.withhold_pass(criterion, f"{reason} {caveat}", [group])
 
     def _possible_gap(self, group: Label, alpha: float) -> float:
+        """The mean, over a group's people, of the largest gap that their stratum's interval allows."""
         own = [(gap, share) for gap, share in zip(self.within, self.shares, strict=True) if gap.group == group]
         listed = sum(share * max(map(abs, gap.interval(alpha))) for gap, share in own)
         return float(listed + (1 - sum(share for _, share in own)) * self.reach)
@@ -125,59 +131,32 @@ class ConditionalGaps:
 
 def _mean_gaps_within(comparison: Comparison, values: FloatArray, stratum: IntArray) -> list[Estimate]:
     """A stratum may be too small to show its own spread, so the residuals of all strata set a floor."""
-    table, gaps = comparison.table.with_only([]), []
+    table = comparison.table.with_only([])
     masses = comparison.total(table.mass, np.ones(len(table), dtype=bool))
     means = np.bincount(comparison.point, table.mass * values) / masses
     noise = PooledNoise.of(table, values - means[comparison.point])
+    gaps = []
     for index in range(stratum.max() + 1):
         cells = np.flatnonzero(stratum == index)
-        part, is_focal = table.take(cells), comparison.focal[cells]
-        sides = [(part.mean(values[cells], side), side / part.total(side)) for side in (is_focal, ~is_focal)]
-        floor = math.hypot(*(noise.shortfall(part, shares, mean.influence) for mean, shares in sides))
-        gaps.append(part.estimate("mean_gap", comparison.label, sides[0][0] - sides[1][0], floor))
+        part = table.take(cells)
+        is_focal = comparison.focal[cells]
+        focal_mean = part.mean(values[cells], is_focal)
+        reference_mean = part.mean(values[cells], ~is_focal)
+        floor = math.hypot(
+            noise.shortfall(part, is_focal / part.total(is_focal), focal_mean.influence),
+            noise.shortfall(part, ~is_focal / part.total(~is_focal), reference_mean.influence),
+        )
+        gaps.append(part.estimate("mean_gap", comparison.label, focal_mean - reference_mean, floor))
     return gaps
 
 
-def counter_examples(
-    table: Table, groups: Groups, decision: FloatArray, given: Sequence[str], findings: Findings | None
-) -> pd.DataFrame:
-    """The strata in which people of two groups got different decisions. `findings` gets `anti_classification`."""
-    examples, by_group, shared, conflicts = [], {}, 0, 0
-    for focal in groups.focal:
-        comparison = _exactly(table, groups, focal, decision, given)
-        part, label = comparison.table, comparison.label
-        people = _people(comparison, part.counts)
-        positives = _people(comparison, part.counts * decision[comparison.source])
-        has_both = people.min(axis=0) > 0
-        mixed = np.flatnonzero(has_both & (positives.sum(axis=0) > 0) & (positives.sum(axis=0) < people.sum(axis=0)))
-        shared, conflicts = shared + int(has_both.sum()), conflicts + len(mixed)
-        if len(mixed):
-            by_group[label] = Verdict.VIOLATED
-        else:
-            by_group[label] = Verdict.SATISFIED if has_both.any() else Verdict.NOT_ESTIMABLE
-        mixed = mixed[:_MOST_EXAMPLES]
-        tallies = {"group": [label] * len(mixed)}
-        tallies |= {"focal_people": people[0, mixed], "reference_people": people[1, mixed]}
-        tallies |= {"focal_positive": positives[0, mixed], "reference_positive": positives[1, mixed]}
-        examples.append(pd.concat([pd.DataFrame(tallies), part.take(comparison.examples[mixed]).frame(given)], axis=1))
-    traits, verdict = joined(given), worst(by_group.values())
-    reasons = {
-        Verdict.VIOLATED: f"In {conflicts:,} of {count_of(shared, 'stratum', 'strata')}, people of different groups "
-        f"with equal {traits} got different decisions, so the decisions rest on more than that.",
-        Verdict.NOT_ESTIMABLE: f"A group has nobody whose {traits} someone in the reference group shares.",
-        Verdict.SATISFIED: f"People of different groups with equal {traits} always got the same decision.",
-    }
-    if findings is not None:
-        findings.state("anti_classification", verdict, reasons[verdict], by_group)
-    return pd.concat(examples, ignore_index=True)
-
-
-def _exactly(table: Table, groups: Groups, focal: int, values: FloatArray, given: Sequence[str]) -> Comparison:
+def exact_strata(table: Table, groups: Groups, focal: int, values: FloatArray, given: Sequence[str]) -> Comparison:
+    """One focal group and the reference group, in strata of equal traits. Rows with a blank value are left out."""
     known: BoolArray = ~np.isnan(values)
     return Comparison(table, groups, focal, Rules(exact=tuple(given)), known)
 
 
-def _people(comparison: Comparison, counts: FloatArray) -> FloatArray:
+def people_by_stratum(comparison: Comparison, counts: FloatArray) -> FloatArray:
     """The counts in each stratum: one row for the focal group, and one for the reference group."""
     return np.array([comparison.total(counts, side) for side in (comparison.focal, ~comparison.focal)])
 

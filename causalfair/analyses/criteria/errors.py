@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,12 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict, judge, pick_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
 from causalfair.core.keywords import Form
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import (
+    Learner,
+    Names,
+    Positive,
+    TableLike,
+)
 from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, number, rows_to_settle, sentence
 from causalfair.inputs.tables import Table, TableOptions, as_names, load_table, measure
@@ -26,7 +31,9 @@ from causalfair.inputs.tables.roles import positive_for
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-R2_TOLERANCE = 0.01
+R2_TOLERANCE = 0.01  # Cohen's small effect: a correlation of 0.1 between the error and what foretells it
+_ROUNDING = 1e-12  # errors that vary by less than this share of the values differ only by rounding
+_NAMED_DRIVER = 0.25  # a reason names a feature that matters at least this much, relative to the first
 _DRIVERS = "What drives the errors"
 _BIAS_INTO = {"indicator": "operationalisation_bias", "measured": "measurement_bias", "predicted": "prediction_bias"}
 _SCOPE = "Only these features were examined, and only the mean error is judged, not its spread: "
@@ -34,7 +41,7 @@ _SCOPE = "Only these features were examined, and only the mean error is judged, 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ErrorFairness(Result):
-    """`segment` is the rule for the worst-served rows, if held-out rows confirmed it."""
+    """What `error_fairness` returns. `segment` is the rule for the worst-served rows, if new rows confirmed it."""
 
     segment: str | None
 
@@ -70,13 +77,13 @@ def _lacks(offer: Offer) -> str:
     in_audit=InAudit(place=1, roles=_roles, lacks=_lacks, is_incidental=lambda offer: True),
 )
 def error_fairness(
-    data: Any,
+    data: TableLike,
     *,
     prediction: str,
     outcome: str,
     features: Names,
     positive: Positive = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -88,8 +95,34 @@ def error_fairness(
     is the largest, beyond chance, of any one feature or of the modelled error. `segment_gap` is how far the mean
     error of the worst-served segment lies from everyone else's. The prediction must be on the outcome's scale: a
     probability, for a binary outcome.
+
+    Parameters
+    ----------
+    prediction
+        The forecast of the outcome: a number on its scale, or its probability.
+    outcome
+        What really happened. It is taken to be measured without bias.
+    tolerance
+        The largest share of the errors' variance that the features may explain, by default 0.01.
+
+    Returns
+    -------
+    ErrorFairness
+        The verdict `error_fairness`, the features that drive the errors, and the worst-served segment.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> import numpy as np, pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"rural": rng.integers(2, size=400), "need": rng.normal(size=400)})
+    >>> data["forecast"] = data["need"] - data["rural"] + rng.normal(scale=0.5, size=400)
+    >>> result = cf.error_fairness(data, prediction="forecast", outcome="need", features="rural")
+    >>> print(result.verdicts["error_fairness"])
+    violated
     """
-    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
+    findings = Findings(alpha)
+    limit = pick_tolerance(tolerance, default=R2_TOLERANCE)
     names = _feature_names(features, [outcome])
     table = load_table(data, [names, prediction, outcome], seed=seed, **table_options)
     truth, is_binary = measure(table, outcome, positive_for(table, outcome, [prediction], positive))
@@ -105,8 +138,9 @@ def error_fairness(
     if is_binary and np.isin(score[~np.isnan(score)], (0, 1)).all():
         reason = f"Even the best yes/no predictor has errors that features foretell. Give a probability of {outcome}."
         findings.withhold("error_fairness", Verdict.NOT_ESTIMABLE, reason)
-    gap, remarks = found.estimates["segment_gap"], []
+    remarks = []
     if segment is not None:
+        gap = found.estimates["segment_gap"]
         low, high = gap.interval(alpha)
         remarks.append(
             f"Where {segment} ({gap.extra['segment_share']:.0%} of the rows), {prediction} minus {outcome} is on "
@@ -133,7 +167,7 @@ def error_fairness(
     in_audit=InAudit(place=2, on_request=True, forms=dict.fromkeys(("construct", *_BIAS_INTO), Form.COLUMN)),
 )
 def stage_bias(
-    data: Any,
+    data: TableLike,
     *,
     features: Names,
     construct: str | None = None,
@@ -141,7 +175,7 @@ def stage_bias(
     measured: str | None = None,
     predicted: str | None = None,
     positive: Positive = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -149,25 +183,59 @@ def stage_bias(
 ) -> Result:
     """The check of `error_fairness` between each two neighbouring versions of one criterion, to locate its bias.
 
-    `construct` is what matters (medical need), `indicator` what stands for it (spending), `measured` the record of
-    that, and `predicted` its forecast. Give two or more. A construct has units of its own, so the next version is
-    compared with its least-squares line on the construct; later versions share one scale.
+    Give two or more versions. A construct has units of its own, so the next version is compared with its
+    least-squares line on the construct; later versions share one scale.
+
+    Parameters
+    ----------
+    construct
+        The column with what matters, such as medical need.
+    indicator
+        The column with what stands for the construct, such as spending.
+    measured
+        The column with the record of the indicator.
+    predicted
+        The column with the forecast of that record.
+    tolerance
+        The largest share of the variance of a stage's errors that the features may explain, by default 0.01.
+
+    Returns
+    -------
+    Result
+        A verdict for each step: `operationalisation_bias`, `measurement_bias` and `prediction_bias`. Where a version
+        is left out, the names of the steps around it are joined by `_or_`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> import numpy as np, pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"rural": rng.integers(2, size=400), "need": rng.normal(size=400)})
+    >>> data["spending"] = data["need"] - data["rural"] + rng.normal(scale=0.5, size=400)
+    >>> result = cf.stage_bias(data, construct="need", indicator="spending", features="rural")
+    >>> print(result.verdicts["operationalisation_bias"])
+    violated
     """
     stages = {"construct": construct, "indicator": indicator, "measured": measured, "predicted": predicted}
     given = {stage: name for stage, name in stages.items() if name is not None}
     if len(given) < 2:
         raise DataError("Name at least two of construct=, indicator=, measured= and predicted=.")
-    findings, limit = Findings(alpha), pick_tolerance(tolerance, default=R2_TOLERANCE)
-    findings.alpha /= len(given) - 1
+    findings = Findings(alpha)
+    limit = pick_tolerance(tolerance, default=R2_TOLERANCE)
+    findings.alpha /= len(given) - 1  # the steps share it
     names = _feature_names(features, list(given.values())[:-1])
     table = load_table(data, [names, *given.values()], seed=seed, **table_options)
     versions = list(given.values())
     values = {
         stage: measure(table, name, positive_for(table, name, versions, positive))[0] for stage, name in given.items()
     }
-    estimates, details, order = [], {}, list(stages)
+    estimates = []
+    details = {}
+    order = list(stages)
     for earlier, later in pairwise(given):
-        criterion = "_or_".join(_BIAS_INTO[stage] for stage in order[order.index(earlier) + 1 : order.index(later) + 1])
+        # Where a version is left out, the bias could have entered at any step between the two.
+        steps = order[order.index(earlier) + 1 : order.index(later) + 1]
+        criterion = "_or_".join(_BIAS_INTO[stage] for stage in steps)
         before = _on_scale_of(table, values[earlier], values[later]) if earlier == "construct" else values[earlier]
         found, _ = _judge_stage(findings, criterion, table, (values[later], before), names, learner, limit, seed)
         findings.reasons[criterion] = f"From {given[earlier]} to {given[later]}: {findings.reasons[criterion]}"
@@ -196,6 +264,7 @@ def _feature_names(features: Names, truths: list[str]) -> list[str]:
 
 
 def _on_scale_of(table: Table, values: FloatArray, other: FloatArray) -> FloatArray:
+    """The least-squares line of `other` on `values`, at each row."""
     known = ~np.isnan(values + other)
     centred = values - table.mean(values, known).value
     slope = table.mean(centred * other, known) / table.mean(centred**2, known)
@@ -219,14 +288,15 @@ def _judge_stage(
     table: Table,
     versions: tuple[FloatArray, FloatArray],
     names: list[str],
-    learner: Any,
+    learner: Learner | None,
     tolerance: float,
     seed: int,
 ) -> tuple[Predictability, str | None]:
     """Judge one version minus the other. Returns the figures, and the segment if it was confirmed."""
-    error = versions[0] - versions[1]
+    later, earlier = versions
+    error = later - earlier
     known = ~np.isnan(error)
-    if known.any() and np.ptp(error[known]) <= 1e-12 * np.abs(versions[1][known]).max():
+    if known.any() and np.ptp(error[known]) <= _ROUNDING * np.abs(earlier[known]).max():
         found = Predictability.undefined("every row has the same error, so there is no variation to explain")
     else:
         found = predictability(table.take(known), error[known], names, learner, seed)
@@ -241,10 +311,10 @@ def _judge_stage(
     )
     if verdict == Verdict.NOT_ESTIMABLE:
         reason = sentence(f"the errors cannot be examined: {r2.note}")
-    elif selective := _why_selective(table, versions[0], known, names):
+    elif selective := _why_selective(table, later, known, names):
         verdict, reason = Verdict.NOT_ESTIMABLE, sentence(f"the errors cannot be judged: {selective}")
     elif verdict == Verdict.VIOLATED:
-        drivers = found.drivers[found.drivers["importance"] >= found.drivers["importance"].max() / 4]
+        drivers = found.drivers[found.drivers["importance"] >= _NAMED_DRIVER * found.drivers["importance"].max()]
         reason += f" They depend most on {joined(drivers['feature'].head(3))}."
     elif verdict == Verdict.INCONCLUSIVE and judgement.high <= tolerance:
         reason += " The rows with a blank were left out, and could raise it past that."

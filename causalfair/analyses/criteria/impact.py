@@ -16,22 +16,28 @@ from causalfair.core.protocols import Label
 from causalfair.core.wording import count_of, label_text, rows_to_settle
 from causalfair.inputs.tables import Groups, Table
 
-FOUR_FIFTHS = Fraction(4, 5)
-_SMALLEST_DENOMINATOR = Fraction(2, 100)
+FOUR_FIFTHS = Fraction(4, 5)  # of the Uniform Guidelines, 29 CFR 1607.4(D); exact, so that a ratio of just 4/5 meets it
+_LEAST_RATIO = float(FOUR_FIFTHS)  # for the limits of intervals
+_SMALLEST_SHARE = Fraction(2, 100)  # of the rows, for a denominator; Local Law 144 lets smaller groups be left out
+_LARGEST_DENOMINATOR = 10**7  # of a ratio of weights: rounding errors need larger ones
 
 
 def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
     """Each group's favourable rate over the highest among the groups that hold 2% of the rows or more."""
-    people, totals = confusion.people.sum(axis=1), confusion.mass.sum(axis=1)
-    hits = confusion.mass[:, TERMS["selection_rate"].hits].sum(axis=1)
+    people = confusion.people.sum(axis=1)
+    totals = confusion.mass.sum(axis=1)
+    positives = confusion.mass[:, TERMS["selection_rate"].hits].sum(axis=1)
+    favoured = positives if favourable else totals - positives
     present = np.flatnonzero(totals).tolist()
-    exact = {g: _fraction(hits[g] if favourable else totals[g] - hits[g], totals[g]) for g in present}
-    rates = {g: Rate(float(exact[g]), confusion.rate("selection_rate", g).size) for g in present}
-    large = [g for g in present if Fraction(int(people[g]), int(people.sum())) >= _SMALLEST_DENOMINATOR] or present
+    exact = {group: _fraction(favoured[group], totals[group]) for group in present}
+    rates = {group: Rate(float(exact[group]), confusion.rate("selection_rate", group).size) for group in present}
+    large = [group for group in present if Fraction(int(people[group]), int(people.sum())) >= _SMALLEST_SHARE]
+    large = large or present
     best = max(large, key=exact.__getitem__, default=None)
 
     @cache
-    def limits(alpha: float) -> FloatArray:
+    def rate_limits(alpha: float) -> FloatArray:
+        """One column for each group: its rate, lower limit and upper limit."""
         table = np.full((3, len(people)), np.nan)
         for group, rate in rates.items():
             table[:, group] = rate.value, *rate.interval(alpha)
@@ -40,16 +46,20 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
     def ratio_interval(group: int, alpha: float) -> tuple[float, float]:
         # The true ratio is the least over all denominators, and picking the least upper limit needs a correction.
         others = [other for other in large if other != group]
-        each = limits(alpha / max(len(large) - 1, 1))
-        most = 1.0 if group in large else math.inf
-        low = ratio_limits(tuple(limits(alpha)[:, group]), tuple(limits(alpha)[:, others]))[0].min(initial=most)
-        return float(low), float(ratio_limits(tuple(each[:, group]), tuple(each[:, others]))[1].min(initial=most))
+        plain = rate_limits(alpha)
+        corrected = rate_limits(alpha / max(len(large) - 1, 1))
+        lows, _ = ratio_limits(tuple(plain[:, group]), tuple(plain[:, others]))
+        _, highs = ratio_limits(tuple(corrected[:, group]), tuple(corrected[:, others]))
+        most = 1.0 if group in large else math.inf  # a large group is among its own denominators
+        return float(lows.min(initial=most)), float(highs.min(initial=most))
 
     estimates = []
     for group, label in enumerate(confusion.labels):
-        if best is None or group not in exact or exact[best] == 0 or len(present) < 2:
-            reason = "no large group got a favourable decision" if len(present) > 1 and group in exact else ""
-            estimates.append(Estimate.undefined("impact_ratio", label, reason or "a group has no decisions"))
+        if best is None or group not in exact or len(present) < 2:
+            estimates.append(Estimate.undefined("impact_ratio", label, "a group has no decisions"))
+            continue
+        if exact[best] == 0:
+            estimates.append(Estimate.undefined("impact_ratio", label, "no large group got a favourable decision"))
             continue
         ratio = exact[group] / exact[best]
         extra = {
@@ -67,7 +77,7 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
                 "impact_ratio",
                 label,
                 float(ratio),
-                error * (group != best),
+                0.0 if group == best else error,
                 limits=interval,
                 note=note,
                 extra=extra,
@@ -81,19 +91,28 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
 def _fraction(part: float, whole: float) -> Fraction:
     """Exact for counts. Sums of weights lose their rounding, so that 0.8 stays 0.8."""
     ratio = Fraction(part) / Fraction(whole)
-    return ratio if float(whole).is_integer() and float(part).is_integer() else ratio.limit_denominator(10**7)
+    return (
+        ratio
+        if float(whole).is_integer() and float(part).is_integer()
+        else ratio.limit_denominator(_LARGEST_DENOMINATOR)
+    )
 
 
 def unseen_shares(table: Table, groups: Groups, decision: FloatArray, favourable: bool) -> dict[Label, float]:
     """The share of each group's favourable rate that its blank decisions, and people of no known group, could undo."""
-    blank, favoured = np.isnan(decision), decision == favourable
+    blank = np.isnan(decision)
+    favoured = decision == favourable
     if not blank.any() and groups.codes.min() >= 0:
         return dict.fromkeys(groups.labels, 0.0)
-    everyone, known, hits = (np.bincount(groups.codes + 1, table.mass * own) for own in (1, ~blank, favoured))
+    # Place 0 holds the people of no known group.
+    everyone = np.bincount(groups.codes + 1, table.mass)
+    known = np.bincount(groups.codes + 1, table.mass * ~blank)
+    hits = np.bincount(groups.codes + 1, table.mass * favoured)
     with np.errstate(divide="ignore", invalid="ignore"):
-        alone = hits / known
+        seen = hits / known
+        # At worst a group's blanks are all refusals, and those of no known group belong to it if that lowers its rate.
         lowest = np.minimum(hits / everyone, (hits + hits[0]) / (everyone + known[0]))
-        return dict(zip(groups.labels, np.nan_to_num(1 - lowest / alone)[1:].tolist(), strict=True))
+        return dict(zip(groups.labels, np.nan_to_num(1 - lowest / seen)[1:].tolist(), strict=True))
 
 
 def judge_impact(findings: Findings, ratios: Sequence[Estimate], blank_shares: Mapping[Label, float]) -> None:
@@ -122,21 +141,23 @@ def _four_fifths(ratio: Estimate, low: float, high: float, blank_shares: Mapping
     """Violated if the interval lies below 0.8, and satisfied if it lies at or above it however the blanks fall."""
     if not ratio.defined:
         return Verdict.NOT_ESTIMABLE, ""
-    if high < 0.8:
+    if high < _LEAST_RATIO:
         return Verdict.VIOLATED, ""
-    if low < 0.8:
-        needed = rows_to_settle(ratio.people, (high - low) / 2, abs(ratio.value - 0.8))
+    if low < _LEAST_RATIO:
+        needed = rows_to_settle(ratio.people, (high - low) / 2, abs(ratio.value - _LEAST_RATIO))
         return Verdict.INCONCLUSIVE, f" The range includes 0.8, so the data do not settle it.{needed}"
     # At worst, this group's blanks are all refusals and another's all favourable.
     others = max((share for group, share in blank_shares.items() if group != ratio.group), default=0.0)
     highest = ratio.extra["highest_rate"]
-    if low * (1 - blank_shares[ratio.group]) * highest < 0.8 * (highest + others * (1 - highest)):
+    if low * (1 - blank_shares[ratio.group]) * highest < _LEAST_RATIO * (highest + others * (1 - highest)):
         return Verdict.INCONCLUSIVE, " Rows with a blank were left out, and could bring it below."
     return Verdict.SATISFIED, ""
 
 
 @dataclass(frozen=True)
 class _Judged:
+    """One group's verdict, with the ratio and the interval behind it."""
+
     verdict: Verdict
     ratio: Estimate
     low: float

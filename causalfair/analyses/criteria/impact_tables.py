@@ -1,6 +1,6 @@
 """The tables of a bias audit under New York City's Local Law 144."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ from causalfair.analyses.offer import outcome_as_prediction
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Unit, check_alpha, check_flag
 from causalfair.core.inference.confusion import Confusion
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import Names, Positive, TableLike
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import count_of
 from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
+
+_AROUND_HALF = (0.5 - 1e-13, 0.5 + 1e-13)  # these quantiles are the two middle values, if there are two
 
 
 @analysis(
@@ -27,7 +29,7 @@ from causalfair.inputs.tables.roles import audited_values
     reporting=Reporting(shows_details=True),
 )
 def impact_tables(
-    data: Any,
+    data: TableLike,
     *,
     protected: Names,
     prediction: str,
@@ -40,39 +42,56 @@ def impact_tables(
 ) -> Result:
     """Count, rate and impact ratio by each protected column, such as sex and race, and by all of them together.
 
-    For a score without a threshold, the rate is the share above the overall median. `details` holds the tables.
-    This is not legal advice.
+    These are the tables of a bias audit under New York City's Local Law 144. For a score without a threshold, the rate
+    is the share above the overall median. This is not legal advice.
+
+    Parameters
+    ----------
+    protected
+        The columns that hold the groups. Each gets a table, and so does their intersection.
+
+    Returns
+    -------
+    Result
+        The impact ratios, without verdicts. `details` holds the tables.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> result = cf.impact_tables(
+    ...     cf.load_dataset("berkeley"), protected="gender", prediction="admitted", counts="count"
+    ... )
+    >>> ratios = result.details["By gender"].set_index("group")["impact_ratio"]
+    >>> print(f"{ratios['Female']:.2f}")
+    0.68
     """
     check_alpha(alpha)
     check_flag("favourable", favourable)
-    names, cuts = as_names(protected), None if threshold is None else {prediction: threshold}
+    names = as_names(protected)
+    cuts = None if threshold is None else {prediction: threshold}
     table = load_table(data, [names, prediction], thresholds=cuts, seed=seed, **table_options)
     values, is_binary = audited_values(table, prediction, positive, threshold)
-    known, notes = ~np.isnan(values), list(decision_rule(prediction, threshold))
+    known = ~np.isnan(values)
+    notes = list(decision_rule(prediction, threshold))
     if not names or not known.any():
         raise DataError(f"Impact tables need protected columns, and some filled rows in column {prediction!r}.")
     if not is_binary:
-        median = float(table.quantiles(values, [0.5 - 1e-13, 0.5 + 1e-13]).mean())
+        median = float(table.quantiles(values, list(_AROUND_HALF)).mean())
         values = np.where(known, values > median if favourable else values >= median, np.nan)
         side = "above" if favourable else "below"
         notes.append(f"The rate is the share whose {prediction} is {side} the overall median, {median:.10g}.")
-    parts, details, remarks = [], {}, []
-    for columns in [*([name] for name in names), *([names] if len(names) > 1 else [])]:
-        groups, title = find_groups(table, columns), " and ".join(map(str, columns))
+    groupings = [[name] for name in names]
+    if len(names) > 1:
+        groupings.append(names)
+    parts = []
+    details = {}
+    remarks = []
+    for columns in groupings:
+        groups = find_groups(table, columns)
+        title = " and ".join(map(str, columns))
         confusion = Confusion(table, groups.codes, groups.labels, values)
         ratios = tabulate(impact_ratios(confusion, favourable), alpha)
-        rates = np.array([confusion.estimate("selection_rate", group).value for group in range(len(groups.labels))])
-        by_decision = confusion.people.reshape(-1, 3, 2).sum(axis=1).astype(int)
-        details[f"By {title}"] = pd.DataFrame(
-            {
-                "group": ratios["group"],
-                "count": by_decision.sum(axis=1),
-                "favoured": by_decision[:, int(favourable)],
-                "rate": rates if favourable else 1 - rates,
-                "impact_ratio": ratios["estimate"],
-                **ratios.filter(["ci_low", "ci_high", "below_four_fifths", "note"]),
-            }
-        )
+        details[f"By {title}"] = _impact_table(confusion, ratios, favourable)
         parts.append(ratios.assign(term=f"impact_ratio by {title}"))
         remarks.append(
             f"Unknown {' or '.join(map(str, columns))}: {count_of(table.people(groups.codes < 0), 'person', 'people')}."
@@ -87,4 +106,20 @@ def impact_tables(
         **table.provenance({f"blank {prediction}": ~known}, notes=notes),
         details=details,
         settings={"protected": names, "prediction": prediction, "threshold": threshold, "favourable": favourable},
+    )
+
+
+def _impact_table(confusion: Confusion, ratios: pd.DataFrame, favourable: bool) -> pd.DataFrame:
+    rates = np.array([confusion.estimate("selection_rate", group).value for group in range(len(confusion.labels))])
+    # A confusion table's six kinds of row are three outcomes (no, yes, unknown) by two decisions.
+    by_decision = confusion.people.reshape(-1, 3, 2).sum(axis=1).astype(int)
+    return pd.DataFrame(
+        {
+            "group": ratios["group"],
+            "count": by_decision.sum(axis=1),
+            "favoured": by_decision[:, int(favourable)],
+            "rate": rates if favourable else 1 - rates,
+            "impact_ratio": ratios["estimate"],
+            **{name: ratios[name] for name in ("ci_low", "ci_high", "below_four_fifths", "note") if name in ratios},
+        }
     )

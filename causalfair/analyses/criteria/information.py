@@ -9,12 +9,13 @@ from causalfair.core.inference import Estimate, Linearised
 from causalfair.inputs.tables import Column, Table
 
 _MOST_BINS = 8
-_SUMMARY_CELLS = 50_000
+_PEOPLE_PER_CELL = 20  # in the table of two binned columns, so that the chi-square approximation holds
+_SUMMARY_CELLS = 50_000  # enough to place the quantiles
 
 
 def binned(table: Table, column: Column) -> IntArray:
     """Quantile bins of a number, or the commonest labels and the rest. Blanks have a bin of their own."""
-    size = int(np.clip(math.sqrt(table.effective_size() / 20), 2, _MOST_BINS))
+    size = int(np.clip(math.sqrt(table.effective_size() / _PEOPLE_PER_CELL), 2, _MOST_BINS))
     known = ~column.blank
     if column.kind in ("categorical", "binary"):
         codes = np.nan_to_num(column.values, nan=len(column.levels)).astype(np.intp)
@@ -37,7 +38,9 @@ def mutual_information(table: Table, first: IntArray, second: IntArray) -> Estim
     rows, columns = joint.sum(axis=1), joint.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         pointwise = np.log(joint / np.outer(rows, columns)).ravel()
-    raw, size = table.mean(pointwise[key]), table.effective_size()
+    raw = table.mean(pointwise[key])
+    size = table.effective_size()
+    # Under independence, 2n times the information is chi-square: its mean is the chance level, its spread the floor.
     freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
     chance = freedom / (2 * size)
     excess = Linearised(max(raw.value - chance, 0.0), raw.influence)

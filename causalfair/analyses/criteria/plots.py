@@ -7,6 +7,9 @@ import pandas as pd
 
 from causalfair.core import plotting
 from causalfair.core.errors import check_choice
+from causalfair.core.protocols import (
+    Label,
+)
 from causalfair.core.wording import plain_term
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ _MOST_SERIES = 6
 
 
 def rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Every rate of a few groups, or the selection rates alone of many."""
     terms = [term for term in ("selection_rate", "tpr", "fpr", "ppv", "npv") if term in set(table["term"])]
     selection = table[table["term"] == "selection_rate"]
     if len(terms) == 1 or len(selection) > _MOST_SERIES:
@@ -60,7 +64,7 @@ def curves(table: pd.DataFrame, rate: str, score: str, ax: "Axes | None") -> "Ax
     return ax
 
 
-def _series(table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+def _series(table: pd.DataFrame) -> list[tuple[Label, pd.DataFrame]]:
     """The rows of each group, of the largest groups only if there are many."""
     parts = [(rows["group"].iloc[0], rows) for _, rows in table.groupby(table["group"].map(repr), sort=False)]
     if len(parts) > _MOST_SERIES and "count" in table:

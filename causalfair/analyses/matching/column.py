@@ -1,11 +1,10 @@
 """`match`, and the form in which an audit runs it: with a column, and covariates that a graph chooses or checks."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Literal, Unpack
 
 from causalfair.analyses.declaration import FollowUp, InAudit, Reporting, Topic, analysis
-from causalfair.analyses.matching.covariates import Audited, check_effect
+from causalfair.analyses.matching.covariates import AuditedEffect, Covariates, check_effect
 from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, lacks_covariates, use_graph_if_it_holds
 from causalfair.analyses.matching.matcher import Matching, sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
@@ -15,7 +14,19 @@ from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict, check_alpha
 from causalfair.core.keywords import Form
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import (
+    Caliper,
+    Distance,
+    Effect,
+    GraphLike,
+    GroupChoice,
+    Learner,
+    Names,
+    Positive,
+    TableLike,
+    Target,
+)
+from causalfair.core.public import public
 from causalfair.core.results import estimate_fields
 from causalfair.inputs.graph import as_graph
 from causalfair.inputs.tables import TableOptions, as_names, check_roles, column_names, find_groups, load_table
@@ -26,34 +37,51 @@ from causalfair.methods.matched_means.options import MatchOptions, Rules
 from causalfair.methods.matched_means.usage import Match, Usage
 
 
+@public
 def match(
-    data: Any,
+    data: TableLike,
     *,
     protected: Names,
     covariates: Names = (),
     exact: Names = (),
-    distance: str = "auto",
-    neighbours: int | str = "auto",
+    distance: Distance = "auto",
+    neighbours: int | Literal["auto"] = "auto",
     replace: bool = True,
     optimal: bool = False,
-    caliper: float | Mapping[str, float] | None = None,
-    target: str = "focal",
-    focal: Any = None,
-    reference: Any = None,
+    caliper: Caliper = None,
+    target: Target = "focal",
+    focal: GroupChoice = None,
+    reference: GroupChoice = None,
     id: str | None = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     seed: int = 0,
     **table_options: Unpack[TableOptions],
 ) -> Matching:
     """Match each person of the `target` group to the people of the other group with the nearest covariates.
 
-    `distance="auto"` uses exact cells where nearly everyone has one, and else the labels that both groups share and
-    a flexible propensity score. Its `neighbours="auto"` takes more in larger strata; other distances take 1. It and
-    `"propensity"` exclude people outside the other group's range. `"mahalanobis"` and `"standardized"` compare the
-    covariates themselves. Every row within the k-th distance gets an equal weight, so row order cannot matter.
-    A `caliper` is a greatest distance, in standard deviations, or a greatest difference for each column named,
-    in its own units. Without replacement the closest pairs go first, unless `optimal`.
+    The match looks at no outcome, so its balance can be inspected before any gap is estimated. A gap among the
+    matched is an effect of the group only if the covariates hold every other relevant difference.
+
+    Parameters
+    ----------
+    learner
+        A scikit-learn estimator or pipeline in place of the default models of the propensity score and the bias
+        correction. With `weights`, it must take them.
+
+    Returns
+    -------
+    Matching
+        The match, with its `pairs`, `weights` and `balance()`. Its `effect(column)` gives the gap in any column.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> applicants = cf.load_dataset("berkeley")
+    >>> matching = cf.match(applicants, protected="gender", exact="department", counts="count")
+    >>> gaps = matching.effect("admitted").tidy().set_index("term")["estimate"]
+    >>> print(f"raw {gaps['raw_gap']:.3f}, matched {gaps['gap']:.3f}")
+    raw -0.142, matched 0.001
     """
     check_alpha(alpha)
     rules = Rules(
@@ -80,12 +108,15 @@ def match(
         matches.append(Match.of(usages))
         estimates += sizes(usages)
     accounts = account(table, groups, matches, {})
+    # For a match alone, whom it describes is the finding.
+    *assumptions, whom_it_describes = accounts.pop("assumptions")
     return Matching(
         analysis="match",
         title="Matching",
         **estimate_fields(estimates, alpha),
-        remarks=accounts["assumptions"][-1:],
-        **accounts | {"assumptions": accounts["assumptions"][:-1]},
+        remarks=(whom_it_describes,),
+        assumptions=tuple(assumptions),
+        **accounts,
         settings={"protected": groups.columns, "reference": groups.reference_label, **rules.settings(), "alpha": alpha},
         _matches=matches,
         _source=Source(snapshot(data), table, id, table_options.get("counts")),
@@ -118,15 +149,15 @@ def _applies(offer: Offer) -> bool:
     reporting=Reporting(is_main=True, limit=MATCHED_LIMIT),
 )
 def matched_gap(
-    data: Any,
+    data: TableLike,
     *,
     protected: Names,
     column: str,
     covariates: Names = None,
-    graph: Any = None,
-    effect: str = "direct",
-    focal: Any = None,
-    reference: Any = None,
+    graph: GraphLike | None = None,
+    effect: Effect = "direct",
+    focal: GroupChoice = None,
+    reference: GroupChoice = None,
     positive: Positive = None,
     threshold: float | None = None,
     favourable: bool = True,
@@ -139,14 +170,14 @@ def matched_gap(
 ) -> MatchedGaps:
     """`match(...).effect(column)`, with `graph` and `effect` as in `matched_metrics`."""
     check_effect(effect, graph)
-    names, warnings, fault = as_names(covariates), list[str](), ""
+    chosen = Covariates(as_names(covariates))
     if graph is not None:
-        audited = Audited.of(as_graph(graph), protected, column, None, effect)
-        names, warnings, fault = audited.settle(covariates, options.get("exact"))
+        audited = AuditedEffect.of(as_graph(graph), protected, column, None, effect)
+        chosen = audited.covariates(covariates, options.get("exact"))
     matching = match(
         data,
         protected=protected,
-        covariates=names,
+        covariates=chosen.names,
         focal=focal,
         reference=reference,
         id=id,
@@ -159,6 +190,6 @@ def matched_gap(
     )
     findings = Findings(alpha, dict(gap.verdicts), dict(gap.reasons))
     findings.group_verdicts = {criterion: dict(own) for criterion, own in gap.group_verdicts.items()}
-    if fault:
-        findings.withhold("matched_parity", Verdict.INCONCLUSIVE, fault)
-    return replace(gap, notes=(*warnings, *gap.notes), **findings.fields())
+    if chosen.fault:
+        findings.withhold("matched_parity", Verdict.INCONCLUSIVE, chosen.fault)
+    return replace(gap, notes=(*chosen.warnings, *gap.notes), **findings.fields())

@@ -9,7 +9,7 @@ from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph, GraphPath
 from causalfair.inputs.tables import as_names
 
-_MOST_PATHS = 5_000
+_MOST_PATHS = 5_000  # each causal path is listed to tell it from the others, and their number can explode
 
 
 def check_effect(effect: str, graph: object) -> None:
@@ -19,7 +19,16 @@ def check_effect(effect: str, graph: object) -> None:
 
 
 @dataclass(frozen=True)
-class Audited:
+class Covariates:
+    """The columns to match on, warnings about them, and why they support no verdict, if they do not."""
+
+    names: Sequence[str]
+    warnings: Sequence[str] = ()
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class AuditedEffect:
     """The edge from the protected attribute to the prediction, or with `total` every causal path between them."""
 
     graph: CausalGraph
@@ -29,18 +38,23 @@ class Audited:
     total: bool
 
     @classmethod
-    def of(cls, graph: CausalGraph, protected: Names, prediction: str, outcome: str | None, effect: str) -> "Audited":
+    def of(
+        cls, graph: CausalGraph, protected: Names, prediction: str, outcome: str | None, effect: str
+    ) -> "AuditedEffect":
         return cls(graph, graph.require(protected), prediction, outcome, effect == "total")
 
-    def settle(self, covariates: Names, exact: Names) -> tuple[list[str], list[str], str]:
-        """The covariates to match on, warnings about them, and why they support no verdict, if they do not."""
+    def covariates(self, covariates: Names, exact: Names) -> Covariates:
+        """The user's covariates, or else those that the graph calls for, checked against the graph."""
         names = list(self.choose()) if covariates is None else as_names(covariates)
         warnings, fault = self.check(as_names([*names, *as_names(exact)]))
-        return names, warnings, fault and f"By the graph, this match supports no verdict. {fault}"
+        if fault:
+            fault = f"By the graph, this match supports no verdict. {fault}"
+        return Covariates(names, warnings, fault)
 
     def choose(self) -> tuple[str, ...]:
         """Covariates that, with the outcome and the selection nodes, block every path but those under audit."""
-        graph, ends = self.graph, [*self.protected, self.prediction, *filter(None, [self.outcome])]
+        graph = self.graph
+        ends = [*self.protected, self.prediction, *as_names(self.outcome)]
         barred = {*graph.require(ends), *graph.descendants(self.protected if self.total else ())}
         barred |= set(graph.descendants(self.prediction))
         # If any set is valid, so is that of all the allowed ancestors.
@@ -52,7 +66,7 @@ class Audited:
             return parents
         if (path := self.open_path(ancestors)) is None:
             return ancestors
-        held = joined([*ancestors, *filter(None, [self.outcome])]) or "nothing"
+        held = joined([*ancestors, *as_names(self.outcome)]) or "nothing"
         raise NotIdentifiedError(
             f"No covariates isolate the {'total' if self.total else 'direct'} effect of {joined(self.protected)} on "
             f"{self.prediction}: the path {path} stays open with {held} held equal. "
@@ -61,7 +75,8 @@ class Audited:
 
     def open_path(self, covariates: Sequence[str]) -> GraphPath | None:
         """A path that is not under audit and that these covariates leave open."""
-        graph, given = self.graph, [*covariates, *filter(None, [self.outcome])]
+        graph = self.graph
+        given = [*covariates, *as_names(self.outcome)]
         if not self.total:
             graph = graph.without_edges((node, self.prediction) for node in self.protected)
         causal = sum(graph.count_paths(node, self.prediction) for node in self.protected) if self.total else 0
@@ -70,6 +85,7 @@ class Audited:
                 f"The graph has {causal:,} causal paths to {self.prediction!r}, too many to check for effect='total'. "
                 "Use effect='direct', or path_effects."
             )
+        # Among one more path than there are causal ones, one must be of another kind.
         paths = graph.open_paths(self.protected, self.prediction, given, limit=causal + 1)
         return next((path for path in paths if not (self.total and path.directed)), None)
 
@@ -83,7 +99,9 @@ class Audited:
 
     def check(self, covariates: Sequence[str]) -> tuple[list[str], str]:
         """Warnings about the user's covariates, and what keeps them from supporting a verdict, if anything."""
-        graph, notes, fault = self.graph, [], ""
+        graph = self.graph
+        notes = []
+        fault = ""
         known = [name for name in covariates if name in graph]
         if strangers := [name for name in covariates if name not in graph]:
             notes.append(f"The graph lacks {joined(strangers)}, so matching on it could not be checked.")
@@ -92,15 +110,15 @@ class Audited:
             paths = joined(map(self._path_through, mediators), most=2)
             which = "is a mediator: matching on it" if len(mediators) == 1 else "are mediators: matching on them"
             notes.append(f"{joined(mediators)} {which} hides whatever runs along {paths}.")
-            fault = notes[-1] if self.total else fault
+            if self.total:
+                fault = notes[-1]
         for name in known:
             if after := next(graph.directed_paths(self.prediction, name), None):
-                notes.append(
-                    fault := f"{name} follows from the audited column ({after}), so matching on it distorts the gap."
-                )
+                fault = f"{name} follows from the audited column ({after}), so matching on it distorts the gap."
+                notes.append(fault)
         if (open_path := self.open_path(known)) is not None:
-            opened = (
-                f" Holding the collider {joined(open_path.colliders)} equal opens it." if open_path.colliders else ""
-            )
-            notes.append(fault := f"The covariates leave the path {open_path} open, which adds to the gap.{opened}")
+            fault = f"The covariates leave the path {open_path} open, which adds to the gap."
+            if open_path.colliders:
+                fault += f" Holding the collider {joined(open_path.colliders)} equal opens it."
+            notes.append(fault)
         return notes, fault

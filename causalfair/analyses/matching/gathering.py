@@ -30,7 +30,8 @@ class Gathered:
         self.estimates += estimates
         self.sensitivity_inputs += sensitivity_inputs
         self.matches.append(Match.of(sample.usages))
-        self._balances.append(balance := balance_table(sample.usages))
+        balance = balance_table(sample.usages)
+        self._balances.append(balance)
         self._unbalanced |= set(balance["column"][balance["smd_after"].abs() > BALANCED])
 
     def fields(self) -> dict[str, Any]:

@@ -15,10 +15,14 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, check_flag, column_tolerance, mean_gaps
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
-from causalfair.core.protocols import Positive
+from causalfair.core.protocols import (
+    Positive,
+    TableLike,
+)
+from causalfair.core.public import public
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import label_text, quantity_of
-from causalfair.inputs.tables import TableOptions, check_roles, find_groups, load_table
+from causalfair.inputs.tables import Table, TableOptions, check_roles, find_groups, load_table
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
@@ -40,11 +44,13 @@ class Matching(MatchedResult):
     _table_options: TableOptions
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The balance of the covariates, as `plot_balance` draws it."""
         return self.plot_balance(ax)
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
         return {"How alike matching made the groups": self.plot_balance}
 
+    @public
     def effect(
         self,
         column: str,
@@ -60,29 +66,36 @@ class Matching(MatchedResult):
 
         The bias correction removes what the remaining differences in covariates predict, by cross-fitted models.
         Rows with a blank `column` are excluded, and the others matched anew.
+
+        Parameters
+        ----------
+        column
+            The column whose gap is wanted. It must not be among those matched on.
+        alpha
+            One minus the confidence of intervals and verdicts, by default that of the match.
+
+        Returns
+        -------
+        MatchedGaps
+            The matched and the raw gap, with the verdict `matched_parity`.
         """
         rules, source = self._rules, self._source
         findings = Findings(self.settings["alpha"] if alpha is None else alpha)
         check_flag("favourable", favourable)
         check_roles(self._groups["protected"], rules.columns, [column])
-        thresholds = None if threshold is None else {column: threshold}
-        names = [self._groups["protected"], rules.columns, column]
-        table = load_table(source.data, names, thresholds=thresholds, seed=rules.seed, **self._table_options)
-        if len(table) == len(source.table) and self._table_options.get("sample") is None:
-            # The column split no cell, so the two tables can share their covariates.
-            table = table.with_only(source.table.columns.get(name, own) for name, own in table.columns.items())
-            if table.weights is None and table.clusters is None:
-                table = replace(table, counts=source.table.counts, cell_of_row=source.table.cell_of_row)
+        table = self._table_with(column, threshold)
         groups = find_groups(table, **self._groups)
         values, is_rate = audited_values(table, column, positive, threshold)
         known = ~np.isnan(values)
+        # The match stands as it was made, unless blanks or a new sample change the rows.
         reusable = known.all() and self._table_options.get("sample") is None
         raw = Confusion(table, groups.codes, groups.labels, values) if is_rate else None
         found = Gathered()
         for focal, made in zip(groups.focal, self._matches, strict=True):
             comparison = Comparison(table, groups, focal, rules, known)
             links = made.design if reusable else design(comparison)
-            own, everyone = values[comparison.source], np.ones(len(comparison.table), dtype=bool)
+            own = values[comparison.source]
+            everyone = np.ones(len(comparison.table), dtype=bool)
             sample = MatchedSample(comparison, links, own, binary=is_rate, corrected=bias_correction)
             means = sample.means(everyone)
             terms = mean_terms(sample, means, ("gap", "mean", "reference_mean"), "nobody was matched")
@@ -126,8 +139,23 @@ class Matching(MatchedResult):
             _values=values,
         )
 
+    def _table_with(self, column: str, threshold: float | None) -> Table:
+        """The matched table, read again with one more column."""
+        matched = self._source.table
+        thresholds = None if threshold is None else {column: threshold}
+        names = [self._groups["protected"], self._rules.columns, column]
+        table = load_table(
+            self._source.data, names, thresholds=thresholds, seed=self._rules.seed, **self._table_options
+        )
+        if len(table) == len(matched) and self._table_options.get("sample") is None:
+            # The column split no cell, so the two tables can share their covariates in memory.
+            table = table.with_only(matched.columns.get(name, own) for name, own in table.columns.items())
+            if table.weights is None and table.clusters is None:
+                table = replace(table, counts=matched.counts, cell_of_row=matched.cell_of_row)
+        return table
 
-def snapshot(data: Any) -> Any:
+
+def snapshot(data: TableLike) -> TableLike:
     """The table as it is now, so that pairs still name the right rows after the user has sorted or edited it."""
     # Before pandas 3, a shallow copy shares later edits.
     return data.copy(deep=int(pd.__version__.partition(".")[0]) < 3) if isinstance(data, pd.DataFrame) else data
@@ -135,11 +163,13 @@ def snapshot(data: Any) -> Any:
 
 def sizes(usages: list[Usage]) -> list[Estimate]:
     """How many were matched, and how many independent people each side is worth."""
-    comparison, weights = usages[0].comparison, match_weights(usages)
+    comparison = usages[0].comparison
+    weights = match_weights(usages)
     table, label = comparison.table, comparison.label
     terms = [Estimate.exact("matched_rows", label, float(sum(usage.sample.counts @ usage.kept for usage in usages)))]
     for side, cells in (("focal", comparison.focal), ("reference", ~comparison.focal)):
         mass = table.mass * weights * cells
+        # Kish's effective sample size.
         size = float(mass.sum() ** 2 / (mass @ (mass / table.counts))) if mass.any() else 0.0
         terms.append(Estimate.exact(f"effective_size_{side}", label, size))
     return terms

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.limits import MAX_PAIRS
+from causalfair.core.protocols import (
+    TableLike,
+)
 from causalfair.inputs.tables import Table, select_columns
 from causalfair.inputs.tables.encoding import as_numbers
 from causalfair.methods.matched_means.comparison import Comparison
@@ -20,7 +23,7 @@ from causalfair.methods.matched_means.usage import Usage
 class Source:
     """The user's table, with the column that names its rows and the one that counts them."""
 
-    data: Any
+    data: TableLike
     table: Table
     id: str | None
     counts: str | None
@@ -45,13 +48,15 @@ class Source:
         weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
         return weights.take(self.table.cell_of_row) * people
 
-    def names(self, rows: IntArray) -> Any:
+    def names(self, rows: IntArray) -> IntArray | ExtensionArray:
+        """The rows' ids, or else their positions."""
         return rows if self.id is None else self._ids.take(rows)
 
     @cached_property
-    def _ids(self) -> Any:
+    def _ids(self) -> ExtensionArray:
         assert self.id is not None
-        return self._column(self.id).array
+        ids: ExtensionArray = self._column(self.id).array
+        return ids
 
     def _column(self, name: str) -> pd.Series:
         return select_columns(self.data, [name])[name]
@@ -59,6 +64,7 @@ class Source:
 
 def _rows_by_site(cells: IntArray, usage: Usage, chosen: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
     """The rows of the chosen cells in the order of their sites, with each site's start and number of rows."""
+    # The appended False serves the rows outside the match, whose cell is -1.
     rows = np.flatnonzero(np.append(chosen > 0, False)[cells])
     site = usage.site[cells[rows]]
     sizes = np.bincount(site, minlength=usage.links.sites)
@@ -67,7 +73,8 @@ def _rows_by_site(cells: IntArray, usage: Usage, chosen: FloatArray) -> tuple[In
 
 def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
     """Every pair of rows. The weights of each matched row of the described group add up to 1."""
-    links, cells = usage.links, source.entries(usage)
+    links = usage.links
+    cells = source.entries(usage)
     queries, query_start, query_rows = _rows_by_site(cells, usage, usage.kept)
     donors, donor_start, donor_rows = _rows_by_site(cells, usage, usage.uses)
     sizes = query_rows[links.query] * donor_rows[links.donor]
@@ -76,9 +83,12 @@ def all_pairs(source: Source, usage: Usage) -> pd.DataFrame:
             f"With all its ties this match has {sizes.sum():,} pairs, and at most {MAX_PAIRS:,} are listed. "
             "Use .weights, or .review() for one pair a row."
         )
+    # A link between two sites stands for every pair of their rows, numbered as in a grid of queries by donors.
     link = np.repeat(np.arange(len(sizes)), sizes)
-    across, down = np.divmod(np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link], donor_rows[links.donor][link])
-    query, donor = queries[query_start[links.query][link] + across], donors[donor_start[links.donor][link] + down]
+    first_pair = np.cumsum(sizes) - sizes
+    nth_query, nth_donor = np.divmod(np.arange(len(link)) - first_pair[link], donor_rows[links.donor][link])
+    query = queries[query_start[links.query][link] + nth_query]
+    donor = donors[donor_start[links.donor][link] + nth_donor]
     weight = (links.shares() / usage.donor_mass[links.donor])[link] * source.mass()[donor]
     if not usage.comparison.rules.replace:
         weight *= usage.kept[cells[query]]

@@ -22,6 +22,7 @@ _AFTER: dict[str, Any] = {"color": plotting.BLUE, "marker": "s"}
 
 
 def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
+    """Each gap before and after matching."""
     keyed = table.set_index(pd.MultiIndex.from_arrays([table["term"], table["group"].map(repr)]))
     matched = keyed[keyed["term"].str.endswith("gap") & ~keyed["term"].str.startswith("raw_")].head(_MOST_ROWS)
     raw = keyed.reindex([(f"raw_{term}", group) for term, group in matched.index])
@@ -33,6 +34,7 @@ def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "A
 
 
 def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
+    """A love plot: the standardised differences before and after matching, the largest first."""
     shown = balance.sort_values("smd_before", key=lambda gap: -gap.abs(), kind="stable").head(_MOST_ROWS)
     ax = plotting.axes(ax, 1.4 + 0.24 * len(shown))
     ax.axvspan(-BALANCED, BALANCED, color=plotting.GREY, alpha=0.12, linewidth=0)
@@ -46,8 +48,10 @@ def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
 
 
 def overlap(comparison: Comparison, weights: FloatArray, reference: Label, ax: "Axes | None") -> "Axes":
+    """Histograms of the propensity score in each group, and among the matches."""
     ax = plotting.axes(ax)
-    chance, mass = special.expit(comparison.flexible_logit)[comparison.point], comparison.table.mass
+    chance = special.expit(comparison.flexible_logit)[comparison.point]
+    mass = comparison.table.mass
     for label, shares, colour, line in (
         (plotting.literal(comparison.label), mass * comparison.focal, plotting.RED, "-"),
         (plotting.literal(reference), mass * ~comparison.focal, plotting.GREY, ":"),
@@ -64,7 +68,7 @@ def sweep(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     ax = plotting.axes(ax)
     shown = table[table["measure"].isin(["tpr_gap", "fpr_gap", "selection_rate_gap"])]
     for index, ((measure, group), rows) in enumerate(shown.groupby(["measure", "group"], sort=False)):
-        label = f"{plain_term(measure)}: {plotting.literal(group)}"
+        label = f"{plain_term(str(measure))}: {plotting.literal(group)}"
         look = plotting.style(index)
         ax.plot(rows["threshold"], rows["estimate"], label=label, **look)
         ax.fill_between(

@@ -58,7 +58,8 @@ class MatchedResult(Result):
     @property
     def weights(self) -> "pd.Series | pd.DataFrame":
         """Each row's weight in the matched sample; 0 if unused. With several focal groups, one column each."""
-        source, columns = self._source, {}
+        source = self._source
+        columns = {}
         for usages in map(Match.usages, self._matches):
             comparison = usages[0].comparison
             columns[label_text(comparison.label)] = source.by_row(comparison, match_weights(usages)) * source.mass()
@@ -101,6 +102,7 @@ class MatchedGaps(MatchedResult):
     _values: FloatArray
 
     def headline(self) -> pd.DataFrame:
+        """The matched and the raw gaps."""
         return self._table[self._table["term"].str.contains("gap")].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -109,7 +111,9 @@ class MatchedGaps(MatchedResult):
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
         figures: dict[str, Callable[[Axes], Axes]] = {"Gaps before and after matching": self.plot}
-        return figures | ({"How alike matching made the groups": self.plot_balance} if len(self.balance()) else {})
+        if len(self.balance()):
+            figures["How alike matching made the groups"] = self.plot_balance
+        return figures
 
     def sensitivity(self) -> Result:
         """How strong an unmeasured covariate would have to be to explain each gap away."""
@@ -136,17 +140,22 @@ def account(
 ) -> dict[str, Any]:
     """The rows, columns, notes and assumptions of a matched result."""
     rows = table.rows({**groups.unused(), **blanks})
-    excluded, notes, described = dict(rows.excluded), list(warnings), []
+    excluded = dict(rows.excluded)
+    notes = list(warnings)
+    described = []
     reference = label_text(groups.reference_label)
     for comparison, links in ((match.comparison, links) for match in matches for links in match.design):
-        own, other = (label_text(comparison.label), reference)[:: 1 if links.focal_queries else -1]
+        focal = label_text(comparison.label)
+        own, other = (focal, reference) if links.focal_queries else (reference, focal)
         # The reference group serves every comparison, so with several none of it is wholly excluded.
         if links.focal_queries or len(matches) == 1:
             for reason, count in links.dropped.items():
                 excluded[reason] = excluded.get(reason, 0) + count
-        people, kept = links.people, links.people - sum(links.dropped.values())
-        whom = f"all {people:,} rows of {own}" if kept == people else f"the {kept:,} of {people:,} rows of {own}"
-        described.append(whom if kept == people else f"{whom} that have a match among {other}")
+        kept = links.people - sum(links.dropped.values())
+        if kept == links.people:
+            described.append(f"all {kept:,} rows of {own}")
+        else:
+            described.append(f"the {kept:,} of {links.people:,} rows of {own} that have a match among {other}")
         if links.short:
             notes.append(
                 f"{count_of(links.short, f'{own} row')} had fewer than the {comparison.rules.neighbours} neighbours "

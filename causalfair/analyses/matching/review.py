@@ -19,13 +19,17 @@ _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly, so tied rows 
 
 def review_pairs(source: Source, comparison: Comparison, values: FloatArray) -> pd.DataFrame:
     """Each focal row with its nearest reference row. `values` run over the whole table."""
-    table, values = comparison.table, values[comparison.source]
-    numbers, labels = _standardised_numbers(comparison), label_columns(comparison)
+    values = values[comparison.source]
+    numbers = _standardised_numbers(comparison)
+    labels = label_columns(comparison)
     query_point, donor_point = _nearest_points(comparison, numbers, list(labels.values()))
-    cell_of_row = source.by_row(comparison, np.arange(1, len(table) + 1, dtype=np.int32)) - 1
+
+    # From points, which are distinct values of the covariates, back to rows. A row outside the comparison has cell -1.
+    cell_of_row = source.by_row(comparison, np.arange(1, len(comparison.table) + 1, dtype=np.int32)) - 1
     rows = np.flatnonzero(cell_of_row >= 0)
     rows = rows[np.argsort(cell_of_row[rows], kind="stable")]
-    point, is_focal = comparison.point[cell_of_row[rows]], comparison.focal[cell_of_row[rows]]
+    point = comparison.point[cell_of_row[rows]]
+    is_focal = comparison.focal[cell_of_row[rows]]
     paired = is_focal & np.isin(point, query_point)
     focal = rows[paired]
     chosen = donor_point[_in_turn(query_point, point[paired])]
@@ -60,7 +64,8 @@ def adverse_first(pairs: pd.DataFrame, *, favourable: bool) -> pd.DataFrame:
 
 def _standardised_numbers(comparison: Comparison) -> FloatArray:
     """At each point, the numeric covariates over their standard deviations in both groups. A blank is the mean."""
-    table, columns = comparison.table, [np.zeros((len(comparison.examples), 0))]
+    table = comparison.table
+    columns = [np.zeros((len(comparison.examples), 0))]
     for column in (table[name] for name in comparison.rules.covariates):
         if not column.levels and (spread := table.spread(column.values)) > 0:
             centred = column.values[comparison.examples] - table.mean(column.values, ~column.blank).value
@@ -70,9 +75,11 @@ def _standardised_numbers(comparison: Comparison) -> FloatArray:
 
 def _nearest_points(comparison: Comparison, numbers: FloatArray, labels: list[FloatArray]) -> tuple[IntArray, IntArray]:
     """Each focal point with each of its equally near reference points."""
-    counts, (stratum, box) = comparison.table.counts, constraints(comparison)
-    queries, donors = comparison.total(counts, comparison.focal), comparison.total(counts, ~comparison.focal)
-    space, links = Space(numbers, stratum, box, np.inf), [(stratum[:0], stratum[:0])]
+    stratum, box = constraints(comparison)
+    queries = comparison.total(comparison.table.counts, comparison.focal)
+    donors = comparison.total(comparison.table.counts, ~comparison.focal)
+    space = Space(numbers, stratum, box, np.inf)
+    links = [(stratum[:0], stratum[:0])]  # an empty start, in case there is no tier
     for tier in tiers(stratum, labels, queries, donors, precise=False):
         # Where a combination of labels is not shared, as many of the remaining ones as possible still are.
         indicators = [
