@@ -1,8 +1,9 @@
 """What all plots share. matplotlib is imported only when something is drawn."""
 
 import io
+import math
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from causalfair.core.escaping import WITHHELD, printable
@@ -64,10 +65,15 @@ def style(index: int) -> dict[str, Any]:
 
 
 def intervals(ax: "Axes", table: "pd.DataFrame", positions: "ArrayLike", **look: Any) -> None:
-    """Draw rows of a tidy table as points on horizontal intervals."""
+    """Draw rows of a tidy table as points on horizontal intervals. A bounded term is a bar between its bounds."""
     look = style(0) | look
     ax.hlines(positions, table["ci_low"], table["ci_high"], color=look["color"], linewidth=1.6)
     ax.plot(table["estimate"], positions, linestyle="none", **look)
+    if "bound_low" in table:
+        ax.hlines(positions, table["bound_low"], table["bound_high"], color=look["color"], linewidth=7, alpha=0.45)
+        for end in ("bound_low", "bound_high"):
+            # The ticks show bounds that meet, which leave no bar.
+            ax.plot(table[end], positions, linestyle="none", color=look["color"], marker="|", markersize=9)
 
 
 def row_labels(ax: "Axes", names: Iterable[Label], groups: Collection[Label]) -> None:
@@ -118,12 +124,20 @@ def forest(
     intervals(ax, table, [row + offset for row in range(len(table))], **look)
     if null is not None:
         ax.axvline(null, color=GREY, linewidth=0.8)
-    marks = table["estimate"].isna().map({True: " (not estimable)", False: ""})
-    if "note" in table:
-        marks = marks.mask(table["note"] == WITHHELD, f" ({WITHHELD})")
-    row_labels(ax, [plain_term(term) + mark for term, mark in zip(table["term"], marks, strict=True)], table["group"])
-    ax.set_xlabel("Estimate and interval")
+    names = [plain_term(row["term"]) + _why_blank(row) for row in table.to_dict("records")]
+    row_labels(ax, names, table["group"])
+    ax.set_xlabel("Estimate or bounds, and interval" if "bound_low" in table else "Estimate and interval")
     return ax
+
+
+def _why_blank(row: Mapping[Hashable, Any]) -> str:
+    """What follows the label of a row that has nothing to draw."""
+    if row.get("note") == WITHHELD:
+        return f" ({WITHHELD})"
+    width = row.get("bound_high", math.nan) - row.get("bound_low", math.nan)
+    if math.isinf(width):
+        return " (unbounded)"
+    return " (not estimable)" if math.isnan(width) and math.isnan(row["estimate"]) else ""
 
 
 def image(draw: Callable[["Axes"], object], kind: str = "svg") -> bytes:

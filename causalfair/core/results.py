@@ -12,7 +12,7 @@ import pandas as pd
 
 from causalfair.core import plotting
 from causalfair.core.escaping import printable
-from causalfair.core.inference import Estimate, Unit, Verdict
+from causalfair.core.inference import BoundedEstimate, Estimate, Unit, Verdict
 from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text, number
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TIDY_COLUMNS = ["term", "group", "estimate", "std_error", "ci_low", "ci_high", "p_value"]
+BOUND_COLUMNS = ["bound_low", "bound_high"]
 SHOWN_ROWS = 24  # of a printed or drawn table, so that it fits a screen
 
 Key = TypeVar("Key")
@@ -67,11 +68,11 @@ class Rows:
 
 
 def tabulate(estimates: Iterable[Estimate], alpha: float) -> pd.DataFrame:
-    """The tidy table of some estimates, with pointwise intervals."""
+    """The tidy table of some estimates, with pointwise intervals. It has bounds only if some term is bounded."""
     terms = list(estimates)
     numbers = [(term.value, term.std_error, *term.interval(alpha), term.p_value) for term in terms]
     own_names = dict.fromkeys(name for term in terms for name in term.extra)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "term": [term.term for term in terms],
             "group": pd.Series([term.group for term in terms], dtype=object),
@@ -80,6 +81,15 @@ def tabulate(estimates: Iterable[Estimate], alpha: float) -> pd.DataFrame:
             "note": [term.note for term in terms],
         }
     )
+    ends = {row: term for row, term in enumerate(terms) if isinstance(term, BoundedEstimate)}
+    if ends:
+        table.loc[list(ends), "estimate"] = math.nan
+        after = len(TIDY_COLUMNS)
+        table.insert(after, "bound_low", pd.Series({row: term.lower.value for row, term in ends.items()}, dtype=float))
+        table.insert(
+            after + 1, "bound_high", pd.Series({row: term.upper.value for row, term in ends.items()}, dtype=float)
+        )
+    return table
 
 
 def estimate_fields(estimates: Iterable[Estimate], alpha: float) -> dict[str, Any]:
@@ -127,7 +137,11 @@ class Result:
         return tuple(dict.fromkeys([*self.reasons.values(), *self.remarks]))
 
     def tidy(self) -> pd.DataFrame:
-        """One row a term and group, with pointwise intervals. An undefined value is NaN, with a `note`."""
+        """One row a term and group, with pointwise intervals. An undefined value is NaN, with a `note`.
+
+        A term that is only bounded has `bound_low` and `bound_high` in place of an `estimate`, and an interval that
+        covers the true value wherever it lies between them.
+        """
         return self._table.copy()
 
     def headline(self) -> pd.DataFrame:
@@ -194,8 +208,16 @@ class Result:
     def _shown(self) -> tuple[pd.DataFrame, int]:
         """The table to print, as text, and the number of rows that it leaves out."""
         shown = self.headline().head(SHOWN_ROWS)
-        names = [name for name in ("term", "group", "estimate", "ci_low", "ci_high") if shown[name].notna().any()]
-        return shown[names].map(cell_text), len(self._table) - len(shown)
+        wanted = ("term", "group", "estimate", *BOUND_COLUMNS, "ci_low", "ci_high")
+        names = [name for name in wanted if name in shown and shown[name].notna().any()]
+        text = shown[names].map(cell_text)
+        if "bound_low" in text:
+            # A row has an estimate or bounds, and lacks nothing for want of the other.
+            is_bounded = shown["bound_low"].notna()
+            text.loc[~is_bounded, BOUND_COLUMNS] = ""
+            if "estimate" in text:
+                text.loc[is_bounded, "estimate"] = ""
+        return text, len(self._table) - len(shown)
 
     def __str__(self) -> str:
         shown, hidden = self._shown()

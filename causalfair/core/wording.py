@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from causalfair.core.inference import Estimate, Judgement, Verdict
+from causalfair.core.inference import BoundedEstimate, Estimate, Judgement, Verdict
 from causalfair.core.protocols import Label
 
 _RARE = 0.1  # a rate under which a gap in points sounds smaller than it is, so its ratio is given too
 _REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room
 _CLEAR_OF_TOLERANCE = 1.43  # a gap this many tolerances wide passes the tolerance as surely as it shows at all
+_POINTS = " percentage points"
 _PLAIN_WORDS = {
     "tpr": "true positive rate",
     "fpr": "false positive rate",
@@ -66,7 +67,7 @@ def _decimals(rate: float) -> int:
 
 def amount(value: float, *, rate: bool) -> str:
     """The size of a gap: percentage points for a rate, else the column's own units."""
-    return f"{100 * abs(value):.{_decimals(value)}f} percentage points" if rate else number(abs(value))
+    return f"{100 * abs(value):.{_decimals(value)}f}{_POINTS}" if rate else number(abs(value))
 
 
 def span(low: float, high: float, *, rate: bool) -> str:
@@ -100,8 +101,13 @@ def describe_gap(
         limit = amount(judgement.tolerance, rate=rate)
         passed = sentence(f"{what} differs between {focal} and {other} by no more than {limit} ({plausible})")
         return f"{passed} The gap is real but small." if low > 0 or high < 0 else passed
-    direction = "higher" if estimate.value > 0 else "lower"
-    gap = f"{what} is {amount(estimate.value, rate=rate)} {direction} for {focal} than for {other} ({plausible})"
+    if isinstance(estimate, BoundedEstimate):
+        gap = _bounded_gap(estimate, what, other, rate)
+        if math.isfinite(high - low):
+            gap += f" ({plausible})"
+    else:
+        direction = "higher" if estimate.value > 0 else "lower"
+        gap = f"{what} is {amount(estimate.value, rate=rate)} {direction} for {focal} than for {other} ({plausible})"
     if rate and _is_rare(estimate):
         gap += f", which is {estimate.extra['ratio']:.2g} times the rate"
     if judgement.verdict == Verdict.INCONCLUSIVE:
@@ -110,6 +116,22 @@ def describe_gap(
         return sentence(gap)
     loser = other if (estimate.value > 0) == higher_is_better else focal
     return f"{sentence(gap)} On this measure the {loser} group is worse off."
+
+
+def _bounded_gap(gap: BoundedEstimate, what: str, reference: str, rate: bool) -> str:
+    """The two bounds in words. Where they agree on the direction, the one nearer zero comes first."""
+    low, high = gap.lower.value, gap.upper.value
+    groups = f"for {label_text(gap.group)} than for {reference}"
+    direction = "higher" if gap.value > 0 else "lower"
+    if math.isinf(high - low):
+        if gap.value == 0:
+            return f"{what} could be higher or lower {groups}, and nothing limits the gap"
+        return f"{what} is at least {amount(gap.value, rate=rate)} {direction} {groups}"
+    if low < 0 < high:
+        return f"{what} is between {amount(low, rate=rate)} lower and {amount(high, rate=rate)} higher {groups}"
+    nearer, further = (amount(end, rate=rate) for end in sorted((low, high), key=abs))
+    size = further if nearer == further else f"{nearer.removesuffix(_POINTS)} to {further}"
+    return f"{what} is {size} {'higher' if high > 0 else 'lower'} {groups}"
 
 
 def _is_rare(gap: Estimate) -> bool:
@@ -133,6 +155,12 @@ def _what_is_open(judgement: Judgement, rate: bool) -> str:
 def rows_needed(judgement: Judgement) -> str:
     """A further sentence on how many rows would settle an inconclusive verdict; empty if that is not known."""
     estimate, tolerance = judgement.estimate, judgement.tolerance
+    if isinstance(estimate, BoundedEstimate):
+        # More rows shorten the interval down to the bounds, and no further.
+        furthest = max(abs(estimate.lower.value), abs(estimate.upper.value))
+        if abs(estimate.value) <= tolerance < furthest:
+            return " If the bounds are as estimated, more rows like these would not settle it."
+        return ""
     reach = (judgement.high - judgement.low) / 2
     size = abs(estimate.value)
     spare = tolerance - estimate.leeway  # what is left of the tolerance once blanks are allowed for

@@ -1,5 +1,6 @@
 """From influence values and counts to intervals, and from intervals to verdicts."""
 
+from causalfair.core.inference.bounds import BoundedEstimate
 from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.inference.means import PooledNoise, mean_gaps
@@ -8,6 +9,7 @@ from causalfair.core.inference.tolerances import column_tolerance, number_tolera
 from causalfair.core.inference.verdicts import Judgement, Verdict, check_alpha, check_flag, judge, worst
 
 __all__ = [
+    "BoundedEstimate",
     "Estimate",
     "Judgement",
     "Linearised",

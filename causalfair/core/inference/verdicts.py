@@ -56,7 +56,8 @@ def judge(
     """Judge one or more estimates that should all be zero, on Bonferroni's joint intervals.
 
     `tolerance` is one for all, or one for each term. `nonnegative` is for terms that noise alone makes positive:
-    their lower limit must pass the tolerance.
+    their lower limit must pass the tolerance. A bounded term's value is its bound nearer to zero, so it is violated
+    only if all that lies between its bounds is.
     """
     terms = list(estimates)
     level = alpha / max(sum(estimate.defined for estimate in terms), 1)
