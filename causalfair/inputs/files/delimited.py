@@ -20,12 +20,15 @@ from causalfair.inputs.files.margins import MARGIN_ROWS, column_titles, find_foo
 from causalfair.inputs.files.options import FileOptions
 
 BATCH_BYTES = 8 << 20  # large enough that Python's share of the work on a batch is small
+_PIECE_BYTES_A_COLUMN = 64 << 10
+_LEAST_PIECE_BYTES = 1 << 20
 _END_BYTES = 1 << 20  # how much of either end is looked at
 
 
 class Block(NamedTuple):
     start: int
     text: memoryview
+    has_quotes: bool
 
 
 class DelimitedFile:
@@ -80,12 +83,13 @@ class DelimitedFile:
                 raise DataError(f"A quote in its line {line} is never closed, or that row is several megabytes long.")
             if not text.isascii():
                 text[:end].decode()  # refuses what is not UTF-8
-            yield Block(start, memoryview(text)[:end])
+            yield Block(start, memoryview(text)[:end], b'"' in text)
             start += end
 
-    def parse(self, block: Block) -> pa.Table:
+    def parse(self, block: Block) -> list[pa.Array]:
         """Every column as text, without empty rows and repeats of the header."""
-        misfits, safe_names = [], [f"c{place}" for place in range(len(self.names))]
+        misfits = []
+        safe_names = [str(place) for place in range(len(self.names))]
 
         def judge_misfit(row: Any) -> str:
             if not row.text.strip(f" \t\u00a0{self.delimiter}"):
@@ -96,11 +100,11 @@ class DelimitedFile:
         try:
             table = arrow_csv.read_csv(
                 pa.py_buffer(block.text),
-                arrow_csv.ReadOptions(column_names=safe_names, use_threads=False, block_size=len(block.text) + 1),
+                arrow_csv.ReadOptions(column_names=safe_names, use_threads=False, block_size=self._piece_bytes(block)),
                 # Empty lines count, so that rows are numbered as the user sees them.
                 arrow_csv.ParseOptions(
                     delimiter=self.delimiter,
-                    newlines_in_values=True,
+                    newlines_in_values=block.has_quotes,
                     ignore_empty_lines=False,
                     invalid_row_handler=judge_misfit,
                 ),
@@ -120,7 +124,15 @@ class DelimitedFile:
                 "delimiter=, skip_rows= or skip_footer= if it is no row of the table."
             ) from error
         filled = _without_rows(table, map(_is_blank, table.columns))
-        return _without_rows(filled, map(pc.equal, filled.columns, self.names))
+        columns = _without_rows(filled, map(pc.equal, filled.columns, self.names)).columns
+        # `combine_chunks` would copy even a single chunk.
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in columns]
+
+    def _piece_bytes(self, block: Block) -> int:
+        """Arrow is quicker on pieces that stay in the processor's cache, but may cut a quoted line end in two."""
+        if block.has_quotes:
+            return len(block.text) + 1
+        return max(_LEAST_PIECE_BYTES, _PIECE_BYTES_A_COLUMN * len(self.names))
 
     def _lines_before(self, place: int) -> int:
         with pa.OSFile(str(self._file)) as source:
@@ -149,7 +161,7 @@ def _is_quoted(rows: bytes, place: int, delimiter: str) -> bool:
 
 
 @cache
-def _sniffer() -> Any:
+def _sniffer() -> duckdb.DuckDBPyConnection:
     """Starting DuckDB takes far longer than its sniffing."""
     return duckdb.connect(config={"threads": 1})
 

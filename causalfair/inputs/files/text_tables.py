@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from causalfair.inputs.files.cell_types import Scan, Survey
+from causalfair.inputs.files.cell_types import Survey, scan
 from causalfair.inputs.files.delimited import Block, DelimitedFile
 from causalfair.inputs.files.margins import is_unused
 from causalfair.inputs.files.options import FileOptions
@@ -23,20 +23,20 @@ def typed_batches(
     """The columns at these places, typed by all their cells. A file that fits in `room` bytes is read only once."""
 
     def texts(block: Block) -> dict[int, pa.Array]:
-        table = file.parse(block)
-        return {place: _whole(table.column(place)) for place in places}
+        columns = file.parse(block)
+        return {place: columns[place] for place in places}
 
-    def scans(block: Block) -> dict[int, Scan]:
-        return {place: Scan(text) for place, text in texts(block).items()}
+    def scans(block: Block) -> dict[int, tuple[pa.Array, pa.Array]]:
+        return {place: (text, scan(text)) for place, text in texts(block).items()}
 
     @cache
     def others() -> list[Survey]:
-        return list(map(Survey.of, file.names, map(_whole, file.parse(next(file.blocks())).columns)))
+        return list(map(Survey.of, file.names, file.parse(next(file.blocks()))))
 
     surveys = {place: Survey(file.names[place]) for place in places}
     kept: list[dict[int, pa.Array]] = []
     for part in _in_parallel(scans, file.blocks()):
-        kept.append({place: survey.add(part[place]) for place, survey in surveys.items()})
+        kept.append({place: survey.add(*part[place]) for place, survey in surveys.items()})
         room -= sum(column.get_total_buffer_size() for column in kept[-1].values())
         if room < 0:
             kept.clear()
@@ -56,11 +56,6 @@ def typed_batches(
     return pa.RecordBatchReader.from_batches(schema, (pa.record_batch(columns, schema=schema) for columns in typed))
 
 
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    """`combine_chunks` would copy even a single chunk."""
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def _in_parallel(work: Callable[[Block], Part], blocks: Iterable[Block]) -> Iterator[Part]:
     """As `Executor.map`, which would read every block at once. Arrow frees Python while it works."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
@@ -68,7 +63,7 @@ def _in_parallel(work: Callable[[Block], Part], blocks: Iterable[Block]) -> Iter
     with ThreadPoolExecutor(threads) as pool:
         for block in blocks:
             pending.append(pool.submit(work, block))
-            if len(pending) > 2 * threads:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
