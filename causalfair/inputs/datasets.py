@@ -1,14 +1,16 @@
 """The bundled data sets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 from causalfair.core.errors import DataError, suggestion
+from causalfair.core.public import public
 
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES = ("adult", "berkeley", "compas", "german_credit", "law_school")
+DatasetName = Literal["adult", "berkeley", "compas", "german_credit", "law_school"]
+NAMES: tuple[str, ...] = get_args(DatasetName)
 
 
 def dataset_folder(name: str) -> Path:
@@ -20,8 +22,26 @@ def dataset_folder(name: str) -> Path:
     return (package / "bundled" if (package / "bundled").is_dir() else package.parent / "datasets") / name
 
 
-def load_dataset(name: str) -> "pd.DataFrame":
-    """One of `adult`, `berkeley`, `compas`, `german_credit` and `law_school`. Read its card before relying on it."""
+@public
+def load_dataset(name: DatasetName) -> "pd.DataFrame":
+    """A bundled data set. Read its card, the README.md in its folder, before relying on it.
+
+    Parameters
+    ----------
+    name
+        Which data set.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table, as its card describes it.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> sorted(set(cf.load_dataset("compas")["sex"]))
+    ['Female', 'Male']
+    """
     import pandas as pd
 
     return pd.read_csv(next(dataset_folder(name).glob("data.csv*")), keep_default_na=False, na_values=[""])

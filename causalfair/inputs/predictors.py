@@ -9,13 +9,13 @@ import pandas as pd
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.errors import CausalFairError, DataError, GraphError, listing
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import Model, Names, Positive, TableLike
 from causalfair.inputs.tables import Column, as_names, binary, column_names, load_table, select_columns
 from causalfair.inputs.tables.frames import first_line
 from causalfair.inputs.tables.loading import at_threshold
 
 _OUTPUT = "model output"
-_PROBED_ROWS = 5_000
+_PROBED_ROWS = 5_000  # few enough to call a model on once for each column
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,11 @@ class Predictor:
     """
 
     def __init__(
-        self, model: Any, *, positive: Positive = None, threshold: float | None = None, inputs: Names = None
+        self, model: Model, *, positive: Positive = None, threshold: float | None = None, inputs: Names = None
     ) -> None:
-        self.model, self.positive, self.threshold = model, positive, threshold
+        self.model: Any = model  # which of its methods exist is found out as they are needed
+        self.positive = positive
+        self.threshold = threshold
         self.is_estimator = hasattr(model, "predict") or hasattr(model, "predict_proba")
         if isinstance(model, type) or not (self.is_estimator or callable(model)):
             raise DataError(
@@ -73,7 +75,7 @@ class Predictor:
         """How decisions are made, in words."""
         return "the model's own decision" if self.threshold is None else f"score >= {self.threshold:g}"
 
-    def predict(self, data: Any) -> Predictions:
+    def predict(self, data: TableLike) -> Predictions:
         """Scores and decisions for every row of a table, which is not modified."""
         frame = self._frame(data)
         scores, are_decisions = self._scores(frame)
@@ -84,11 +86,11 @@ class Predictor:
         has_labels = self._classes is not None and hasattr(self.model, "predict")
         return Predictions(scores, self._answers(frame)[0] if has_labels else None)
 
-    def scores(self, data: Any) -> FloatArray:
+    def scores(self, data: TableLike) -> FloatArray:
         """The scores alone, which spares a classifier its second call."""
         return self._scores(self._frame(data))[0]
 
-    def nodes_read(self, data: Any, nodes: Sequence[str]) -> tuple[str, ...]:
+    def nodes_read(self, data: TableLike, nodes: Sequence[str]) -> tuple[str, ...]:
         """The model's inputs, which must all be among a graph's observed nodes."""
         inputs = self.inputs or self.columns_read(self._frame(data))
         for name in inputs:
@@ -139,7 +141,7 @@ class Predictor:
                 "or list its columns in order with inputs=."
             )
 
-    def _frame(self, data: Any) -> pd.DataFrame:
+    def _frame(self, data: TableLike) -> pd.DataFrame:
         if self.inputs is None and isinstance(data, pd.DataFrame):
             return data
         return select_columns(data, self.inputs or column_names(data))
@@ -160,7 +162,7 @@ class Predictor:
             )
         answers = answers.ravel()
         if self._is_positive is not None:
-            return self._is_positive[pd.Index(self._classes).get_indexer(answers)], True
+            return self._is_positive[pd.Index(np.asarray(self._classes)).get_indexer(pd.Index(answers))], True
         if answers.dtype.kind in "biuf" and (self.positive is None or isinstance(self.positive, dict)):
             numbers = _finite(answers.astype(float))
             return numbers, bool(np.all((numbers == 0) | (numbers == 1)))

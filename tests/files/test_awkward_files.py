@@ -265,3 +265,14 @@ def test_blocks_are_never_cut_inside_a_quoted_cell(read, monkeypatch, line_end):
 
 def test_a_late_byte_that_is_not_utf8_settles_the_encoding(read):
     assert read(("x,n\n" + "plain,1\n" * 5_000 + "café,2\n").encode("cp1252"))["x"][-1] == "café"
+
+
+@pytest.mark.parametrize("cell", ["plain", '"two\r\nlines"'])
+def test_no_cell_changes_where_a_block_is_parsed_in_pieces(read, monkeypatch, cell):
+    monkeypatch.setattr("causalfair.inputs.files.delimited._LEAST_PIECE_BYTES", 31)
+    monkeypatch.setattr("causalfair.inputs.files.delimited._PIECE_BYTES_A_COLUMN", 0)
+    content = "n,say\r\n" + "".join(f"{row},{cell}\r\n" for row in range(200)) + "200,end\r\n"
+    assert read(content) == {"n": list(range(201)), "say": [cell.strip('"')] * 200 + ["end"]}
+    if cell == "plain":
+        with pytest.raises(cf.DataError, match="line 152 should have 2 cells"):
+            read(content.replace("150,", "150,,"))

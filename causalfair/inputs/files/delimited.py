@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -20,8 +20,8 @@ from causalfair.inputs.files.margins import MARGIN_ROWS, column_titles, find_foo
 from causalfair.inputs.files.options import FileOptions
 
 BATCH_BYTES = 8 << 20  # large enough that Python's share of the work on a batch is small
-_PIECE_BYTES_A_COLUMN = 64 << 10
-_LEAST_PIECE_BYTES = 1 << 20
+_LEAST_PIECE_BYTES = 1 << 20  # about what a core's cache holds
+_PIECE_BYTES_A_COLUMN = 64 << 10  # each piece has a fixed cost for each column
 _END_BYTES = 1 << 20  # how much of either end is looked at
 
 
@@ -35,7 +35,8 @@ class DelimitedFile:
     """A UTF-8 file. Its two ends are looked at once, and the rows between them are cut into blocks to be parsed."""
 
     def __init__(self, file: Path, scratch: Path, options: FileOptions) -> None:
-        self._file, skip_rows, skip_footer = file, options.get("skip_rows"), options.get("skip_footer")
+        self._file = file
+        skip_rows, skip_footer = options.get("skip_rows"), options.get("skip_footer")
         with file.open(encoding="utf-8", newline="") as stream:
             head = io.StringIO(stream.read(_END_BYTES), newline="").readlines()
         if "\0" in "".join(head[:1]):
@@ -44,7 +45,8 @@ class DelimitedFile:
         self.delimiter = self.delimiter.replace(r"\t", "\t")
         if len(self.delimiter) != 1 or not self.delimiter.isascii():
             raise DataError(f"delimiter={self.delimiter!r} must be one character, such as ';'.")
-        reader = self._rows(line.removeprefix("\ufeff") for line in head)
+        lines = (line.removeprefix("\ufeff") for line in head)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in islice(reader, MARGIN_ROWS + (skip_rows or 0))]
         position = find_header([row for row, _ in rows], skip_rows)
         header, header_lines = rows[position]
@@ -62,13 +64,11 @@ class DelimitedFile:
             stream.seek(start)
             return stream.read(stop - start)
 
-    def _rows(self, lines: Iterable[str]) -> Any:
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-
     def _last_row(self, line: bytes) -> list[str]:
         if line.count(b'"') % 2:  # part of a cell that spans lines, and so part of the table
             return ["0"] * len(self.names)
-        return next(self._rows([line.decode(errors="replace").strip("\x1a")]), [])
+        text = line.decode(errors="replace").strip("\x1a")  # with which DOS ends a file
+        return next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True), [])
 
     def blocks(self) -> Iterator[Block]:
         """Runs of whole rows. Arrow's own streaming reader would parse them on one core."""
@@ -91,7 +91,7 @@ class DelimitedFile:
         misfits = []
         safe_names = [str(place) for place in range(len(self.names))]
 
-        def judge_misfit(row: Any) -> str:
+        def judge_misfit(row: arrow_csv.InvalidRow) -> str:
             if not row.text.strip(f" \t\u00a0{self.delimiter}"):
                 return "skip"
             misfits.append(row)

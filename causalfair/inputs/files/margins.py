@@ -13,7 +13,7 @@ MARGIN_ROWS = 50
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
 _REMARK = re.compile(r"[#*†©(]|(sources?|notes?)\b|[^:]*[^\W\d]:(\s|$)", re.IGNORECASE)
 _AVERAGES = ("average", "mean", "median")
-_LEAST_SENTENCE_WORDS = 4
+_LEAST_SENTENCE_WORDS = 4  # fewer could be a name or a label, in a row that is otherwise blank
 
 
 def _filled(row: Row) -> dict[int, str]:
@@ -33,7 +33,8 @@ def find_header(rows: Sequence[Row], skip_rows: int | None) -> int:
         return places[0]
     table = [rows[place] for place in places]
     titles = next(index for index, row in enumerate(table) if not _is_title(row, table[index + 1 :]))
-    header, below = table[titles], table[min(titles + 1, len(table) - 1)]
+    header = table[titles]
+    below = table[min(titles + 1, len(table) - 1)]
     goes_on = len(header) == len(below) and _filled(below).keys() - _filled(header).keys() and not _has_figure(below)
     if goes_on or (titles and _has_figure(header)):
         raise DataError(

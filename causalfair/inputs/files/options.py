@@ -1,9 +1,12 @@
 """What settles a file that is ambiguous."""
 
 import codecs
-from typing import TypedDict
+from collections.abc import Callable
+from typing import Literal, TypedDict
 
-from causalfair.core.errors import DataError, check_choice, check_keywords
+from causalfair.core.errors import DataError, check_choice
+
+Choose = Callable[[list[str]], list[int]]  # from a file's column names to the places of those that are wanted
 
 
 class FileOptions(TypedDict, total=False):
@@ -11,7 +14,7 @@ class FileOptions(TypedDict, total=False):
 
     encoding: str | None
     delimiter: str | None
-    decimal: str | None
+    decimal: Literal[".", ","] | None
     day_first: bool | None
     sheet: str | None
     skip_rows: int | None
@@ -19,7 +22,6 @@ class FileOptions(TypedDict, total=False):
 
 
 def check_options(options: FileOptions) -> None:
-    check_keywords(options, FileOptions.__annotations__)
     check_choice("decimal", options.get("decimal"), (None, ".", ","))
     check_choice("day_first", options.get("day_first"), (None, True, False))
     for name, rows in (("skip_rows", options.get("skip_rows")), ("skip_footer", options.get("skip_footer"))):

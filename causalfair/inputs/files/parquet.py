@@ -1,9 +1,8 @@
 """Parquet files and folders of them, as DuckDB relations."""
 
 import glob
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import duckdb
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 
 from causalfair.core.errors import DataError
 from causalfair.inputs.files.cell_types import Survey
+from causalfair.inputs.files.options import Choose
 from causalfair.inputs.tables.engines import connect
 from causalfair.inputs.tables.schema import ORDER_MARK, is_ordered
 
@@ -19,6 +19,7 @@ SUFFIXES = (".parquet", ".pq", ".parq")
 # These formats keep deleted rows in their files, and only their logs know which.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# SQL for a duration that Arrow stored as a count of these units.
 _TICKS = {
     "s": "to_seconds({})",
     "ms": "to_milliseconds({})",
@@ -49,11 +50,12 @@ def live_files(folder: Path) -> list[Path]:
     return files
 
 
-def parquet_relation(path: Path, choose: Callable[[list[str]], list[int]]) -> Any:
+def parquet_relation(path: Path, choose: Choose) -> duckdb.DuckDBPyRelation:
     """The columns that `choose` picks, with those that a folder's `key=value` subfolders stand for."""
     files = live_files(path) if path.is_dir() else [path]
     patterns = ", ".join(_literal(glob.escape(str(file.absolute()))) for file in files)
-    connection, source = connect(), f"FROM read_parquet([{patterns}], union_by_name=true, hive_partitioning=false)"
+    connection = connect()
+    source = f"FROM read_parquet([{patterns}], union_by_name=true, hive_partitioning=false)"
     relation = connection.sql(source)
     # DuckDB ignores what Arrow records beside Parquet's own types, and renames names that differ in case alone.
     fields = list(pq.read_schema(files[0]))
@@ -71,7 +73,7 @@ def _name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _literal(value: Any) -> str:
+def _literal(value: object) -> str:
     return "NULL" if value is None else str(duckdb.ConstantExpression(value))
 
 

@@ -11,9 +11,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import duckdb
 import pandas as pd
@@ -23,7 +22,8 @@ from python_calamine import CalamineError
 
 from causalfair.core.errors import DataError, LimitError, raise_interrupt
 from causalfair.core.limits import MAX_TABLE_BYTES, MAX_WHOLE_FILE_BYTES
-from causalfair.core.protocols import Names
+from causalfair.core.protocols import Names, TableLike
+from causalfair.core.public import public
 from causalfair.inputs.files import statistical
 from causalfair.inputs.files.decoding import decoded, other_encoding
 from causalfair.inputs.files.delimited import DelimitedFile
@@ -37,15 +37,16 @@ from causalfair.inputs.tables import as_names
 from causalfair.inputs.tables.frames import first_line, require_names
 from causalfair.inputs.tables.schema import in_pandas
 
-LARGE_BYTES = 256 << 20
+LARGE_BYTES = 256 << 20  # past this, `open_table` leaves a table on disk
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON = (".jsonl", ".ndjson", ".json")
 _FEATHER = (".feather", ".arrow", ".ipc")
-_CELL_BYTES = 8
+_CELL_BYTES = 8  # of a decoded number
 _FAILURES = (duckdb.Error, pa.ArrowException, CalamineError, ValueError, EOFError, RecursionError, csv.Error)
 _UNPACKING_FAILURES = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
+@public
 def read_table(
     path: str | os.PathLike[str], *, columns: Names = None, labels: Names = None, **options: Unpack[FileOptions]
 ) -> pd.DataFrame:
@@ -53,14 +54,37 @@ def read_table(
 
     Titles above the header, empty rows and spare spaces are dropped, and so are a total and footnotes under the
     table, with a warning. Thousands separators, decimal commas, currency signs and dates are understood, and 45% is
-    0.45. `NA` and `None` are blank among numbers and labels among text. The path `-` is standard input.
-    Only `columns` are read, if given, and `labels` keep their spelling even if they look like fractions.
-    Where a file is ambiguous, the error names the option that settles it: `encoding`, `delimiter`, `decimal`,
-    `day_first`, `sheet`, `skip_rows` (the rows above the header) or `skip_footer` (the filled rows under the table).
+    0.45. `NA` and `None` are blank among numbers and labels among text. Where a file is ambiguous, the error names
+    the option that settles it.
+
+    Parameters
+    ----------
+    path
+        The file, a folder of Parquet files, or `-` for standard input.
+    columns
+        The columns to read, by default all.
+    labels
+        Columns that keep their spelling even if they look like fractions.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table, each of whose columns has one type.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> from pathlib import Path
+    >>> _ = Path("pay.csv").write_text("sex;pay\\nF;1.234,50\\nM;2.000,00\\n")
+    >>> cf.read_table("pay.csv")["pay"].tolist()
+    [1234.5, 2000.0]
     """
-    return _warned(*Request(as_names(columns), [], as_names(labels), options, may_stay=False).open(path))
+    table = _warned(*Request(as_names(columns), [], as_names(labels), options, may_stay=False).open(path))
+    assert isinstance(table, pd.DataFrame)
+    return table
 
 
+@public
 def open_table(
     path: str | os.PathLike[str],
     *,
@@ -68,17 +92,40 @@ def open_table(
     optional: Names = None,
     labels: Names = None,
     **options: Unpack[FileOptions],
-) -> Any:
-    """As `read_table`, but a Parquet folder, or Parquet or text that expands past 256 MB, is a DuckDB relation.
+) -> TableLike:
+    """Open a file as `read_table` does, but leave a large table on disk, where analyses count inside DuckDB.
 
-    Its rows stay on disk, and analyses count inside DuckDB. `optional` columns are read too, where the file has them.
+    Parameters
+    ----------
+    path
+        The file, a folder of Parquet files, or `-` for standard input.
+    columns
+        The columns to read, by default all.
+    optional
+        Columns to read beside `columns`, where the file has them.
+    labels
+        Columns that keep their spelling even if they look like fractions.
+
+    Returns
+    -------
+    TableLike
+        A DuckDB relation for a Parquet folder, and for Parquet or CSV that expands past 256 MB. Otherwise a pandas
+        DataFrame.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> import pandas as pd
+    >>> pd.DataFrame({"hired": [0, 1, 1], "sex": ["F", "F", "M"]}).to_parquet("staff", partition_cols=["sex"])
+    >>> cf.open_table("staff").columns
+    ['hired', 'sex']
     """
     return _warned(*Request(as_names(columns), as_names(optional), as_names(labels), options, may_stay=True).open(path))
 
 
-def _warned(table: Any, notes: list[str]) -> Any:
+def _warned(table: TableLike, notes: list[str]) -> TableLike:
     for note in notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)  # past `public`, to the user's own line
     return table
 
 
@@ -93,7 +140,7 @@ class Request:
     may_stay: bool
     _notes: list[str] = field(default_factory=list)
 
-    def open(self, path: str | os.PathLike[str]) -> tuple[Any, list[str]]:
+    def open(self, path: str | os.PathLike[str]) -> tuple[TableLike, list[str]]:
         """The table, and notes on what was left out of it."""
         if not isinstance(path, str | os.PathLike):
             raise DataError(f"A file is given by its path, not by a {type(path).__name__}.")
@@ -106,7 +153,7 @@ class Request:
         require_names(known, names)
         return [known.index(name) for name in names] or list(range(len(known)))
 
-    def _table(self, path: Path, scratch: Path) -> Any:
+    def _table(self, path: Path, scratch: Path) -> TableLike:
         file, suffix = (path, "") if path.is_dir() else unpacked(path, scratch)
         if file.is_dir() or is_parquet(file):
             relation = parquet_relation(file, self._choose)
@@ -122,13 +169,12 @@ class Request:
                 encoding = other_encoding(error)
         return self._text(in_utf8(file, encoding, scratch), scratch)
 
-    def _text(self, file: Path, scratch: Path) -> Any:
+    def _text(self, file: Path, scratch: Path) -> TableLike:
         text = DelimitedFile(file, scratch, self.options)
         self._notes = text.notes
         stays = self.may_stay and file.stat().st_size > LARGE_BYTES
-        batches = typed_batches(
-            text, self._choose(text.names), self.labels, self.options, 0 if stays else MAX_TABLE_BYTES
-        )
+        room = 0 if stays else MAX_TABLE_BYTES
+        batches = typed_batches(text, self._choose(text.names), self.labels, self.options, room)
         return _on_disk(batches) if stays else _collected(batches, batches.schema.names)
 
     def _whole_file(self, file: Path, suffix: str) -> pa.Table:
@@ -147,10 +193,8 @@ class Request:
             names, columns = json_cells(decoded(file.read_bytes(), self.options.get("encoding")))
         else:
             names, columns, self._notes = sheet_cells(file, self.options, self._choose)
-        # JSON writes its numbers as a comma-separated file does.
-        return typed_table(
-            names, columns, self._choose(names), self.labels, self.options, "," if suffix in _JSON else ""
-        )
+        delimiter = "," if suffix in _JSON else ""  # JSON writes its numbers as a comma-separated file does
+        return typed_table(names, columns, self._choose(names), self.labels, self.options, delimiter)
 
 
 @contextmanager
@@ -193,11 +237,11 @@ def _collected(batches: pa.RecordBatchReader, names: list[str]) -> pd.DataFrame:
     return in_pandas(pa.Table.from_batches(_within_limit(batches), batches.schema).rename_columns(names))
 
 
-def _on_disk(batches: pa.RecordBatchReader) -> Any:
+def _on_disk(batches: pa.RecordBatchReader) -> TableLike:
     """A relation over a typed copy, which only this user can read and which goes when the program ends."""
     handle, name = tempfile.mkstemp(prefix="causalfair-", suffix=".parquet")
     os.close(handle)
-    atexit.register(partial(Path(name).unlink, missing_ok=True))
+    atexit.register(Path(name).unlink, missing_ok=True)
     with pq.ParquetWriter(name, batches.schema) as writer:
         for batch in batches:
             writer.write_batch(batch)

@@ -1,6 +1,6 @@
 """The files of Stata, SPSS and SAS."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from causalfair.core.errors import DataError
+from causalfair.inputs.files.options import Choose
 from causalfair.inputs.tables.columns import plain_number
 
 READERS = {
@@ -20,7 +21,7 @@ READERS = {
 }
 
 
-def statistical_table(file: Path, encoding: str | None, choose: Callable[[list[str]], list[int]]) -> pa.Table:
+def statistical_table(file: Path, encoding: str | None, choose: Choose) -> pa.Table:
     import pyreadstat
 
     options = {} if encoding is None or file.suffix.lower() == ".por" else {"encoding": encoding}

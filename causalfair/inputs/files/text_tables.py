@@ -22,12 +22,9 @@ def typed_batches(
 ) -> pa.RecordBatchReader:
     """The columns at these places, typed by all their cells. A file that fits in `room` bytes is read only once."""
 
-    def texts(block: Block) -> dict[int, pa.Array]:
-        columns = file.parse(block)
-        return {place: columns[place] for place in places}
-
     def scans(block: Block) -> dict[int, tuple[pa.Array, pa.Array]]:
-        return {place: (text, scan(text)) for place, text in texts(block).items()}
+        columns = file.parse(block)
+        return {place: (columns[place], scan(columns[place])) for place in places}
 
     @cache
     def others() -> list[Survey]:
@@ -51,7 +48,7 @@ def typed_batches(
         # Each part is let go as it is typed, so that the table is never held twice.
         parts: Iterable[dict[int, pa.Array]] = (kept.pop(0) for _ in range(len(kept)))
     else:
-        parts = _in_parallel(texts, file.blocks())
+        parts = (dict(enumerate(columns)) for columns in _in_parallel(file.parse, file.blocks()))
     typed = ([form.read(part[place]) for place, form in forms.items()] for part in parts)
     return pa.RecordBatchReader.from_batches(schema, (pa.record_batch(columns, schema=schema) for columns in typed))
 

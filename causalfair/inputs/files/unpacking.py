@@ -19,6 +19,7 @@ from causalfair.core.limits import MAX_EXPANDED_BYTES
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 64 << 10  # small enough to stay in the processor's cache
+_ENCRYPTED = 1  # the first of a zip member's flags
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -57,7 +58,7 @@ def _only_member(path: Path) -> tuple[Any, str]:
         members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
         if len(members) != 1:
             raise DataError(f"The archive holds {len(members)} files. Unpack it and name one.")
-        if archive.getinfo(members[0]).flag_bits & 1:
+        if archive.getinfo(members[0]).flag_bits & _ENCRYPTED:
             raise DataError("The archive needs a password. Unpack it first.")
         return archive.open(members[0]), members[0]
 

@@ -2,27 +2,25 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from causalfair.core.errors import DataError, check_choice
 from causalfair.inputs.files.margins import MARGIN_ROWS, column_titles, find_footer, find_header
-from causalfair.inputs.files.options import FileOptions
+from causalfair.inputs.files.options import Choose, FileOptions
 from causalfair.inputs.files.typed_cells import Cells, whole_as_int
 
 # A formula whose result is empty text has the type `str`.
 _UNSTORED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
-def sheet_cells(
-    file: Path, options: FileOptions, choose: Callable[[list[str]], list[int]]
-) -> tuple[list[str], list[Cells], list[str]]:
+def sheet_cells(file: Path, options: FileOptions, choose: Choose) -> tuple[list[str], list[Cells], list[str]]:
     """The names and the columns of a workbook's one visible sheet, or of the one named, and notes."""
-    book, name = CalamineWorkbook.from_path(file), options.get("sheet")
+    book = CalamineWorkbook.from_path(file)
+    name = options.get("sheet")
     if name is None:
         shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         filled = [each for each in shown if book.get_sheet_by_name(each, load_merged_cells=False).height]
@@ -41,7 +39,8 @@ def sheet_cells(
     header, body = rows[start], rows[start + 1 :]
     tail = _shown(body[-MARGIN_ROWS - (skip_footer or 0) :])
     kept, notes = find_footer(tail, len(header), skip_footer)
-    body, names = body[: len(body) - len(tail) + kept], column_titles(_shown([header])[0])
+    body = body[: len(body) - len(tail) + kept]
+    names = column_titles(_shown([header])[0])
     chosen = set(choose(names))
     for line, place in _unstored_formulas(file, name):
         if start < line <= start + len(body) and place in chosen:
@@ -50,8 +49,7 @@ def sheet_cells(
                 "the workbook, so that their results are stored."
             )
     body = [row for row in body if row != header and any(map(_is_filled, row))]
-    columns: list[Cells] = [[row[place] for row in body] for place in range(len(header))]
-    return names, columns, notes
+    return names, [[row[place] for row in body] for place in range(len(header))], notes
 
 
 def _unstored_formulas(file: Path, name: str) -> Iterator[tuple[int, int]]:
@@ -69,7 +67,7 @@ def _unstored_formulas(file: Path, name: str) -> Iterator[tuple[int, int]]:
         yield int(found[2]) - 1, column - 1
 
 
-def _is_filled(cell: Any) -> bool:
+def _is_filled(cell: object) -> bool:
     return not isinstance(cell, str) or bool(cell.strip())
 
 

@@ -8,9 +8,10 @@ import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from causalfair.core.errors import DataError
 from causalfair.core.wording import label_text
@@ -63,21 +64,19 @@ def _write_draft(draft: Path, target: Path, content: bytes) -> None:
 
 def spreadsheet_csv(table: pd.DataFrame) -> bytes:
     """CSV in which no text can run as a formula. The byte-order mark tells Excel that it is UTF-8."""
-    import pyarrow
-    from pyarrow import csv
 
-    def cells(column: pd.Series) -> Any:
+    def cells(column: pd.Series) -> pa.Array:
         if column.dtype.kind in "biufM":
-            return pyarrow.array(column)
+            return pa.array(column)
         codes, distinct = pd.factorize(column)
-        return pyarrow.array(map(_inert, distinct), pyarrow.string()).take(pyarrow.array(codes, mask=codes < 0))
+        return pa.array(map(_inert, distinct), pa.string()).take(pa.array(codes, mask=codes < 0))
 
     output = io.BytesIO()
     output.write(codecs.BOM_UTF8)
-    csv.write_csv(pyarrow.table([cells(column) for _, column in table.items()], list(map(_inert, table))), output)
+    csv.write_csv(pa.table([cells(column) for _, column in table.items()], list(map(_inert, table))), output)
     return output.getvalue()
 
 
-def _inert(cell: Any) -> str:
+def _inert(cell: object) -> str:
     text = label_text(cell)
     return f"'{text}" if isinstance(cell, str | tuple) and _FORMULA.match(text) else text

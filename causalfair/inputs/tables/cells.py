@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from causalfair.core.arrays import IntArray, chunks
 
-_SMALL_RANGE = 1 << 16
+_SMALL_RANGE = 1 << 16  # a lookup table of this length costs next to nothing
 
 
 def rank_rows(columns: Iterable[NDArray[Any]], length: int) -> tuple[IntArray, IntArray]:
@@ -17,12 +17,14 @@ def rank_rows(columns: Iterable[NDArray[Any]], length: int) -> tuple[IntArray, I
     Missing values are equal to each other and sort last.
     """
     key: IntArray = np.zeros(length, dtype=np.int32)
-    span, examples = 1, None  # the examples are kept only while the key is compact
+    span = 1
+    examples = None  # kept only while the key is compact
     for values in columns if length else ():
         if examples is not None and _settles(key, examples, values):
             continue
         codes, size = _ranks(values)
-        span, examples = span * size, None
+        span *= size
+        examples = None
         key = key.astype(np.int32 if span < 2**31 else np.int64, copy=False)
         key *= size
         key += codes
@@ -55,7 +57,9 @@ def _ranks(values: NDArray[Any]) -> tuple[IntArray, int]:
 
 def _sorted_ranks(values: NDArray[Any]) -> tuple[IntArray, int]:
     """As `np.unique` with `return_inverse`, in a third of its memory."""
-    order, ranks, last = np.argsort(values), np.empty(len(values), dtype=np.int32), 0
+    order = np.argsort(values)
+    ranks = np.empty(len(values), dtype=np.int32)
+    last = 0
     for part in chunks(len(values)):
         ordered = values[order[part]]
         before = np.append(values[order[max(part.start - 1, 0)]], ordered[:-1])
@@ -69,7 +73,8 @@ def _compact(key: IntArray, span: int) -> tuple[IntArray, IntArray]:
         numbers = np.zeros(span, dtype=np.int32)
         numbers[key] = 1
         np.cumsum(numbers, out=numbers)
-        key, span = numbers[key], int(numbers[-1]) if span else 0
+        span = int(numbers[-1]) if span else 0
+        key = numbers[key]
         key -= 1
     else:
         key, span = _sorted_ranks(key)

@@ -79,7 +79,7 @@ def plain_number(value: float) -> int | float:
     return int(value) if float(value).is_integer() else float(value)
 
 
-def spelling(label: Any) -> str:
+def spelling(label: object) -> str:
     """What is left of a label without its case, spare spaces, final stop, Unicode form and type."""
     if isinstance(label, float):
         label = plain_number(label)

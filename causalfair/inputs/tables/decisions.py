@@ -1,11 +1,11 @@
 """Loading a table of yes/no decisions and their outcomes."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Unpack
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import Names, Positive, TableLike
 from causalfair.inputs.tables.loading import TableOptions, load_table
 from causalfair.inputs.tables.names import as_names
 from causalfair.inputs.tables.roles import audited_values, binary, positive_for
@@ -13,7 +13,7 @@ from causalfair.inputs.tables.table import Table
 
 
 def load_decisions(
-    data: Any,
+    data: TableLike,
     protected: Names,
     prediction: str,
     outcome: str | None,

@@ -34,7 +34,9 @@ def encode(
     `counts` gives the people behind each row, so that a table of counts is read like its expansion.
     """
     series = normalised_series(series)
-    name, dtype, series = series.name, series.dtype, _in_days(series)
+    name: Any = series.name  # as given, since pandas also numbers its columns
+    dtype = series.dtype
+    series = _in_days(series)
     if types.is_complex_dtype(dtype):
         raise DataError(f"Column {name!r} holds complex numbers. Use real numbers or text.")
     if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
@@ -42,7 +44,7 @@ def encode(
     categorical = categorical or _holds_long_ids(series)
     if types.is_numeric_dtype(series.dtype) and not categorical and order is None:
         return _encode_numbers(Column(name, series.to_numpy(float, na_value=np.nan), dtype=dtype), missing)
-    column, notes = _encode_labels(series, counts, categorical, order, missing)
+    column, notes = _encode_labels(name, series, counts, categorical, order, missing)
     return replace(column, dtype=dtype) if dtype.kind in "mM" else column, notes
 
 
@@ -56,7 +58,8 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
     if not column.levels:
         return as_numbers(series, missing)
     codes, distinct = pd.factorize(_in_days(normalised_series(series)))
-    blank, positions = {"", *map(spelling, missing)}, []
+    blank = {"", *map(spelling, missing)}
+    positions = []
     for label in distinct.tolist():
         position = find_label(label, column.levels)
         if position is None and spelling(label) not in blank | BLANK_WORDS:
@@ -76,13 +79,13 @@ def _in_days(series: pd.Series) -> pd.Series:
     """Durations, and dates counted from 1970, as numbers. Other series stay as they are."""
     if types.is_datetime64_any_dtype(series.dtype):
         series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
-    return series / pd.Timedelta(days=1) if types.is_timedelta64_dtype(series.dtype) else series
+    return pd.to_timedelta(series) / pd.Timedelta(days=1) if types.is_timedelta64_dtype(series.dtype) else series
 
 
 def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, list[str]]:
     values = column.values
     if missing:
-        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
+        codes = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce")
         values = np.where(np.isin(values, codes.to_numpy(float)), np.nan, values)
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if np.isinf([low, high]).any():
@@ -106,13 +109,13 @@ def _encode_numbers(column: Column, missing: Sequence[Label]) -> tuple[Column, l
 
 
 def _encode_labels(
+    name: str,
     series: pd.Series,
     counts: FloatArray | None,
     categorical: bool,
     order: Sequence[Label] | None,
     missing: Sequence[Label],
 ) -> tuple[Column, list[str]]:
-    name = series.name
     codes, distinct = _factorize(series)
     sizes = np.bincount(codes, counts, len(distinct) + 1)[1:].astype(float)
     blank = {"", *map(spelling, missing)}
@@ -128,7 +131,9 @@ def _encode_labels(
     present = {label for label in labels if label is not None}
     levels = sorted(present, key=_sort_key) if order is None else _ordered_levels(name, present, order)
     position = {label: index for index, label in enumerate(levels)}
-    kind: Kind = "binary" if len(levels) == 2 else "categorical" if order is None else "ordered"
+    kind: Kind = "categorical" if order is None else "ordered"
+    if len(levels) == 2:
+        kind = "binary"
     lookup = np.array([np.nan, *(position.get(label, np.nan) for label in labels)], dtype=float)
     dtype = series.dtype if present <= set(distinct) else None
     return Column(name, lookup[codes], kind, tuple(levels), dtype), notes
@@ -136,7 +141,8 @@ def _encode_labels(
 
 def _factorize(series: pd.Series) -> tuple[IntArray, list[Any]]:
     """The distinct values, and each row's place among them counted from 1; a blank has 0."""
-    codes, places = np.empty(len(series), dtype=np.int32), dict[Any, int]()
+    codes = np.empty(len(series), dtype=np.int32)
+    places: dict[Label, int] = {}
     for part in chunks(len(series)):
         try:
             own, distinct = pd.factorize(series.iloc[part])

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -12,13 +12,17 @@ import pandas as pd
 import pyarrow as pa
 
 from causalfair.core.errors import DataError
+from causalfair.core.protocols import TableLike
 from causalfair.inputs.tables.frames import collect, is_lazy, safe_name, safely_named, select_columns
+
+if TYPE_CHECKING:
+    import duckdb
 
 PEOPLE = "__people"
 
 
 def count_cells(
-    data: Any,
+    data: TableLike,
     names: Sequence[str],
     *,
     counts: str | None,
@@ -46,7 +50,7 @@ def count_cells(
     return frame, left_out
 
 
-def connect() -> Any:
+def connect() -> "duckdb.DuckDBPyConnection":
     """A private DuckDB that prints nothing, and spills to the temporary folder rather than the user's."""
     import duckdb
 
@@ -59,8 +63,10 @@ def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[
 
     Values of any type travel as their ranks, with -1 for a blank. Scores travel as they are, to meet their thresholds.
     """
-    columns, coded = [], {}
-    for name, column in frame.items():
+    columns = []
+    coded = {}
+    for name in frame.columns:
+        column = frame[name]
         if name in scores and column.dtype.kind == "f":
             columns.append(pa.array(column))
             continue
@@ -107,7 +113,8 @@ def _systematic_sample(
     total = int(collect(cells.select(people.sum()))[PEOPLE].fillna(0).sum())
     if total <= size:
         return collect(cells), 0
-    start, share = rng.random(), size / total
+    start = rng.random()
+    share = size / total
     ends = cells.with_columns(__end=people.cum_sum().over(order_by=keys))
     drawn = (nw.col("__end") * share + start).floor() - ((nw.col("__end") - people) * share + start).floor()
     kept = collect(ends.with_columns(drawn.alias(PEOPLE)).filter(nw.col(PEOPLE) > 0))

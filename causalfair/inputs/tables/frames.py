@@ -8,10 +8,11 @@ import pandas as pd
 
 from causalfair.core.errors import DataError, LimitError, raise_interrupt, suggestion
 from causalfair.core.limits import MAX_COLLECTED_ROWS
+from causalfair.core.protocols import TableLike
 from causalfair.inputs.tables.schema import in_pandas
 
 
-def column_names(data: Any) -> list[str]:
+def column_names(data: TableLike) -> list[str]:
     """The names of a table's columns."""
     if isinstance(data, pd.DataFrame) or _is_duckdb(data) or _is_spark(data):
         return list(data.columns)
@@ -28,14 +29,14 @@ def require_names(known: Sequence[str], names: Sequence[str]) -> None:
             raise DataError(f"The table has {known.count(name)} columns named {name!r}. Rename all but one.")
 
 
-def is_lazy(data: Any) -> bool:
+def is_lazy(data: TableLike) -> bool:
     """Whether the rows stay in an engine: DuckDB, lazy Polars or Spark."""
     if isinstance(data, pd.DataFrame):
         return False
     return _is_duckdb(data) or _is_spark(data) or isinstance(_wrap(data), nw.LazyFrame)
 
 
-def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
+def select_columns(data: TableLike, names: Sequence[str]) -> pd.DataFrame:
     """Some columns, row for row, in pandas. A pandas table keeps its index, and shares its memory."""
     wanted = list(dict.fromkeys(names))
     require_names(column_names(data), wanted)
@@ -92,11 +93,11 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _is_duckdb(data: Any) -> bool:
+def _is_duckdb(data: TableLike) -> bool:
     return nw.dependencies.is_duckdb_relation(data)
 
 
-def _is_spark(data: Any) -> bool:
+def _is_spark(data: TableLike) -> bool:
     return nw.dependencies.is_pyspark_dataframe(data) or nw.dependencies.is_pyspark_connect_dataframe(data)
 
 

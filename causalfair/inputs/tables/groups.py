@@ -10,7 +10,7 @@ import numpy as np
 from causalfair.core.arrays import BoolArray, IntArray
 from causalfair.core.errors import DataError, listing, suggestion
 from causalfair.core.limits import MAX_GROUPS
-from causalfair.core.protocols import Label, Names
+from causalfair.core.protocols import GroupChoice, Label, Names
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.tables.columns import find_label, spelling
 from causalfair.inputs.tables.names import as_names
@@ -55,7 +55,7 @@ class Groups:
         return reasons
 
 
-def find_groups(table: Table, protected: Names, focal: Any = None, reference: Any = None) -> Groups:
+def find_groups(table: Table, protected: Names, focal: GroupChoice = None, reference: GroupChoice = None) -> Groups:
     """Resolve the groups to compare. Call it before excluding anything, since sizes choose the reference.
 
     The default reference is the largest group that is not focal, and by default every other group is focal.
@@ -134,13 +134,10 @@ def _positions(role: str, given: Any, labels: list[Label], names: list[str]) -> 
         wanted = [wanted]
     if not wanted:
         raise DataError(f"{role}= is an empty list. Name at least one group, or leave it out.")
-    positions = set()
-    for label in wanted:
-        positions.add(group_position(role, label, labels, names))
-    return sorted(positions)
+    return sorted({group_position(role, label, labels, names) for label in wanted})
 
 
-def group_position(role: str, label: Any, labels: Sequence[Label], names: Sequence[str]) -> int:
+def group_position(role: str, label: object, labels: Sequence[Label], names: Sequence[str]) -> int:
     """Where a user's label stands among the groups. An intersection may be written `Female / Black`."""
     position = find_label(label, labels)
     if position is None:

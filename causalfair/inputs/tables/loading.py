@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError, check_keywords
-from causalfair.core.protocols import Label, MissingCodes, Names, Orders
+from causalfair.core.protocols import Label, MissingCodes, Names, Orders, TableLike
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables.columns import Column
 from causalfair.inputs.tables.encoding import as_numbers, encode
@@ -45,7 +45,7 @@ def design_columns(table_options: TableOptions) -> list[str]:
 
 
 def load_table(
-    data: Any,
+    data: TableLike,
     columns: Iterable[Names],
     *,
     counts: str | None = None,
@@ -57,7 +57,7 @@ def load_table(
     sample: int | None = None,
     thresholds: Mapping[str, float] | None = None,
     seed: int = 0,
-    **unknown: Any,
+    **unknown: object,
 ) -> Table:
     """Validate and encode the columns in use, and collapse them to sorted cells.
 
@@ -71,7 +71,9 @@ def load_table(
     keys = list(dict.fromkeys([*names, *as_names(weights), *as_names(cluster)]))
     require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes])
     cuts = {name: checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
-    rng, in_engine, left_out = generator(seed, Stream.ROW_SAMPLE), is_lazy(data) or sample is not None, 0
+    rng = generator(seed, Stream.ROW_SAMPLE)
+    in_engine = is_lazy(data) or sample is not None
+    left_out = 0
     if in_engine:
         plain = {name: cut for name, cut in cuts.items() if name not in {*categories, *orders, *codes}}
         frame, left_out = count_cells(data, keys, counts=counts, thresholds=plain, sample=sample, rng=rng)
@@ -83,7 +85,8 @@ def load_table(
     people = None if counts is None else _amounts(frame[counts], "counts")
     if in_engine:
         people = frame[PEOPLE].to_numpy(float) * (1 if people is None else people)
-    encoded, notes = {}, []
+    encoded = {}
+    notes = []
     for name in names:
         encoded[name], found = encode(
             frame[name],
@@ -126,7 +129,7 @@ def checked_threshold(threshold: float) -> float:
     return float(threshold)
 
 
-def _by_column(option: str, given: Mapping[str, Any] | None) -> dict[str, list[Label]]:
+def _by_column(option: str, given: Mapping[str, object] | None) -> dict[str, list[Label]]:
     if given is not None and not isinstance(given, Mapping):
         raise DataError(f"{option}= takes a mapping from a column to a list of its values, not {given!r}.")
     return {

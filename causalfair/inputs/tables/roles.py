@@ -73,8 +73,9 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
         meant_for_another = not isinstance(positive, Mapping) and _occurs(choices[0], table)
         if None in found and not (is_plain and (meant_for_another or spelling(wanted) in ("yes", "true", "1"))):
             absent = choices[found.index(None)]
-            each = f" Give each column its own, as in positive={{{name!r}: [{column.levels[-1]!r}]}}."
-            advice = suggestion(absent, column.levels) + each * meant_for_another
+            advice = suggestion(absent, column.levels)
+            if meant_for_another:
+                advice += f" Give each column its own, as in positive={{{name!r}: [{column.levels[-1]!r}]}}."
             raise DataError(f"positive={absent!r} is not in column {name!r}. {advice}")
     if is_plain:
         return _recode(column, [YES_NO[word] for word in words]), True

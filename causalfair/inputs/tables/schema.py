@@ -13,7 +13,8 @@ from causalfair.inputs.tables.dates import MOMENT
 LARGEST_EXACT = 2**53  # past it, floats skip whole numbers
 # DuckDB has one type for categories with and without an order, so an order is declared by this first, unused level.
 ORDER_MARK = "(lowest first)"
-_MICROSECONDS_A_DAY, _DAYS_A_MONTH = 86_400_000_000, 30  # as DuckDB counts them
+_MICROSECONDS_A_DAY = 86_400_000_000
+_DAYS_A_MONTH = 30  # as DuckDB counts them
 
 
 def is_ordered(field: pa.Field) -> bool:
@@ -47,18 +48,20 @@ def normalised_series(series: pd.Series) -> pd.Series:
         is_foreign = False
     if not is_foreign:
         return series
-    return in_pandas(pa.table([pa.array(series)], ["column"]))["column"].rename(series.name).set_axis(series.index)
+    column = in_pandas(pa.table([pa.array(series)], ["column"]))["column"]
+    return pd.Series(column.array, series.index, name=series.name)
 
 
 def _series(field: pa.Field, column: pa.ChunkedArray) -> pd.Series:
     if types.is_dictionary(field.type):
         return _categories(column, is_ordered(field))
     column = _normalised(column)
+    nullable = None
     if types.is_integer(column.type) and column.null_count:
         extremes = [abs(value or 0) for value in pc.min_max(column).as_py().values()]
         if max(extremes) > LARGEST_EXACT:
-            return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
-    series = column.to_pandas()
+            nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
+    series: pd.Series = column.to_pandas(types_mapper=nullable)
     # What shares Arrow's memory cannot be edited.
     return series.copy() if column.num_chunks == 1 else series
 
@@ -68,10 +71,11 @@ def _normalised(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if types.is_date(kind):
         return column.cast(MOMENT)
     if types.is_decimal(kind):
-        fits_integer = kind.scale == 0 and (pc.max(pc.abs(column)).as_py() or 0) < 2**63
         # Through text, since Arrow's direct cast can miss the nearest float.
         text = column.cast(pa.string())
-        return text.cast(pa.float64()) if kind.scale else text.cast(pa.int64()) if fits_integer else text
+        if kind.scale:
+            return text.cast(pa.float64())
+        return text.cast(pa.int64()) if (pc.max(pc.abs(column)).as_py() or 0) < 2**63 else text
     if types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_interval(kind):
@@ -85,7 +89,7 @@ def _normalised(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _categories(column: pa.ChunkedArray, ordered: bool) -> pd.Series:
     signed = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
-    series = column.cast(signed).to_pandas()
+    series: pd.Series = column.cast(signed).to_pandas()
     if ORDER_MARK in series.cat.categories:
         return series.cat.as_ordered().cat.remove_categories(ORDER_MARK)
     return series if ordered else series.cat.as_unordered()

@@ -82,7 +82,8 @@ class Table(Sample):
     ) -> Rows:
         """Account for the input. Each cell of `unused`, or of `partly`, counts under its first reason."""
         used = np.ones(len(self), dtype=bool)
-        excluded, partly_used = dict(self.excluded), {}
+        excluded = dict(self.excluded)
+        partly_used = {}
         for reason, where in (unused or {}).items():
             excluded[reason] = excluded.get(reason, 0) + self.people(where & used)
             used &= ~where

@@ -80,7 +80,8 @@ def read_as_dates(name: str, labels: Sequence[Label], sizes: FloatArray) -> pd.S
             f"Column {name!r} holds dates as text, in which the day or the month could come first. Convert them "
             f"(read_table does, with day_first=), or pass categorical=[{name!r}] if they are labels."
         )
-    return parse_dates(name, pc.if_else(is_date, text, None), True in orders).to_pandas()
+    dates: pd.Series = parse_dates(name, pc.if_else(is_date, text, None), True in orders).to_pandas()
+    return dates
 
 
 def _stray_words(name: str, kind: str, labels: Sequence[Label], stray: BoolArray) -> DataError:
