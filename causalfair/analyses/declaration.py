@@ -143,12 +143,13 @@ def analysis(
 
 @cache
 def declared() -> dict[str, Analysis]:
-    """Every analysis by name, in the order of a report."""
-    for name in dir(causalfair):
-        # Loading a function declares it. Classes are left alone, since some import scikit-learn, which is slow.
-        if name.islower():
-            getattr(causalfair, name)
-    return {each.name: each for each in sorted(_DECLARED.values(), key=_order)}
+    """Every exported analysis by name, in the order of a report."""
+    # Classes are left alone, since some import scikit-learn, which is slow.
+    functions = [name for name in dir(causalfair) if name.islower()]
+    for name in functions:
+        getattr(causalfair, name)  # loading a function declares it
+    exported = [_DECLARED[name] for name in functions if name in _DECLARED]
+    return {each.name: each for each in sorted(exported, key=_order)}
 
 
 def _order(each: Analysis) -> tuple[Any, ...]:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from causalfair.core.escaping import printable
 from causalfair.core.plotting import image
-from causalfair.core.results import cell_text
+from causalfair.core.results import BOUND_COLUMNS, cell_text
 from causalfair.inputs.graph import CausalGraph
 from causalfair.report.summary import Section, Summary
 from causalfair.report.tables import grid, headline_grid, sole_group
@@ -47,7 +47,8 @@ def _visible(value: Any) -> Any:
 
 
 def _figures(section: Section, with_graphs: bool) -> dict[str, str]:
-    if section.reporting.figures == "none" or not section.result.tidy()["estimate"].notna().any():
+    has_figures = section.result.tidy().filter(["estimate", *BOUND_COLUMNS]).notna().any(axis=None)
+    if section.reporting.figures == "none" or not has_figures:
         return {}
     figures = list(section.result.figures().items())
     if section.reporting.figures == "graph first" and not with_graphs:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalfair.core.escaping import WITHHELD
 from causalfair.core.inference import Unit
-from causalfair.core.results import Result, cell_text
+from causalfair.core.results import BOUND_COLUMNS, Result, cell_text
 from causalfair.core.wording import plain_term
 
 _MOST_ROWS = 300
@@ -63,10 +63,14 @@ def sole_group(result: Result) -> str:
 
 
 def _figures(row: Mapping[Any, Any], unit: Unit) -> tuple[str, str]:
-    """An estimate and its interval."""
-    if math.isnan(row["estimate"]):
+    """An estimate, or else its bounds, and its interval."""
+    keys = ["estimate"] if math.isnan(row.get("bound_low", math.nan)) else BOUND_COLUMNS
+    if math.isnan(row[keys[0]]):
         return WITHHELD if row.get("note") == WITHHELD else "not estimable", ""
-    value, low, high = (_in_unit(row[key], unit) for key in ("estimate", "ci_low", "ci_high"))
+    value = " and ".join(_in_unit(row[key], unit) for key in keys)
+    if len(keys) > 1:
+        value = f"between {value}"
+    low, high = _in_unit(row["ci_low"], unit), _in_unit(row["ci_high"], unit)
     return f"{value} points" if unit == Unit.POINTS else value, f"{low} to {high}" if low != high else ""
 
 
