@@ -6,7 +6,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from causalfair.analyses.declaration import declared
+from causalfair.analyses.declaration import audited_analyses
 
 PACKAGE = Path(__file__).parents[1] / "causalfair"
 LAYERS = ["__init__", "__main__", "cli", "auditing", "report", "analyses", "methods", "inputs", "core"]
@@ -41,7 +41,7 @@ def test_audits_and_reports_name_no_analysis():
     paths = [path for folder in ("auditing", "report") for path in (PACKAGE / folder).glob("*.*")]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     text = re.sub(r'""".*?"""', "", text, flags=re.S)  # a docstring's example may name one
-    assert [name for name in declared() if re.search(rf"[\"'\[]{name}\b", text)] == []
+    assert [name for name in audited_analyses() if re.search(rf"[\"'\[]{name}\b", text)] == []
     used = {other for name, other in IMPORTS.edges if name.startswith(("auditing", "report")) and "analyses." in other}
     assert used == {"analyses.declaration", "analyses.offer"}
 

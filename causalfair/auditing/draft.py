@@ -44,7 +44,7 @@ def draft_spec(data: Path, folder: Path, given: Mapping[str, Any]) -> str:
     table = open_table(data, **options)
     names = column_names(table)
     require_names(names, [name for key in given.keys() - options.keys() for name in as_names(given[key])])
-    frame = select_columns(first_rows(table, _LOOKED_AT), names) if is_lazy(table) else table
+    frame = select_columns(first_rows(table, _LOOKED_AT) if is_lazy(table) else table, names)
     path = Path(os.path.relpath(data, folder)).as_posix()
     lines = [_line(key, value) for key, value in {"version": VERSION, "data": path, **options}.items()]
     lines += [
