@@ -14,7 +14,7 @@ from causalfair.core.arrays import FloatArray, chunks
 from causalfair.core.errors import DataError, GraphError
 from causalfair.core.inference import Estimate
 from causalfair.core.keywords import Form
-from causalfair.core.protocols import GroupChoice, Names, Positive
+from causalfair.core.protocols import GraphLike, GroupChoice, Names, Positive, TableLike
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import as_graph
@@ -22,33 +22,34 @@ from causalfair.inputs.graph.tables import require_observed
 from causalfair.inputs.tables import find_groups, load_table, measure, select_columns
 from causalfair.methods.group_means import means_by_group
 
-_MOST_TRAINED_ON = 100_000
+_MOST_TRAINED_ON = 100_000  # ample for a line, and no verdict rests on how well it fits
+_MOST_LABELS = 50  # of one column, that get an indicator
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Baselines(Result):
-    """`models` holds the two fitted pipelines, and `audits` their counterfactual audits."""
+    """What `baseline_models` returns. `models` holds the two fitted pipelines, and `audits` their audits."""
 
     models: dict[str, Any]
     audits: dict[str, Result]
 
 
 @analysis(
-    "What would an unaware model and an adapted one do?",
+    "How fair would an unaware model and an adapted one be?",
     Topic.SELECTION,
     verdicts="none",
     in_audit=InAudit(place=5, on_request=True, positive_for="outcome", forms={"inputs": Form.COLUMNS}),
 )
 def baseline_models(
-    data: Any,
+    data: TableLike,
     *,
-    graph: Any,
+    graph: GraphLike,
     protected: Names,
     outcome: str,
     inputs: Names = None,
     resolving: Names = (),
-    focal: Any = None,
-    reference: Any = None,
+    focal: GroupChoice = None,
+    reference: GroupChoice = None,
     positive: Positive = None,
     favourable: bool = True,
     alpha: float = 0.05,
@@ -56,9 +57,30 @@ def baseline_models(
 ) -> Baselines:
     """Fit two linear models of `outcome` and audit both: one merely leaves the group out, and one adapts its inputs.
 
-    `inputs` defaults to the observed nodes that the outcome does not cause. The result has no verdict of its own,
-    since these are not the system under audit. Past 100,000 known outcomes, the lines are fitted to a sample of
-    about that size; the audits use every row.
+    The result has no verdict of its own, since these are not the system under audit. Past 100,000 known outcomes, the
+    lines are fitted to a sample of about that size; the audits use every row.
+
+    Parameters
+    ----------
+    outcome
+        The column that the two models predict.
+    inputs
+        The columns that they read, by default the observed nodes that the outcome does not cause.
+
+    Returns
+    -------
+    Baselines
+        Each model's shifts and gap, with the `models` and their `audits`.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> from scipy import stats
+    >>> score, grade = cf.Additive(lambda group: group), cf.Additive(lambda score: score)
+    >>> world = cf.StructuralModel({"group": stats.bernoulli(0.5), "score": score, "grade": grade})
+    >>> result = cf.baseline_models(world.sample(300), graph=world.graph, protected="group", outcome="grade")
+    >>> print(result.audits["unaware"].verdicts["counterfactual_fairness"])
+    violated
     """
     from sklearn.pipeline import make_pipeline
 
@@ -81,9 +103,18 @@ def baseline_models(
         warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
         adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
         adapter.fit(select_columns(frame, [*sources, *names]))
-    shared: dict[str, Any] = {"protected": sources, "focal": focal, "reference": reference, "favourable": favourable}
-    shared |= {"alpha": alpha, "seed": seed}
-    models, audits, parts, remarks = {}, dict[str, Result](), [], []
+    shared: dict[str, Any] = {
+        "protected": sources,
+        "focal": focal,
+        "reference": reference,
+        "favourable": favourable,
+        "alpha": alpha,
+        "seed": seed,
+    }
+    models = {}
+    audits: dict[str, Result] = {}
+    parts = []
+    remarks = []
     goal = goal[training]
     for name in ("unaware", "adapted"):
         read = adapter.transform(frame) if name == "adapted" else select_columns(frame, names)
@@ -96,16 +127,7 @@ def baseline_models(
         audits[name] = audit = counterfactual_fairness(models[name], frame, graph=model, resolving=resolving, **shared)
         rows = pd.concat([audit.tidy().query("term != 'flip_rate'"), gaps])
         parts.append(rows.assign(term=f"{name} model: " + rows["term"].str.replace("_", " ")))
-        widest = gaps.loc[gaps["estimate"].abs().fillna(-1).idxmax()]
-        how = f"reads {joined(names, most=4)}" + (
-            ", adapted to the reference group" if name == "adapted" else " but not the group"
-        )
-        remarks.append(
-            f"The {name} model {how}. Its mean prediction differs by {number(widest['estimate'])} for "
-            f"{label_text(widest['group'])}, and its counterfactual fairness is "
-            f"{audit.verdicts['counterfactual_fairness']}. "
-            f"{audit.reasons['counterfactual_fairness']}"
-        )
+        remarks.append(_remark(name, names, gaps, audit))
     return Baselines(
         analysis="baseline_models",
         title=f"Two models of {outcome}: unaware and adapted",
@@ -117,6 +139,17 @@ def baseline_models(
         settings={**shared, "outcome": outcome, "inputs": names},
         models=models,
         audits=audits,
+    )
+
+
+def _remark(name: str, inputs: list[str], gaps: pd.DataFrame, audit: Result) -> str:
+    """What one model reads, its widest gap, and its verdict."""
+    widest = gaps.iloc[int(gaps["estimate"].abs().fillna(-1).argmax())]
+    how = ", adapted to the reference group" if name == "adapted" else " but not the group"
+    return (
+        f"The {name} model reads {joined(inputs, most=4)}{how}. Its mean prediction differs by "
+        f"{number(widest['estimate'])} for {label_text(widest['group'])}, and its counterfactual fairness is "
+        f"{audit.verdicts['counterfactual_fairness']}. {audit.reasons['counterfactual_fairness']}"
     )
 
 
@@ -142,5 +175,5 @@ def _linear_model() -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     numbers = SimpleImputer(add_indicator=True), make_column_selector(dtype_include="number")
-    labels = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False, dtype=np.int8)
+    labels = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_LABELS, sparse_output=False, dtype=np.int8)
     return make_pipeline(make_column_transformer(numbers, remainder=labels), LinearRegression())

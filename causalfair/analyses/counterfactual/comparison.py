@@ -16,7 +16,7 @@ from causalfair.analyses.counterfactual.swaps import Swaps
 from causalfair.analyses.counterfactual.totals import TotalEffect, with_omitted_arrows
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.means import why_no_mean
-from causalfair.core.protocols import Label
+from causalfair.core.protocols import Label, Target
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.predictors import Predictions, Predictor
 
@@ -36,7 +36,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
+class SwapAudit:
     """What the comparisons share. `graph` describes the rows, and `answers` are the model's for all the `people`."""
 
     predictor: Predictor
@@ -46,7 +46,7 @@ class Audit:
     graph: CausalGraph
     read: Sequence[str]
     resolving: Sequence[str]
-    target: str
+    target: Target
     options: FitOptions
     alpha: float
     tolerance: float
@@ -65,7 +65,9 @@ class Audit:
         return self._identify(self.graph) if self.world.moved else None
 
     def compare(self, group: int) -> Comparison:
-        label, (swaps, entries) = self.people.groups.labels[group], self.people.described(group, self.target)
+        """Swap one focal group with the reference group."""
+        label = self.people.groups.labels[group]
+        swaps, entries = self.people.described(group, self.target)
         before = self.answers.take(entries)
         if self.by_graph:
             return Comparison(self._assumed(group, label), _most_affected(swaps, label, before, before))
@@ -80,15 +82,17 @@ class Audit:
         if not self.world.is_fitted and all(row["agree"] for row in checks):
             totals = []
         estimates = self._measured(swaps, label, shifts, totals)
-        deciding = estimates[len(shifts)]
+        # The last estimate decides. Its pass must also allow for the arrows that the graph omits.
+        deciding = estimates[-1]
         if (high := deciding.interval(self.alpha)[1]) <= self.tolerance and (omitted := self._omitted(group)):
             reach = assumed_term("", label, omitted[-1], (0, math.inf)).interval(self.alpha)[1]
-            estimates[len(shifts)] = deciding.with_leeway(reach - high, "the arrows that the graph omits")
+            estimates[-1] = deciding.with_leeway(reach - high, "the arrows that the graph omits")
         return Comparison(_completed(estimates, label), affected, checks)
 
     def if_fitted_on_selected(self, structure: FittedModel, group: int) -> Estimate:
         """The mean shift by mechanisms that were fitted to the selected rows alone."""
-        label, (swaps, entries) = self.people.groups.labels[group], self.people.described(group, self.target)
+        label = self.people.groups.labels[group]
+        swaps, entries = self.people.described(group, self.target)
         world = replace(self.world, structure=structure)
         shifts, _ = measure_shifts(swaps, self.answers.take(entries), self.predictor, world)
         return signed_term("mean_shift_if_fitted_on_selected", label, shifts[0], None)
@@ -96,7 +100,9 @@ class Audit:
     def _measured(
         self, swaps: Swaps, label: Label, shifts: Sequence[Shift], totals: Sequence[Estimate]
     ) -> list[Estimate]:
-        table, codes = swaps.table, swaps.groups.codes
+        """The mean shift, and the mean size of the change in each output."""
+        table = swaps.table
+        codes = swaps.groups.codes
         checked: Sequence[Estimate | None] = totals or [None] * len(shifts)
         # Two further flips keep the interval wide where none was seen. Fitted flips rest on the smaller group.
         sizes = [table.effective_size(codes == group) for group in (swaps.group, swaps.groups.reference)]
@@ -114,6 +120,7 @@ class Audit:
         return [replace(each, objection=objection, note=objection, people=people) for each in estimates]
 
     def _assumed(self, group: int, label: Label) -> list[Estimate]:
+        """The zeros that the graph assumes."""
         omitted: Sequence[Estimate | None] = self._omitted(group) or [None] * len(self.answers.outputs)
         estimates = [assumed_term("mean_shift", label, omitted[0], (-math.inf, math.inf))]
         estimates += [
@@ -143,6 +150,7 @@ class Audit:
         return TotalEffect.identify(graph, self.sources, self.resolving, self.read, self.options.learner)
 
     def _totals(self, effect: TotalEffect, group: int) -> list[Estimate]:
+        """The effect on each output, without mechanisms."""
         if self._too_small(group):
             return []
         pair, entries = self.people.described(group, "all")

@@ -12,6 +12,7 @@ from causalfair.analyses.counterfactual.regression import Regression, Training, 
 from causalfair.analyses.counterfactual.replicates import deviations
 from causalfair.analyses.counterfactual.terms import Parents, Terms
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
+from causalfair.core.protocols import Learner
 from causalfair.inputs.tables import Column, Table, rank_rows
 from causalfair.methods.learning import learn
 from causalfair.methods.learning.basis import CURVED
@@ -70,7 +71,7 @@ class Evidence:
     parents: Sequence[str]
     groups: Collection[str]
     mediators: Collection[str]
-    learner: Any
+    learner: Learner | None
     seed: int
     for_audit: bool
     balance: FloatArray | None = None  # overlap weights, for the regressions
@@ -93,10 +94,9 @@ class Evidence:
         return replace(self, table=self.table.take(cells), blocks=self.blocks[cells], balance=None)
 
     def training(self, target: FloatArray, parents: Parents | None = None) -> Training:
-        values, weights = (
-            self.setting.parents if parents is None else parents,
-            1.0 if self.balance is None else self.balance,
-        )
+        """What a regression of the target needs, under the overlap weights."""
+        values = self.setting.parents if parents is None else parents
+        weights = 1.0 if self.balance is None else self.balance
         moved = self.overfit * weights * deviations(self.table, self.blocks)
         return Training(values, target, self.table.mass * weights, moved, self.blocks)
 
@@ -114,7 +114,9 @@ class Expected:
 
     def __init__(self, evidence: Evidence, target: FloatArray) -> None:
         table, columns = evidence.table, evidence.columns
-        self._mean, self._model, self._fixed = table.average(target), None, dict[int, float]()
+        self._mean = table.average(target)
+        self._model = None
+        self._fixed: dict[int, float] = {}  # the largest group, by its column's place among the parents
         self.overfit = 1.0
         """How much larger new people's residuals are than those of the people that it was fitted to."""
         if evidence.learner is None:
@@ -183,7 +185,8 @@ class Distribution:
 class YesOrNo:
     """A node with the values 0 and 1."""
 
-    coupling, is_random = CHANGES_SELDOM, True
+    coupling = CHANGES_SELDOM
+    is_random = True
 
     def __init__(self, evidence: Evidence, values: FloatArray) -> None:
         self._expected = Expected(evidence, values)
@@ -207,19 +210,23 @@ class YesOrNo:
 class Labels:
     """A node with labels, of which blank is one: a multinomial logit in which every label has its own slopes."""
 
-    coupling, is_random = CHANGES_SELDOM, True
+    coupling = CHANGES_SELDOM
+    is_random = True
 
     def __init__(self, evidence: Evidence, column: Column) -> None:
         codes, examples = evidence.table.cells([column.name])
-        self._labels, self._learnt = column.values[examples], list[Expected]()
+        self._labels = column.values[examples]
+        self._learnt: list[Expected] = []
         training = evidence.training(codes.astype(float))
         intercepts = np.log(np.bincount(codes, training.mass))
         if evidence.learner is None:
             training = _collapsed(training)
         else:
             self._learnt = [Expected(evidence, (codes == code).astype(float)) for code in range(len(examples))]
-            training, intercepts = replace(training, offsets=self._offsets(evidence.setting)), np.zeros(len(examples))
-        terms, family = evidence.terms(squares=True), multinomial(shrunk=evidence.for_audit)
+            training = replace(training, offsets=self._offsets(evidence.setting))
+            intercepts = np.zeros(len(examples))
+        terms = evidence.terms(squares=True)
+        family = multinomial(shrunk=evidence.for_audit)
         self._regression = Regression(terms, family, intercepts, label_effects=not self._learnt).fit(training)
 
     def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:
@@ -231,9 +238,10 @@ class Labels:
         # Rows with the same parents share their chances, which with many labels is most of the work.
         keys = [*before.parents, *after.parents]
         kind, _ = rank_rows(keys if before.replicate is None else [before.replicate, *keys], len(values))
-        moved, order = values.copy(), np.argsort(kind, kind="stable")
+        moved = values.copy()
+        order = np.argsort(kind, kind="stable")
         # A label that the fit has not seen has no chances, and stays.
-        order = order[((self._labels[codes] == values) | (np.isnan(values) & np.isnan(self._labels[codes])))[order]]
+        order = order[same(self._labels[codes], values)[order]]
         for rows in (order[part] for part in self._parts(len(order))):
             _, first, column = np.unique(kind[rows], return_index=True, return_inverse=True)
             old, new = (self._chances(side.take(rows[first])) for side in (before, after))
@@ -264,13 +272,19 @@ class WithBlanks:
         return np.where(self._blank.draw(setting, _another(uniform)) == 1, np.nan, self._known.draw(setting, uniform))
 
     def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
-        was_blank, moved = np.isnan(values), np.full(len(values), np.nan)
+        was_blank = np.isnan(values)
+        moved = np.full(len(values), np.nan)
         known = self._blank.move(was_blank.astype(float), before, after, _another(uniform)) == 0
         if len(rows := np.flatnonzero(known & ~was_blank)):
             moved[rows] = self._known.move(values[rows], before.take(rows), after.take(rows), uniform[rows])
         if len(rows := np.flatnonzero(known & was_blank)):
             moved[rows] = self._known.draw(after.take(rows), uniform[rows])
         return moved
+
+
+def same(first: FloatArray, second: FloatArray) -> BoolArray:
+    """Where the two are equal, or both blank."""
+    return np.asarray((first == second) | (np.isnan(first) & np.isnan(second)))
 
 
 def _another(uniform: FloatArray) -> FloatArray:

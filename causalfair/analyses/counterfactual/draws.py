@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from itertools import count, islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.randomness import Stream, generator
@@ -46,13 +46,15 @@ class RowDraws:
         return uniform
 
     @cached_property
-    def _keys(self) -> Any:
+    def _keys(self) -> NDArray[np.uint64]:
+        """A hash of each row, plus the number of its earlier copies."""
         keys = np.empty(len(self._frame), dtype=np.uint64)
         for part in chunks(len(keys)):
             keys[part] = pd.util.hash_pandas_object(self._frame.iloc[part].apply(_plain), index=False)
         kind, examples = rank_rows([keys], len(keys))
         if len(examples) < len(keys):
-            order, sizes = np.argsort(kind, kind="stable"), np.bincount(kind)
+            order = np.argsort(kind, kind="stable")
+            sizes = np.bincount(kind)
             first = np.cumsum(sizes) - sizes
             for part in chunks(len(keys)):
                 rows = order[part]

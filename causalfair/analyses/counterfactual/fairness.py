@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Audit, Comparison
+from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Comparison, SwapAudit
 from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
 from causalfair.analyses.counterfactual.model import StructuralModel
+from causalfair.analyses.counterfactual.numbers import Noise
 from causalfair.analyses.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
 from causalfair.analyses.counterfactual.shifts import World
 from causalfair.analyses.counterfactual.swaps import Swaps
@@ -20,7 +21,8 @@ from causalfair.core.errors import check_choice
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Judgement, Unit, check_flag, judge, number_tolerance, rate_tolerance
 from causalfair.core.keywords import Form, refuse_keywords
-from causalfair.core.protocols import Names, Positive
+from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Positive, TableLike, Target
+from causalfair.core.public import public
 from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import CausalGraph, as_graph
@@ -42,16 +44,27 @@ _VETO_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class CounterfactualFairness(Result):
-    """`selection` is the graph's verdict on ignorability for the model's inputs, if it reads any but the group."""
+    """What `counterfactual_fairness` returns.
+
+    `selection` is the graph's verdict on ignorability for the model's inputs, if it reads any but the group.
+    """
 
     selection: SelectionAnalysis | None
     _affected: pd.DataFrame
 
+    @public
     def most_affected(self, rows: int = 10) -> pd.DataFrame:
-        """The rows whose answer moves most, by position in the table. At most 1,000 are kept."""
+        """The rows whose answer moves most, by position in the table.
+
+        Parameters
+        ----------
+        rows
+            How many to give. At most 1,000 are kept.
+        """
         return self._affected.head(rows).copy()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The shifts and the flip rate, with their intervals."""
         return plotting.forest(self._table.dropna(subset="estimate").head(24), ax)
 
 
@@ -70,22 +83,22 @@ def _lacks(offer: Offer) -> str:
     reporting=Reporting(is_main=True, limit=GRAPH_LIMIT),
 )
 def counterfactual_fairness(
-    model: Any,
-    data: Any,
+    model: Model,
+    data: TableLike,
     *,
-    graph: Any,
+    graph: GraphLike | StructuralModel,
     protected: Names,
     resolving: Names = (),
     threshold: float | None = None,
     inputs: Names = None,
-    focal: Any = None,
-    reference: Any = None,
-    target: str = "all",
+    focal: GroupChoice = None,
+    reference: GroupChoice = None,
+    target: Target = "all",
     positive: Positive = None,
     favourable: bool = True,
-    noise: str = "auto",
+    noise: Noise = "auto",
     selection_weights: str | None = None,
-    learner: Any = None,
+    learner: Learner | None = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -96,15 +109,50 @@ def counterfactual_fairness(
     `mean_shift` is the mean score as focal minus that as reference, over the `target`'s people. The verdict rests on
     `flip_rate` for decisions, and else on `mean_abs_shift`. Paths through `resolving` nodes are not counted.
 
-    Mechanisms are fitted as by `fit_structural_model`, with its `noise` and `learner`, unless `graph` is a declared
-    `StructuralModel`. Intervals include the error of that fit, and are checked against the total effect on the
+    Mechanisms are fitted as by `fit_structural_model`, unless `graph` is a declared `StructuralModel`.
+    Intervals include the error of that fit, and are checked against the total effect on the
     model's answers, which needs no mechanisms and is a floor under any coupling. A pass also needs the data to bound
     the effect of the arrows that the graph omits.
 
     The graph must be right. Where selection breaks ignorability, the fit is wrong and cannot clear a model: pass the
-    population's rows, or `selection_weights`, a column of inverse chances of selection, which multiplies `weights`.
+    population's rows, or `selection_weights`.
 
-    Example: `counterfactual_fairness(model, rows, graph="race -> zip", protected="race").most_affected()`.
+    Parameters
+    ----------
+    model
+        A fitted scikit-learn estimator or pipeline, or a function from a DataFrame to one value a row. Its answer for a
+        person must not depend on the other rows.
+    graph
+        The causal graph, among whose observed nodes are the model's inputs; or a `StructuralModel`.
+    inputs
+        The columns that the model reads, in order, if it was fitted without their names.
+        A function's are found by trial.
+    target
+        Whose shifts are averaged: those of the focal group, of the reference group, or all.
+    positive
+        The model's class that counts as yes, or several. 0/1, booleans, yes/no and true/false need none.
+    noise
+        What a number keeps in a counterfactual: its "additive" noise, or its "quantile". With "auto", additive noise is
+        rescaled as far as its spread differs with the parents, and the quantile is kept where its shape does.
+    selection_weights
+        The column of inverse chances of selection, which multiplies `weights`.
+    learner
+        A scikit-learn estimator or pipeline in place of the default models of the mechanisms and of the total effect.
+
+    Returns
+    -------
+    CounterfactualFairness
+        The shifts, the verdict, and the `most_affected` rows.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> from scipy import stats
+    >>> world = cf.StructuralModel({"group": stats.bernoulli(0.5), "score": cf.Additive(lambda group: group)})
+    >>> rows = world.sample(500)
+    >>> result = cf.counterfactual_fairness(lambda rows: rows["score"], rows, graph=world.graph, protected="group")
+    >>> print(result.verdicts["counterfactual_fairness"])
+    violated
     """
     findings = Findings(alpha)
     check_flag("favourable", favourable)
@@ -113,23 +161,24 @@ def counterfactual_fairness(
     if declared:
         refuse_keywords({"noise": None if noise == "auto" else noise}, "a declared model has its own mechanisms")
     drawn = graph.graph if isinstance(graph, StructuralModel) else as_graph(graph)
-    sources, resolved = require_observed(drawn, protected), require_observed(drawn, resolving)
+    sources = require_observed(drawn, protected)
+    resolved = require_observed(drawn, resolving)
     options = FitOptions(noise, learner, seed, table_options.get("missing") or {}, sources, for_audit=True)
     predictor = Predictor(model, positive=positive, threshold=threshold, inputs=inputs)
-    data = select_columns(data, column_names(data))
-    read = predictor.nodes_read(data, drawn.observed)
-    data, table_options = _with_selection_weights(data, selection_weights, table_options)
-    table, described = load_graph_table(data, drawn, seed=seed, **table_options)
+    frame = select_columns(data, column_names(data))
+    read = predictor.nodes_read(frame, drawn.observed)
+    frame, table_options = _with_selection_weights(frame, selection_weights, table_options)
+    table, described = load_graph_table(frame, drawn, seed=seed, **table_options)
     groups = find_groups(table, sources, focal, reference)
     world = World.of(declared or FittedModel(table, described, options), sources, resolved, read)
     relevant = {*sources, *read, *world.structure.graph.ancestors(read)}
     # Fitting comes first, while little else takes memory.
     couplings = [f"{node} {world.structure.mechanisms[node].coupling}" for node in world.moved]
-    people = Swaps.of(select_columns(data, [name for name in data if name in relevant]), table, groups, seed)
+    people = Swaps.of(select_columns(frame, [name for name in frame.columns if name in relevant]), table, groups, seed)
     answers = people.answers(predictor, Swaps.factual)
     limit = _tolerance(tolerance, people, answers)
     repaired = described.without_selection() if selection_weights else described
-    audit = Audit(predictor, people, answers, world, repaired, read, resolved, target, options, alpha, limit)
+    audit = SwapAudit(predictor, people, answers, world, repaired, read, resolved, target, options, alpha, limit)
     comparisons = [audit.compare(group) for group in groups.focal]
     checks = [check for comparison in comparisons for check in comparison.checks]
     remarks = [disagreement(check) for check in checks if not check["agree"]]
@@ -142,21 +191,10 @@ def counterfactual_fairness(
     selection = ignorability(described, sources, covariates) if covariates else None
     judgement = _judge(findings, audit, estimates, favourable)
     if world.is_fitted and not selection_weights and (path := _broken_by(described, selection, world.moved)):
-        findings.withhold_pass(_CRITERION, findings.reasons[_CRITERION])
-        findings.reasons[_CRITERION] += (
-            f" These figures rest on mechanisms fitted to selected rows, and selection breaks ignorability ({path}). "
-            "They cannot clear the model: a pass here shows only demographic parity on these rows, and a truly fair "
-            "model need not pass."
-        )
+        _withhold_for_selection(findings, path)
     else:
         findings.reasons[_CRITERION] += rows_needed(judgement)
-    if (findings.has_pass(_CRITERION) or audit.by_graph) and (
-        failure := forgotten_arrow(table, described, sources, sorted(relevant), alpha=alpha * _VETO_SHARE, seed=seed)
-    ):
-        reason = f"The graph would clear this, but the data contradict it. {failure}"
-        findings.withhold_pass(_CRITERION, reason)
-        if audit.by_graph:
-            findings.reasons[_CRITERION] = reason
+    _test_missing_arrows(findings, audit, described, sorted(relevant))
     return CounterfactualFairness(
         analysis="counterfactual_fairness",
         title="Counterfactual fairness",
@@ -170,9 +208,18 @@ def counterfactual_fairness(
             groups.unused(), notes=[] if answers.decisions is None else [f"Decisions follow {predictor.rule}."]
         ),
         details={"The mechanisms against the total effect": pd.DataFrame(checks)} if checks else {},
-        settings={"protected": sources, "reference": groups.reference_label, "resolving": resolved}
-        | {"inputs": read, "target": target, "threshold": threshold, "noise": noise, "alpha": alpha, "tolerance": limit}
-        | {"ignorability": selection and selection.verdicts["ignorability"]},
+        settings={
+            "protected": sources,
+            "reference": groups.reference_label,
+            "resolving": resolved,
+            "inputs": read,
+            "target": target,
+            "threshold": threshold,
+            "noise": noise,
+            "alpha": alpha,
+            "tolerance": limit,
+            "ignorability": selection and selection.verdicts["ignorability"],
+        },
         selection=selection,
         _affected=_worst_first([each.affected for each in comparisons if each.affected is not None]),
     )
@@ -183,9 +230,11 @@ def _with_selection_weights(
 ) -> tuple[pd.DataFrame, TableOptions]:
     """The table and its options, with inverse chances of selection multiplied into any sampling weights."""
     weights = table_options.get("weights")
-    if name is None or weights is None:
-        return data, table_options if name is None else table_options | {"weights": name}
-    require_names(list(data), [name, weights])
+    if name is None:
+        return data, table_options
+    if weights is None:
+        return data, table_options | {"weights": name}
+    require_names(list(data.columns), [name, weights])
     # Of two negative numbers the product would pass for a weight.
     first, second = as_numbers(data[weights]), as_numbers(data[name])
     product = np.where(first < 0, first, first * second)
@@ -198,7 +247,7 @@ def _tolerance(tolerance: float | None, people: Swaps, answers: Predictions) -> 
     return rate_tolerance(tolerance, float(np.average(answers.decisions, weights=people.mass)))
 
 
-def _judge(findings: Findings, audit: Audit, estimates: Sequence[Estimate], favourable: bool) -> Judgement:
+def _judge(findings: Findings, audit: SwapAudit, estimates: Sequence[Estimate], favourable: bool) -> Judgement:
     term = "mean_abs_shift" if audit.answers.decisions is None else "flip_rate"
     sizes = [each for each in estimates if each.term == term]
     judgement = judge(sizes, tolerance=audit.tolerance, alpha=audit.alpha, nonnegative=True)
@@ -210,17 +259,41 @@ def _judge(findings: Findings, audit: Audit, estimates: Sequence[Estimate], favo
     return judgement
 
 
-def _add_selected_fits(audit: Audit, comparisons: Sequence[Comparison], marks: Sequence[str]) -> list[str]:
+def _withhold_for_selection(findings: Findings, path: str) -> None:
+    findings.withhold_pass(_CRITERION, findings.reasons[_CRITERION])
+    findings.reasons[_CRITERION] += (
+        f" These figures rest on mechanisms fitted to selected rows, and selection breaks ignorability ({path}). "
+        "They cannot clear the model: a pass here shows only demographic parity on these rows, and a truly fair "
+        "model need not pass."
+    )
+
+
+def _test_missing_arrows(findings: Findings, audit: SwapAudit, graph: CausalGraph, nodes: Sequence[str]) -> None:
+    """Withhold a pass if one of the nodes depends on the group where the graph says that it does not."""
+    if not findings.has_pass(_CRITERION) and not audit.by_graph:
+        return
+    alpha = audit.alpha * _VETO_SHARE
+    if failure := forgotten_arrow(
+        audit.people.table, graph, audit.sources, nodes, alpha=alpha, seed=audit.options.seed
+    ):
+        reason = f"The graph would clear this, but the data contradict it. {failure}"
+        findings.withhold_pass(_CRITERION, reason)
+        if audit.by_graph:
+            findings.reasons[_CRITERION] = reason
+
+
+def _add_selected_fits(audit: SwapAudit, comparisons: Sequence[Comparison], marks: Sequence[str]) -> list[str]:
     """On a population table, add the shift that the selected rows alone would give. Returns the remarks on it."""
     if not marks or not audit.world.is_fitted:
         return []
-    table, remarks = audit.people.table, []
-    selected = FittedModel(
-        table.take(np.all([binary(table, mark) == 1 for mark in marks], axis=0)), audit.graph, audit.options
-    )
+    table = audit.people.table
+    is_selected = np.all([binary(table, mark) == 1 for mark in marks], axis=0)
+    selected = FittedModel(table.take(is_selected), audit.graph, audit.options)
+    remarks = []
     for group, comparison in zip(audit.people.groups.focal, comparisons, strict=True):
         if (shift := comparison.estimates[0]).defined:
-            comparison.estimates.append(naive := audit.if_fitted_on_selected(selected, group))
+            naive = audit.if_fitted_on_selected(selected, group)
+            comparison.estimates.append(naive)
             remarks.append(
                 f"The mechanisms were fitted on the population. Fitted on the selected rows alone, they would give "
                 f"{label_text(shift.group)} a mean shift of {number(naive.value)}, not {number(shift.value)}."
@@ -228,7 +301,7 @@ def _add_selected_fits(audit: Audit, comparisons: Sequence[Comparison], marks: S
     return remarks
 
 
-def _assumptions(audit: Audit, couplings: Sequence[str], reweighted: bool) -> tuple[str, ...]:
+def _assumptions(audit: SwapAudit, couplings: Sequence[str], reweighted: bool) -> tuple[str, ...]:
     assumptions = [f"The graph is right, and the model reads only {joined(audit.read, most=40) or 'nothing'}."]
     if couplings:
         assumptions.append(f"In the other group, {'; '.join(couplings)}. Data cannot test this.")

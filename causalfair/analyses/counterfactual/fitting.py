@@ -4,27 +4,36 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.counterfactual.conditionals import Conditional, Evidence, Labels, Setting, WithBlanks, YesOrNo
+from causalfair.analyses.counterfactual.conditionals import (
+    Conditional,
+    Evidence,
+    Labels,
+    Setting,
+    WithBlanks,
+    YesOrNo,
+    same,
+)
 from causalfair.analyses.counterfactual.mechanisms import Mechanism
 from causalfair.analyses.counterfactual.model import StructuralModel
-from causalfair.analyses.counterfactual.numbers import fit_number
+from causalfair.analyses.counterfactual.numbers import Noise, fit_number
 from causalfair.analyses.counterfactual.overlap import balanced
 from causalfair.analyses.counterfactual.replicates import deal_blocks
-from causalfair.core.arrays import FloatArray, IntArray, chunks
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.core.protocols import GraphLike, Learner, TableLike
+from causalfair.core.public import public
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
 from causalfair.inputs.tables import Table, TableOptions
 from causalfair.inputs.tables.encoding import encode_like
 
-NOISES = ("auto", "additive", "quantile")
 _MOST_CELLS = 300_000  # learnt from; the replicates then show the error of that many
-_MOST_GROUPS_GUESSED = 24
+_MOST_GROUPS_GUESSED = 24  # a root with more labels is a covariate, since each group adds terms of its own
 _CHUNK = 32_768
 
 
@@ -32,15 +41,15 @@ _CHUNK = 32_768
 class FitOptions:
     """`missing` holds the codes for a blank, and `groups` the columns that will be changed, if that is known."""
 
-    noise: str = "auto"
-    learner: Any = None
+    noise: Noise = "auto"
+    learner: Learner | None = None
     seed: int = 0
     missing: Mapping[str, Any] = field(default_factory=dict)
     groups: Collection[str] = ()
     for_audit: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("noise", self.noise, NOISES)
+        check_choice("noise", self.noise, get_args(Noise))
 
     def blank_codes(self, name: str) -> list[Any]:
         return list(np.atleast_1d(self.missing[name])) if name in self.missing else []
@@ -52,7 +61,11 @@ class Fitted(Mechanism):
     replicate: IntArray | None = None
 
     def __init__(self, node: str, evidence: Evidence, options: FitOptions) -> None:
-        self.node, self.parents, self._evidence, self._options = node, tuple(evidence.parents), evidence, options
+        self.node = node
+        self.parents = tuple(evidence.parents)
+        self._evidence = evidence
+        self._options = options
+        # Without their values, for how each is encoded.
         self._columns = {name: evidence.table[name].with_values(np.empty(0)) for name in (node, *self.parents)}
 
     @cached_property
@@ -91,7 +104,8 @@ class Fitted(Mechanism):
         return other
 
     def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
-        setting, uniform = Setting(self._encoded(parents), len(parents)), rng.random(len(parents))
+        setting = Setting(self._encoded(parents), len(parents))
+        uniform = rng.random(len(parents))
         parts = [self.conditional.draw(setting.take(part), uniform[part]) for part in chunks(len(parents), _CHUNK)]
         return self._columns[self.node].with_values(np.concatenate(parts)).decode()
 
@@ -105,9 +119,10 @@ class Fitted(Mechanism):
     def _move_part(
         self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray, part: slice
     ) -> pd.Series:
-        own, replicate = self._encode(values), None if self.replicate is None else self.replicate[part]
+        own = self._encode(self.node, values)
+        replicate = None if self.replicate is None else self.replicate[part]
         old, new = (Setting(self._encoded(frame), len(own), replicate) for frame in (before, after))
-        movable = ~np.all([_same(*pair) for pair in zip(old.parents, new.parents, strict=True)], axis=0)
+        movable = ~np.all([same(*pair) for pair in zip(old.parents, new.parents, strict=True)], axis=0)
         if not isinstance(self.conditional, Labels | WithBlanks):
             # The fit saw no blank, so it has no mechanism for one.
             movable &= ~np.isnan(own)
@@ -116,14 +131,16 @@ class Fitted(Mechanism):
             return values
         moved = own.copy()
         moved[rows] = self.conditional.move(own[rows], old.take(rows), new.take(rows), uniform[rows])
-        return self._spelt(values, moved, ~_same(moved, own))
+        return self._spelt(values, moved, ~same(moved, own))
 
-    def _spelt(self, values: pd.Series, moved: FloatArray, changed: Any) -> pd.Series:
+    def _spelt(self, values: pd.Series, moved: FloatArray, changed: BoolArray) -> pd.Series:
         """Rows that do not change keep their own spelling. A new blank gets the column's code for one, if any."""
-        blank, codes = np.isnan(moved), self._options.blank_codes(self.node)
+        blank = np.isnan(moved)
+        codes = self._options.blank_codes(self.node)
         if not codes and (changed & blank).any():
-            codes = values[np.isnan(self._encode(values))].dropna().head(1).tolist()
-        filled = np.where(blank & ~changed | blank & bool(codes), 0.0, moved)
+            codes = values[np.isnan(self._encode(self.node, values))].dropna().head(1).tolist()
+        # Blanks that are put back below get a stand-in, so that decoding keeps the column's type.
+        filled = np.where(blank if codes else blank & ~changed, 0.0, moved)
         decoded = self._columns[self.node].with_values(filled).decode()
         if codes and (changed & blank).any():
             decoded = decoded.astype(object).mask(changed & blank, codes[0]).infer_objects()
@@ -131,11 +148,11 @@ class Fitted(Mechanism):
             return decoded.where(changed, values.array)
         return pd.Series(np.where(changed, decoded, values)).infer_objects()
 
-    def _encode(self, series: pd.Series) -> FloatArray:
-        return encode_like(self._columns[series.name], series, self._options.blank_codes(series.name))
+    def _encode(self, name: str, series: pd.Series) -> FloatArray:
+        return encode_like(self._columns[name], series, self._options.blank_codes(name))
 
     def _encoded(self, frame: pd.DataFrame) -> list[FloatArray]:
-        return [self._encode(frame[name]) for name in self.parents]
+        return [self._encode(name, frame[name]) for name in self.parents]
 
 
 class FittedModel(StructuralModel):
@@ -145,8 +162,10 @@ class FittedModel(StructuralModel):
     """
 
     def __init__(self, table: Table, graph: CausalGraph, options: FitOptions) -> None:
-        self.graph, self._options = graph.latent_projection(), options
-        table, self.blocks = replace(table, cell_of_row=None), deal_blocks(table, options.seed)
+        self.graph = graph.latent_projection()
+        self._options = options
+        self.blocks = deal_blocks(table, options.seed)
+        table = replace(table, cell_of_row=None)
         fitted = [node for node in self.graph.topological_order if node in table.columns]
         # Without word of what will be changed, it is most likely a root with few labels.
         groups = options.groups or [
@@ -154,7 +173,8 @@ class FittedModel(StructuralModel):
             for node in fitted
             if not self.graph.parents(node) and 0 < len(table[node].levels) <= _MOST_GROUPS_GUESSED
         ]
-        self.mechanisms, mediators = {}, set(self.graph.descendants(groups)) - set(groups)
+        mediators = set(self.graph.descendants(groups)) - set(groups)
+        self.mechanisms = {}
         for node in fitted:
             parents = [parent for parent in self.graph.parents(node) if parent in fitted]
             evidence = Evidence(
@@ -175,7 +195,9 @@ class FittedModel(StructuralModel):
         changed = {*sources, *self.affected(sources)}
         for node in nodes:
             parents = self.mechanisms[node].parents
-            moved, fixed = ([parent for parent in parents if (parent in changed) == side] for side in (True, False))
+            moved = [parent for parent in parents if parent in changed]
+            fixed = [parent for parent in parents if parent not in changed]
+            # A regression gives the moved parents' effect only if the fixed ones close their back doors.
             cut = population.without_edges((parent, node) for parent in moved)
             if not cut.d_separated(moved, node, fixed):
                 raise NotIdentifiedError(
@@ -185,7 +207,8 @@ class FittedModel(StructuralModel):
 
     def fit_only(self, nodes: Collection[str]) -> None:
         """Fit these nodes now and forget the others, so that the model keeps none of the table's rows."""
-        self.mechanisms, self.blocks = {node: self.mechanisms[node] for node in nodes}, self.blocks[:0].copy()
+        self.mechanisms = {node: self.mechanisms[node] for node in nodes}
+        self.blocks = self.blocks[:0].copy()
         for mechanism in self.mechanisms.values():
             _ = mechanism.coupling  # is known only once it is fitted
 
@@ -202,38 +225,60 @@ class FittedModel(StructuralModel):
         return other
 
 
+@public
 def fit_structural_model(
-    data: Any,
-    graph: Any,
+    data: TableLike,
+    graph: GraphLike,
     *,
-    noise: str = "auto",
-    learner: Any = None,
+    noise: Noise = "auto",
+    learner: Learner | None = None,
     seed: int = 0,
     **table_options: Unpack[TableOptions],
 ) -> StructuralModel:
     """Fit each observed node's mechanism, with noises taken as independent.
 
-    Labels and counts stay among the values seen, and being blank is a value too. Numbers keep their `"additive"`
-    noise, or its `"quantile"`; `"auto"` rescales additive noise as far as its spread differs with the parents, and
-    keeps the quantile where its shape does. `learner` replaces the default models of each node's mean. The
-    counterfactuals are the population's only under ignorability: to repair selection, pass the population's rows, or
-    inverse chances of selection as `weights`.
+    Labels and counts stay among the values seen, and being blank is a value too. The counterfactuals are the
+    population's only under ignorability: to repair selection, pass the population's rows, or inverse chances of
+    selection as `weights`.
 
-    Example: `fit_structural_model(rows, "sex -> job -> pay").counterfactual(rows, {"sex": "Male"})`.
+    Parameters
+    ----------
+    noise
+        What a number keeps in a counterfactual: its "additive" noise, or its "quantile". With "auto", additive noise is
+        rescaled as far as its spread differs with the parents, and the quantile is kept where its shape does.
+    learner
+        A scikit-learn estimator or pipeline in place of the default models of each node's mean.
+
+    Returns
+    -------
+    StructuralModel
+        For sampling, interventions and counterfactuals.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> import numpy as np, pandas as pd
+    >>> sex = np.repeat(["F", "M"], 100)
+    >>> rows = pd.DataFrame({"sex": sex, "pay": np.tile(np.linspace(30, 50, 100), 2) + 5 * (sex == "M")})
+    >>> model = cf.fit_structural_model(rows, "sex -> pay")
+    >>> print(f"{model.counterfactual(rows.head(1), {'sex': 'M'})['pay'][0]:.1f}")
+    35.0
     """
     model = as_graph(graph)
     table, _ = load_graph_table(data, model, seed=seed, **table_options)
     if isinstance(data, pd.DataFrame):
-        # Arrow's dates are read as numpy's, and drawn rows should have the user's type again.
-        dates = [
-            name
-            for name in table.columns
-            if isinstance(data[name].dtype, pd.ArrowDtype) and data[name].dtype.kind in "mM"
-        ]
-        table = replace(
-            table, columns={**table.columns, **{name: replace(table[name], dtype=data[name].dtype) for name in dates}}
-        )
+        table = _with_arrow_dates(table, data)
     return FittedModel(table, model, FitOptions(noise, learner, seed, table_options.get("missing") or {}))
+
+
+def _with_arrow_dates(table: Table, data: pd.DataFrame) -> Table:
+    """Arrow's dates are read as numpy's, and drawn rows should have the user's type again."""
+    columns = dict(table.columns)
+    for name, column in table.columns.items():
+        dtype = data[name].dtype
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
+            columns[name] = replace(column, dtype=dtype)
+    return replace(table, columns=columns)
 
 
 def _thinned(evidence: Evidence) -> Evidence:
@@ -243,7 +288,3 @@ def _thinned(evidence: Evidence) -> Evidence:
         return evidence
     drawn = np.diff(np.round(np.cumsum(table.counts) * (_MOST_CELLS / len(table))), prepend=0)
     return replace(evidence, table=table.take(drawn > 0, drawn[drawn > 0]), blocks=evidence.blocks[drawn > 0])
-
-
-def _same(first: FloatArray, second: FloatArray) -> Any:
-    return (first == second) | (np.isnan(first) & np.isnan(second))

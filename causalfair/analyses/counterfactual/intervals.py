@@ -12,7 +12,7 @@ from causalfair.core.protocols import Label
 
 # A size that is all noise grows by the root of two with a second dose of it. So it is at most this many inflations.
 _NOISE_AN_INFLATION = 1 / (math.sqrt(2) - 1)
-_DISAGREEMENT_LEVEL = 0.01
+_DISAGREEMENT_LEVEL = 0.01  # strict, so that chance seldom overrules a declared model or raises a remark
 
 
 def disagree(shift: Shift, total: Estimate) -> bool:
@@ -83,7 +83,8 @@ class _SizeLimits:
     any_coupling: bool
 
     def __call__(self, alpha: float) -> tuple[float, float]:
-        size, inflation = self.size, max(self.size.inflation, 0)
+        size = self.size
+        inflation = max(self.size.inflation, 0)
         reach = -float(special.stdtrit(size.df, alpha / 2)) * size.error
         # Near zero the replicates fold over, and their spread falls short of the error by about their inflation.
         high = size.value + reach + min(inflation, size.error)

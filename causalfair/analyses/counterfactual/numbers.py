@@ -1,6 +1,7 @@
 """A fitted number's distribution given its parents."""
 
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -11,16 +12,21 @@ from causalfair.analyses.counterfactual.regression import GAMMA, LEAST_SQUARES, 
 from causalfair.core.arrays import FloatArray
 from causalfair.inputs.tables import Column
 
-_FEW_VALUES = 20
-_HEAVY_ATOM = 0.2
-_MOST_KNOTS = 400
-_SHAPE_LEVEL = 0.01
-_SKEWED = 1.0
+Noise: TypeAlias = Literal["auto", "additive", "quantile"]
+
+_FEW_VALUES = 20  # up to this many, each value gets a regression of its own; it is also the most cuts
+_FEWEST_CUTS = 5
+_CUTS_A_ROOT = 1.3  # cuts for each fourth root of the people, so that the bands narrow while each holds more
+_HEAVY_ATOM = 0.2  # with a larger share on one value, shifted noise would move them all off it
+_MOST_KNOTS = 400  # of the noise's distribution, evenly spaced in normal scores
+_FURTHEST_KNOT = 4  # as a normal score
+_SHAPE_LEVEL = 0.01  # strict, since ranks fitted without need add noise to every counterfactual
+_SKEWED = 1.0  # the skewness past which logarithms are tried too
 _TIED = 0.002  # the chance that two people have the same value, past which a number counts as rounded
 _WIDEST_LOG_SPREAD = 5.0  # a group without any noise must not stretch the others' without limit
 
 
-def fit_number(evidence: Evidence, column: Column, noise: str) -> Conditional:
+def fit_number(evidence: Evidence, column: Column, noise: Noise) -> Conditional:
     """The mechanism of a column without blanks.
 
     One with few values, or with many people on one, keeps its rank and so takes only values seen. A skewed positive
@@ -44,15 +50,18 @@ class Ranks:
     """From a rank among everyone to the rank among people with given parents, and back. Linear between the cuts."""
 
     def __init__(self, distribution: Distribution) -> None:
-        self._distribution, self._pooled = distribution.fit(), np.array([0, *distribution.pooled, 1])
+        self._distribution = distribution.fit()
+        self._pooled = np.array([0, *distribution.pooled, 1])
 
     def conditional(self, ranks: FloatArray, setting: Setting, expected: FloatArray) -> FloatArray:
-        ends, rows = self._distribution(setting, expected), np.arange(len(ranks))
+        ends = self._distribution(setting, expected)
+        rows = np.arange(len(ranks))
         band = self._pooled[1:-1].searchsorted(ranks)
         return _between(ranks, self._pooled[band], self._pooled[band + 1], ends[band, rows], ends[band + 1, rows])
 
     def pooled(self, ranks: FloatArray, setting: Setting, expected: FloatArray) -> FloatArray:
-        ends, rows = self._distribution(setting, expected), np.arange(len(ranks))
+        ends = self._distribution(setting, expected)
+        rows = np.arange(len(ranks))
         band = (ends[1:-1] < ranks).sum(axis=0)
         return _between(ranks, ends[band, rows], ends[band + 1, rows], self._pooled[band], self._pooled[band + 1])
 
@@ -60,11 +69,13 @@ class Ranks:
 class Discrete:
     """People with the same value share a range of ranks, within which each one's is drawn."""
 
-    coupling, is_random = KEEPS_RANK, True
+    coupling = KEEPS_RANK
+    is_random = True
 
     def __init__(self, evidence: Evidence, values: FloatArray) -> None:
         self._values, shares = _shares(values, evidence.table.mass)
-        self._ends, self._expected = np.append(0, np.cumsum(shares)), Expected(evidence, values)
+        self._ends = np.append(0, np.cumsum(shares))
+        self._expected = Expected(evidence, values)
         evidence = replace(evidence, overfit=self._expected.overfit)
         cuts = _cuts(self._values, shares, evidence.table.people())
         self._ranks = Ranks(Distribution(evidence, values, cuts, self._expected(evidence.setting)))
@@ -85,7 +96,7 @@ class Continuous:
     `alike` is the p-value of the hypothesis that the standardised noise has one distribution.
     """
 
-    def __init__(self, evidence: Evidence, values: FloatArray, noise: str, *, in_logs: bool) -> None:
+    def __init__(self, evidence: Evidence, values: FloatArray, noise: Noise, *, in_logs: bool) -> None:
         table, setting = evidence.table, evidence.setting
         self._whole = noise != "additive" and not (values % 1).any()
         self.is_random = self._whole and evidence.for_audit
@@ -95,28 +106,44 @@ class Continuous:
         self.coupling = "keeps its additive noise" + (" in logarithms" if in_logs else "")
         target = self._transformed(values)
         self._expected = Expected(evidence, target)
-        expected, evidence = self._expected(setting), replace(evidence, overfit=self._expected.overfit)
-        setting, terms = setting.with_expected(expected), evidence.terms(expected)
+        expected = self._expected(setting)
+        evidence = replace(evidence, overfit=self._expected.overfit)
+        setting = setting.with_expected(expected)
+        terms = evidence.terms(expected)
+        # The flexible mean leaves out the groups, whose effect this regression of its residuals adds.
         training = evidence.training(target - expected, setting.parents)
         self._correction = Regression(terms, LEAST_SQUARES, np.zeros(1)).fit(
             training, replicate_products=evidence.expected_moves
         )
         residuals = training.target - setting.predicted_by(self._correction)[0]
-        self._spread, self._unit = None, table.average(np.abs(residuals))
-        if noise != "additive" and self._unit > 0:
-            sizes = replace(training, target=np.abs(residuals) / self._unit)
+        self._spread = None
+        mean_size = table.average(np.abs(residuals))
+        if noise != "additive" and mean_size > 0:
+            sizes = replace(training, target=np.abs(residuals) / mean_size)
             self._spread = Regression(terms, GAMMA, np.zeros(1)).fit(sizes)
             self.coupling += ", rescaled as far as its spread differs"
             residuals /= self._scale(setting)
         # Groups' residuals of a rounded number lie on different grids, which is no difference in their shapes.
-        blur = _grid_step(target, table.mass)
+        self._fit_noise(evidence, residuals, expected, blur=_grid_step(target, table.mass))
+
+    def _fit_noise(self, evidence: Evidence, residuals: FloatArray, expected: FloatArray, blur: float) -> None:
+        """The distribution of the standardised residuals, and the test of whether it is the same for everyone."""
+        table = evidence.table
         steps, shares = _shares(residuals, table.mass)
         if blur:
             steps, shares = _blurred(steps, shares, blur)
         ends = np.cumsum(shares)
-        kept = np.unique([0, *ends[:-1].searchsorted(special.ndtr(np.linspace(-4, 4, _MOST_KNOTS))), len(steps) - 1])
-        self._steps, self._step_ranks = steps[kept], (ends - shares / 2)[kept]
-        self.alike, self._shape = 1.0, None
+        kept = np.unique(
+            [
+                0,
+                *ends[:-1].searchsorted(special.ndtr(np.linspace(-_FURTHEST_KNOT, _FURTHEST_KNOT, _MOST_KNOTS))),
+                len(steps) - 1,
+            ]
+        )
+        self._steps = steps[kept]
+        self._step_ranks = (ends - shares / 2)[kept]
+        self.alike = 1.0
+        self._shape = None
         if self._spread is not None:
             self._shape = Distribution(evidence, residuals, _cuts(steps, shares, table.people()), expected, blur)
             self.alike = self._shape.p_value()
@@ -127,10 +154,11 @@ class Continuous:
         fits = [self._correction] if self._spread is None else [self._correction, self._spread]
         return float(np.log(np.maximum([self.alike, *(fit.products_p_value for fit in fits)], 1e-300)).sum())
 
-    def finished(self, noise: str) -> "Continuous":
+    def finished(self, noise: Noise) -> "Continuous":
         """Fit the noise's shape where it is needed."""
         if self._shape is not None and (noise == "quantile" or self.alike < _SHAPE_LEVEL):
-            self._ranks, self.coupling = Ranks(self._shape), KEEPS_RANK
+            self._ranks = Ranks(self._shape)
+            self.coupling = KEEPS_RANK
         self._shape = None
         return self
 
@@ -142,7 +170,8 @@ class Continuous:
 
     def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
         old, new = self._expected(before), self._expected(after)
-        (old_mean, old_scale), (new_mean, new_scale) = self._moments(before, old), self._moments(after, new)
+        old_mean, old_scale = self._moments(before, old)
+        new_mean, new_scale = self._moments(after, new)
         noise = (self._transformed(values) - old_mean) / old_scale
         if self._ranks is not None:
             ranks = self._ranks.conditional(np.interp(noise, self._steps, self._step_ranks), before, old)
@@ -166,6 +195,7 @@ class Continuous:
         return np.log(np.maximum(values, 1e-300)) if self._in_logs else values
 
     def _valid(self, values: FloatArray, uniform: FloatArray | float) -> FloatArray:
+        """Back on the column's scale, and whole or not negative if it is. A `uniform` of a half rounds as usual."""
         values = np.exp(values) if self._in_logs else values
         return np.maximum(np.floor(values + uniform) if self._whole else values, self._least)
 
@@ -195,7 +225,7 @@ def _cuts(distinct: FloatArray, shares: FloatArray, people: int) -> FloatArray:
     """All values but the last if they are few; else quantiles, closer in the tails, and both sides of any atom."""
     if len(distinct) <= _FEW_VALUES:
         return distinct[:-1]
-    count = int(np.clip(1.3 * people**0.25, 5, _FEW_VALUES))
+    count = int(np.clip(_CUTS_A_ROOT * people**0.25, _FEWEST_CUTS, _FEW_VALUES))
     atoms = np.flatnonzero(shares > 1 / count)
     ends = np.cumsum(np.where(shares > 1 / count, 0, shares))
     wanted = np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2 * ends[-1]

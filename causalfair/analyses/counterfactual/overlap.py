@@ -13,6 +13,8 @@ from causalfair.analyses.counterfactual.regression import Regression, multinomia
 from causalfair.core.arrays import chunks
 
 _LARGEST_WEIGHT = 10.0  # over the group's mean, so that a few people do not carry a regression
+_LEAST_CHANCE = 1e-9  # keeps a weight finite
+_LEAST_OVERLAP = 1e-6  # keeps a weight above zero, where the groups are wholly apart
 _CHUNK = 16_384
 
 
@@ -29,9 +31,9 @@ def balanced(evidence: Evidence) -> Evidence:
     propensity.converge(others.training(group.astype(float)))
     weights = np.empty(len(table))
     for part in chunks(len(table), _CHUNK):
-        chances = softmax(setting.take(part).predicted_by(propensity)) + 1e-9
-        weights[part] = (
-            np.maximum(1 - (chances**2).sum(axis=0), 1e-6) / chances[group[part], np.arange(chances.shape[1])]
-        )
+        chances = softmax(setting.take(part).predicted_by(propensity)) + _LEAST_CHANCE
+        # With two groups the overlap is 2 e (1 - e), so each person's weight is the chance of the other group.
+        overlap = np.maximum(1 - (chances**2).sum(axis=0), _LEAST_OVERLAP)
+        weights[part] = overlap / chances[group[part], np.arange(chances.shape[1])]
     weights /= (np.bincount(group, table.mass * weights) / masses)[group]
     return replace(evidence, balance=np.minimum(weights, _LARGEST_WEIGHT))

@@ -11,15 +11,17 @@ from causalfair.core.wording import joined, label_text, number, rows_to_settle
 def measured_reason(
     judgement: Judgement, estimates: Sequence[Estimate], reference: Label, favourable: bool, alpha: float
 ) -> str:
-    size, names = judgement.estimate, [label_text(judgement.estimate.group), label_text(reference)]
+    """What the swap does, and to whose cost."""
+    size = judgement.estimate
+    focal, base = label_text(size.group), label_text(reference)
     if judgement.verdict == Verdict.NOT_ESTIMABLE:
-        return f"What swapping {names[0]} and {names[1]} would do cannot be estimated: {size.note}."
+        return f"What swapping {focal} and {base} would do cannot be estimated: {size.note}."
     span = f"plausible range {_amount(size, judgement.low)} to {_amount(size, judgement.high)}"
     if size.term == "flip_rate":
         what = f"flips the decision for {size.value:.1%} of people"
     else:
         what = f"moves the score by {number(size.value)} on average"
-    reason = f"Swapping {names[0]} and {names[1]} {what} ({span})."
+    reason = f"Swapping {focal} and {base} {what} ({span})."
     if judgement.verdict == Verdict.INCONCLUSIVE:
         reason += " That neither shows unfairness nor rules it out."
         if size.leeway:
@@ -27,15 +29,16 @@ def measured_reason(
         return reason
     if judgement.verdict == Verdict.SATISFIED:
         return f"{reason} That is real but small." if judgement.low > 0 else reason
-    low, high = next(each for each in estimates if (each.term, each.group) == ("mean_shift", size.group)).interval(
-        alpha
-    )
+    shift = next(each for each in estimates if each.term == "mean_shift" and each.group == size.group)
+    low, high = shift.interval(alpha)
     if low > 0 or high < 0:
-        return f"{reason} On this measure the {names[bool(low > 0) == favourable]} group is worse off."
+        favours_focal = (low > 0) == favourable
+        return f"{reason} On this measure the {base if favours_focal else focal} group is worse off."
     return reason
 
 
 def assumed_reason(judgement: Judgement, sources: Sequence[str]) -> str:
+    """How far the data bear out a graph by which the model is fair."""
     size = judgement.estimate
     opening = f"The graph assumes that {joined(sources)} affects nothing that the model reads, along the paths audited"
     effect = "the share of positive decisions" if size.term == "flip_rate" else "the mean score"

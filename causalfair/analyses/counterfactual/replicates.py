@@ -19,10 +19,8 @@ SIGNS: FloatArray = np.vstack([np.zeros(BLOCKS), hadamard(REPLICATES)[:, 1:]])
 
 def deal_blocks(sample: Sample, seed: int) -> IntArray:
     """For each cell its block, counted from 1, and negative if it moves against its block."""
-    rng, units = (
-        generator(seed, Stream.HALF_SAMPLES),
-        len(sample) if sample.clusters is None else int(sample.clusters.max(initial=0)) + 1,
-    )
+    rng = generator(seed, Stream.HALF_SAMPLES)
+    units = len(sample) if sample.clusters is None else int(sample.clusters.max(initial=0)) + 1
     blocks = rng.permutation(np.resize(np.arange(1, REPLICATES, dtype=np.int8), units))
     blocks *= rng.integers(0, 2, units, dtype=np.int8) * 2 - 1
     return blocks if sample.clusters is None else blocks[sample.clusters]

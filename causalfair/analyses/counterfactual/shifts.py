@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from causalfair.analyses.counterfactual.fitting import FittedModel
 from causalfair.analyses.counterfactual.model import StructuralModel
@@ -64,7 +65,7 @@ class World:
         return bool(self.moved) and isinstance(self.structure, FittedModel)
 
     def answers(self, swaps: Swaps, predictor: Predictor) -> Predictions:
-        def rows(batch: Swaps) -> object:
+        def rows(batch: Swaps) -> pd.DataFrame:
             structure = self.structure
             if batch.replicate is not None and isinstance(structure, FittedModel):
                 structure = structure.replicated(self.moved, batch.replicate)
@@ -84,12 +85,13 @@ def measure_shifts(
     for draw in range(1, draws):
         totals += _changes(swaps, before, world.answers(replace(swaps, draw=(draw, draws)), predictor))
     totals /= draws
-    strays: Sequence[FloatArray | None] = [None] * len(totals)
+    departures: Sequence[FloatArray | None] = [None] * len(totals)
     noises = [0.0] * (len(totals) // 2)
     if world.is_fitted:
-        strays, noises = _replicated(swaps, before, predictor, world)
+        departures, noises = _replicated(swaps, before, predictor, world)
     blocks = world.structure.blocks if isinstance(world.structure, FittedModel) else np.empty(0, dtype=np.int8)
-    means = [_mean(swaps, values, own, blocks) for values, own in zip(totals, strays, strict=True)]
+    means = [_mean(swaps, values, own, blocks) for values, own in zip(totals, departures, strict=True)]
+    # The rows alternate between a change and its size.
     return [Shift(*parts) for parts in zip(means[::2], means[1::2], noises, strict=True)], first
 
 
@@ -117,13 +119,15 @@ def _replicated(
     changes = _changes(stacked, before.take(entries), world.answers(stacked, predictor))
     mass = swaps.some(people).mass
     changes = changes.reshape(len(changes), -1, count)
-    strays, shares = changes[:, 1:] - changes[:, :1], mass / mass.sum()
-    return list(strays @ shares), (np.abs(strays[::2]) @ shares).mean(axis=1).tolist()
+    departures = changes[:, 1:] - changes[:, :1]  # replicate 0 is the fit itself
+    shares = mass / mass.sum()
+    return list(departures @ shares), (np.abs(departures[::2]) @ shares).mean(axis=1).tolist()
 
 
-def _mean(swaps: Swaps, values: FloatArray, strays: FloatArray | None, blocks: IntArray) -> Measured:
+def _mean(swaps: Swaps, values: FloatArray, departures: FloatArray | None, blocks: IntArray) -> Measured:
     """The error has three parts: who is in the table, the fit, and what is left of the draws."""
-    table, mass = swaps.table, swaps.mass
+    table = swaps.table
+    mass = swaps.mass
     by_cell = np.bincount(swaps.cell, values, len(table)) / np.maximum(swaps.copies, 1)
     described = np.zeros(len(table), dtype=bool)
     described[swaps.cell] = True
@@ -132,19 +136,20 @@ def _mean(swaps: Swaps, values: FloatArray, strays: FloatArray | None, blocks: I
     mean = table.mean(by_cell, described)
     del by_cell, mass
     error, df = table.error(mean.influence)
-    if strays is None:
+    if departures is None:
         return Measured(mean.value, math.hypot(error, drawn), df, 0.0)
-    inflation = float(strays.mean())
+    inflation = float(departures.mean())
     if len(blocks) == len(table):
         # The same people make the fit and the mean, so their errors are added replicate by replicate.
         by_block = np.bincount(np.abs(blocks) - 1, deviations(table, blocks) * mean.influence, BLOCKS)
-        error = float(np.std(strays + SIGNS[1:] @ by_block))
+        error = float(np.std(departures + SIGNS[1:] @ by_block))
     else:
-        error = math.hypot(error, float(np.std(strays)))
+        error = math.hypot(error, float(np.std(departures)))
     return Measured(mean.value, math.hypot(error, drawn), min(BLOCKS, _units(swaps) - 1), inflation)
 
 
 def _units(swaps: Swaps) -> float:
     """The people, or clusters, of the smaller of the two groups; at least two."""
-    table, sides = swaps.table, [swaps.groups.codes == group for group in (swaps.group, swaps.groups.reference)]
+    table = swaps.table
+    sides = [swaps.groups.codes == group for group in (swaps.group, swaps.groups.reference)]
     return max(min(independent_units(table, side) for side in sides), 2)

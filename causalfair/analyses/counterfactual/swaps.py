@@ -11,6 +11,7 @@ from causalfair.analyses.counterfactual.draws import batch_draws, lattice
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks, places
 from causalfair.core.errors import DataError
+from causalfair.core.protocols import Target
 from causalfair.inputs.predictors import Predictions, Predictor
 from causalfair.inputs.tables import Groups, Table
 
@@ -62,12 +63,15 @@ class Swaps:
         cell = np.repeat(np.arange(len(table), dtype=np.int32), copies)
         row_of_cell = np.empty(len(table) + 1, dtype=np.int32)
         row_of_cell[table.cell_of_row] = np.arange(len(frame), dtype=np.int32)
-        row, rows = row_of_cell[cell], np.flatnonzero(np.append(chosen, False)[table.cell_of_row]).astype(np.int32)
+        row = row_of_cell[cell]
+        # The appended False serves the rows that the table left out, whose cell is -1.
+        rows = np.flatnonzero(np.append(chosen, False)[table.cell_of_row]).astype(np.int32)
         if np.array_equal(np.bincount(table.cell_of_row[rows], minlength=len(table)), copies):
             # Each person has a row of their own.
             row = rows[np.argsort(table.cell_of_row[rows], kind="stable")]
         kind, examples = table.cells(groups.columns)
-        masses, stand_ins = np.bincount(kind, table.mass), {}
+        masses = np.bincount(kind, table.mass)
+        stand_ins = {}
         for group in compared:
             own = groups.codes[examples] == group
             stand_ins[group] = StandIns(row_of_cell[examples[own]], np.cumsum(masses[own]))
@@ -89,7 +93,7 @@ class Swaps:
         """Whether the protected values that a person gets are drawn."""
         return any(len(self.stand_ins[group].rows) > 1 for group in (self.group, self.groups.reference))
 
-    def described(self, group: int, target: str) -> tuple["Swaps", IntArray | slice]:
+    def described(self, group: int, target: Target) -> tuple["Swaps", IntArray | slice]:
         """The `target`'s people in the comparison of one focal group, and their places among these entries."""
         wanted = {"all": [group, self.groups.reference], "focal": [group], "reference": [self.groups.reference]}[target]
         entries = places(np.isin(self.groups.codes, wanted)[self.cell])
@@ -119,18 +123,23 @@ class Swaps:
 
     def answers(self, predictor: Predictor, rows: Callable[["Swaps"], pd.DataFrame]) -> Predictions:
         """For the `rows` of each batch: the people as they are, or as they would be."""
-        scores, decisions = np.empty(len(self)), np.empty(len(self), dtype=bool)
+        scores = np.empty(len(self))
+        decisions = np.empty(len(self), dtype=bool)
         decides = True
         for entries, own in self.in_batches(lambda batch: predictor.predict(rows(batch))):
-            scores[entries], decides = own.scores, decides and own.decisions is not None
+            scores[entries] = own.scores
+            decides = decides and own.decisions is not None
             if decides:
                 decisions[entries] = own.decisions
         return Predictions(scores, decisions if decides else None)
 
     def factual(self) -> pd.DataFrame:
+        """The people as they are."""
         return self.frame.take(self.row).reset_index(drop=True)
 
     def swapped(self, model: StructuralModel, resolving: Collection[str] = ()) -> pd.DataFrame:
+        """The focal people as they would be in the reference group, and the other way round."""
+
         def uniforms(stream: int) -> FloatArray:
             return lattice(self.person, *self.draw, seed=self.seed, stream=stream)
 

@@ -12,6 +12,7 @@ from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import GraphError, NotIdentifiedError
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.means import group_means
+from causalfair.core.protocols import Learner, Target
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.dependence.statements import separation
@@ -32,17 +33,24 @@ class TotalEffect:
 
     found: Identification
     unfair: frozenset[str]
-    learner: Any
+    learner: Learner | None
 
     @classmethod
     def identify(
-        cls, graph: CausalGraph, sources: Sequence[str], resolving: Sequence[str], read: Sequence[str], learner: Any
+        cls,
+        graph: CausalGraph,
+        sources: Sequence[str],
+        resolving: Sequence[str],
+        read: Sequence[str],
+        learner: Learner | None,
     ) -> "TotalEffect | None":
         """None where the graph does not identify it."""
         extended = graph.with_edges([(node, _ANSWER) for node in read], [_ANSWER])
         try:
             found = Identification(extended.merged(sources), sources[0], _ANSWER)
-            labels = Labels.of(extended, tuple(sources), _ANSWER, None, [n for n in resolving if n not in sources])
+            labels = Labels.of(
+                extended, tuple(sources), _ANSWER, None, [node for node in resolving if node not in sources]
+            )
             assert labels is not None
             unfair = labels.unfair_children(found.children)
             if unfair:
@@ -51,16 +59,21 @@ class TotalEffect:
             return None
         return cls(found, unfair, learner)
 
-    def estimate(self, pair: Swaps, answers: FloatArray | BoolArray, target: str) -> Estimate:
+    def estimate(self, pair: Swaps, answers: FloatArray | BoolArray, target: Target) -> Estimate:
         """From the answers for everyone in both groups."""
-        found, every, none = self.found, frozenset(self.found.children), frozenset[str]()
+        found = self.found
+        every = frozenset(found.children)
         if not self.unfair:
             return Estimate.exact("", None, 0.0)
         if self.unfair == every:
             rows = _Rows(pair, answers, self._adjusted_for(len(pair.table)), (), self.learner)
             return rows.effect((True,), (False,), target)
         rows = _Rows(pair, answers, found.baseline, found.descendants[:-1], self.learner)
-        contrasts = {"focal": (every, every - self.unfair), "reference": (self.unfair, none)}
+        # The edges along which each world is focal. On the fair ones, each person stays in their own group.
+        contrasts: dict[Target, tuple[frozenset[str], frozenset[str]]] = {
+            "focal": (every, every - self.unfair),
+            "reference": (self.unfair, frozenset[str]()),
+        }
         parts = [
             rows.effect(found.assignment(first), found.assignment(second), side)
             for side, (first, second) in contrasts.items()
@@ -69,7 +82,10 @@ class TotalEffect:
         return parts[0] if len(parts) == 1 else _mixture(parts, rows.table.average(rows.focal))
 
     def _adjusted_for(self, cells: int) -> Sequence[str]:
-        graph, group, baseline = self.found.graph, self.found.protected, self.found.baseline
+        """The baseline covariates; in a large table, without those that are independent of the group."""
+        graph = self.found.graph
+        group = self.found.protected
+        baseline = self.found.baseline
         if cells <= _MOST_CELLS_FOR_PRECISION:
             return baseline
         spare = [node for node in baseline if graph.d_separated(node, group)]
@@ -86,17 +102,19 @@ class _Rows:
         answers: FloatArray | BoolArray,
         baseline: Sequence[str],
         mediators: Sequence[str],
-        learner: Any,
+        learner: Learner | None,
     ) -> None:
         table = pair.as_table([*baseline, *mediators])
         added = [Column(_FOCAL, pair.focal.astype(float)), Column(_ANSWER, np.asarray(answers, dtype=float))]
         table = table.with_only([*table.columns.values(), *added])
         self.table: Table = table.collapse(table.columns)[0] if pair.copies.max() > 1 else table
-        self.focal, self._answers = self.table[_FOCAL].values == 1, self.table[_ANSWER].values
+        self.focal = self.table[_FOCAL].values == 1
+        self._answers = self.table[_ANSWER].values
         self._are_decisions = bool(np.isin(self._answers, (0, 1)).all())
-        self._nodes, self._options = (baseline, mediators), {"learner": learner, "seed": pair.seed}
+        self._nodes = baseline, mediators
+        self._options: dict[str, Any] = {"learner": learner, "seed": pair.seed}
 
-    def effect(self, first: Assignment, second: Assignment, target: str) -> Estimate:
+    def effect(self, first: Assignment, second: Assignment, target: Target) -> Estimate:
         if not any(self._nodes):
             # With nothing to adjust for it is the plain gap, which takes half of the engine's memory.
             (own, own_floor), (base, base_floor) = group_means(
@@ -106,7 +124,8 @@ class _Rows:
         engine = Engine(self.table, self.focal, self._answers, *self._nodes, target=target, **self._options)
         means = engine.mean(first), engine.mean(second)
         floor = engine.unseen_error(*means, is_rate=self._are_decisions)
-        gap, bias = means[0].statistic - means[1].statistic, means[0].bias + means[1].bias
+        gap = means[0].statistic - means[1].statistic
+        bias = means[0].bias + means[1].bias
         estimate = self.table.estimate("", None, gap, floor, bias=bias)
         if (unsupported := max(engine.unsupported(each)[0] for each in (first, second))) > _MOST_UNSUPPORTED:
             return replace(
@@ -134,7 +153,9 @@ def with_omitted_arrows(
     projected = graph.latent_projection()
     before = {*sources, *projected.ancestors(sources)}
     behind = {*read, *projected.ancestors(read)}
-    reached = set(projected.without_edges(e for e in projected.edges if e[1] in resolving).descendants(sources))
+    reached = set(
+        projected.without_edges(edge for edge in projected.edges if edge[1] in resolving).descendants(sources)
+    )
     arrows = [
         (source, node)
         for node in projected.observed

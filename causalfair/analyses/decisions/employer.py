@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,12 @@ import pandas as pd
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing
 from causalfair.core.protocols import Label
+
+ByGroup: TypeAlias = Mapping[Any, float] | Sequence[float] | pd.Series | np.ndarray | float
+"""A number for each group: a mapping, a Series, a list, or one number for all."""
+
+UNUSED_ALPHA = 0.05  # exact figures have no intervals, but a result asks for a level
+_LARGEST_COUNT = 1e18  # any finite size will do
 
 
 def hiring_threshold(benefit: float, loss: float) -> float:
@@ -21,8 +27,11 @@ def hiring_threshold(benefit: float, loss: float) -> float:
 
 def group_labels(option: str, values: Any) -> list[Label]:
     """The keys of a mapping, or 0, 1, ... for a list."""
-    named = isinstance(values, Mapping | pd.Series)
-    labels = list(values.keys() if named else range(len(values)) if np.ndim(values) == 1 else [])
+    labels: list[Label] = []
+    if isinstance(values, Mapping | pd.Series):
+        labels = list(values.keys())
+    elif np.ndim(values) == 1:
+        labels = list(range(len(values)))
     if len(labels) < 2:
         raise DataError(f"{option}= must give a number for each of two or more groups, as in {{'a': 0.4, 'b': 0.6}}.")
     return labels
@@ -33,7 +42,8 @@ def by_group(option: str, values: Any, groups: Sequence[Label], most: float = 1.
     if isinstance(values, Mapping | pd.Series):
         if set(values.keys()) != set(groups):
             raise DataError(f"{option}= names {listing(values.keys())}, but the groups are {listing(groups)}.")
-        values = [values[group] for group in groups]
+        named = dict(values.items())
+        values = [named[group] for group in groups]
     try:
         numbers = np.broadcast_to(np.asarray(values, dtype=float), len(groups)).copy()
     except (TypeError, ValueError) as error:
@@ -43,9 +53,9 @@ def by_group(option: str, values: Any, groups: Sequence[Label], most: float = 1.
     return numbers
 
 
-def population_shares(shares: Any, groups: Sequence[Label]) -> FloatArray:
+def population_shares(shares: ByGroup | None, groups: Sequence[Label]) -> FloatArray:
     """Shares that add up to 1, from shares or counts. The default is equal groups."""
-    sizes = by_group("shares", 1 if shares is None else shares, groups, 1e18)
+    sizes = by_group("shares", 1 if shares is None else shares, groups, _LARGEST_COUNT)
     if not sizes.all():
         raise DataError("shares= must be above 0 for every group.")
     return sizes / float(sizes.sum())

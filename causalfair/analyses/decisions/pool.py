@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +33,7 @@ class Pool:
         name = self.stand_ins.get(name, name)
         column, notes = encode(select_columns(self.frame, [name])[name])
         values = numbers(column)
+        # The notes' advice is about `missing=`, which an allocation does not take.
         self.notes.update(dict.fromkeys(note.partition(" If it is one")[0] for note in notes))
         if (blank := np.isnan(values)).any():
             raise DataError(
@@ -46,7 +46,7 @@ class Pool:
         """The candidates in the lottery's order. It starts from their ids, or else their values and then index."""
         rows = self.frame if len(candidates) == len(self) else self.frame.iloc[candidates]
 
-        def keys() -> Iterator[Any]:
+        def keys() -> Iterator[np.ndarray]:
             for name in [self.id] if self.id is not None else sorted(rows, key=str):
                 yield _sortable(rows[name])
             yield _sortable(pd.Series(rows.index.to_flat_index()))
@@ -57,7 +57,8 @@ class Pool:
         return drawn
 
 
-def _sortable(series: pd.Series) -> Any:
+def _sortable(series: pd.Series) -> np.ndarray:
+    """Numbers in the order of a column's values."""
     if series.dtype.kind == "f":
         return series.to_numpy(float, na_value=np.nan)
     if series.dtype.kind in "iu" and not series.hasnans:

@@ -3,27 +3,40 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from causalfair.analyses.declaration import Topic, analysis
 from causalfair.analyses.subjective.clusters import SurveyClusters
-from causalfair.analyses.subjective.inputs import check_share, per_person, positions, similarity_matrix
+from causalfair.analyses.subjective.inputs import (
+    ROUNDING,
+    UNUSED_ALPHA,
+    PerPerson,
+    Similarity,
+    check_share,
+    per_person,
+    positions,
+    similarity_matrix,
+)
 from causalfair.analyses.subjective.peers import Peers, at_least
 from causalfair.analyses.subjective.weights import FeatureWeights
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray, places
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import Estimate, Verdict, check_flag
+from causalfair.core.protocols import Label
+from causalfair.core.public import public
 from causalfair.core.results import Result, Rows, estimate_fields
 from causalfair.core.wording import count_of, joined, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Treatment = Callable[[FloatArray, FloatArray], FloatArray]
+Treatment = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_LEAST_TRUST = 1e-9  # so that a set in which nobody is trusted still has a mean
 
 CONFLICTS = {
     "none": "Everyone whom you regard as similar is treated as you are.",
@@ -41,6 +54,8 @@ CONFLICTS = {
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SubjectiveFairness(Result):
+    """What `subjective_fairness` returns. `people` and `explain()` give each person's position."""
+
     _people: pd.DataFrame
     _peers: Peers
 
@@ -49,10 +64,20 @@ class SubjectiveFairness(Result):
         """For each person: `fair`, `relaxed_fair`, `set_recommendation`, `decision`, `set_size` and `conflict`."""
         return self._people.copy()
 
-    def explain(self, person: Any, *, name_peers: bool = False) -> str:
-        """One person's position, in words addressed to them. Others are named only on request."""
+    @public
+    def explain(self, person: Label, *, name_peers: bool = False) -> str:
+        """One person's position, in words addressed to them.
+
+        Parameters
+        ----------
+        person
+            Their name in the index of the recommendations.
+        name_peers
+            Also name the people whom they regard as similar.
+        """
         place = int(positions(self._people.index, [person], "explain()")[0])
-        own, peers = self._people.iloc[place], self._people.index[self._peers.members(place)]
+        own = self._people.iloc[place]
+        peers = self._people.index[self._peers.members(place)]
         named = f" ({joined(peers)})" if name_peers and len(peers) else ""
         return (
             f"Your recommendation is {number(own['recommendation'])}. You regard "
@@ -68,33 +93,64 @@ class SubjectiveFairness(Result):
 
 
 @analysis(
-    "Do people see their own treatment as fair, beside that of their peers?",
+    "Is each person treated like those whom they regard as similar?",
     Topic.SUBJECTIVE,
     verdicts="exact",
 )
 def subjective_fairness(
-    recommendations: Any,
-    similarity: Any,
+    recommendations: PerPerson,
+    similarity: Similarity | FeatureWeights | SurveyClusters,
     *,
     delta: float,
     epsilon: float,
     theta: float = 0.5,
-    aggregation: str = "majority",
-    veto: Any = None,
+    aggregation: Literal["majority", "trust", "worst"] = "majority",
+    veto: PerPerson | None = None,
     treatment: Treatment | None = None,
     favourable: bool = True,
 ) -> SubjectiveFairness:
     """The exact shares of people treated like everyone they regard as similar, and like their set as a whole.
 
-    Row i of `similarity` is how i sees others: a square table, an array, a sparse matrix, a table of pairs,
-    `FeatureWeights` or `SurveyClusters`. A person's set holds themselves and those at `delta` or more. Treatments
-    are alike when `treatment(own, other)` exceeds `epsilon`; the default is 1 minus their difference, and any other
-    must fall as they move apart.
+    A person's set holds themselves and those whom they regard as similar. Each set makes a recommendation, and a
+    person's decision follows from those of the sets that hold them. The similarities must be people's honest views.
 
-    A set recommends 1 when more than `theta` of it have 1, and a decision is 1 when more than `theta` of the sets
-    that hold the person recommend 1; scores are averaged. `aggregation="trust"` weights people by how like their
-    own set's mean they are, and `"worst"` takes the least favourable value. People marked in `veto` get the least
-    favourable decision whatever their sets say.
+    Parameters
+    ----------
+    recommendations
+        A yes or no, or a number from 0 to 1, for each person, as in a Series whose index names them.
+    similarity
+        From 0 to 1, where row i is how i sees others: a square table, an array, a sparse matrix, a table with columns
+        `person`, `other` and `similarity`, `FeatureWeights` or `SurveyClusters`.
+    delta
+        The least similarity that puts someone in a person's set.
+    epsilon
+        Two treatments are alike when `treatment(own, other)` exceeds this.
+    theta
+        A set recommends 1 when more than this share of it have 1, and a decision is 1 when more than this share of the
+        sets that hold the person recommend 1. Scores are averaged instead.
+    aggregation
+        With "majority" everyone counts the same, "trust" weights people by how like their own set's mean they are,
+        and "worst" takes the least favourable value.
+    veto
+        True for each person who gets the least favourable decision whatever their sets say.
+    treatment
+        How alike two arrays of recommendations are, by default 1 minus their difference. It must fall as they move
+        apart.
+    favourable
+        False if a yes, or a higher value, is bad for the person. It says which value is the least favourable.
+
+    Returns
+    -------
+    SubjectiveFairness
+        The two shares, the verdict, and each person's position.
+
+    Examples
+    --------
+    >>> import causalfair as cf
+    >>> views = [[1, 0.2], [0.9, 1]]  # the second sees the first as similar, but not the other way round
+    >>> result = cf.subjective_fairness([1, 0], views, delta=0.8, epsilon=0.5)
+    >>> print(result.verdicts["subjective_fairness"], result.people["fair"].tolist())
+    violated [True, False]
     """
     check_share("delta", delta, excluding=0)
     check_share("epsilon", epsilon, excluding=1)
@@ -106,33 +162,36 @@ def subjective_fairness(
         raise DataError(
             "Recommendations must run from 0 to 1. Rescale them, or pass treatment= to say which are alike."
         )
-    if isinstance(similarity, FeatureWeights | SurveyClusters):
-        peers = similarity.peers(index, delta)
-    else:
-        peers = Peers(np.arange(len(index), dtype=np.int32), at_least(similarity_matrix(similarity, index), delta))
-    vetoed, known = _vetoed(veto, index), ~np.isnan(values)
+    peers = _peers(similarity, index, delta)
+    vetoed = _vetoed(veto, index)
+    known = ~np.isnan(values)
     if not known.any():
         raise DataError("Every recommendation is blank.")
     rated = places(known)
-    peers, values = replace(peers, kind=peers.kind[rated]), values[rated]
+    peers = replace(peers, kind=peers.kind[rated])
+    values = values[rated]
     likeness: Treatment = treatment or (lambda own, other: 1 - np.abs(own - other))
 
     def alike(other: FloatArray) -> BoolArray:
-        return np.asarray(likeness(values, other)) > epsilon + 1e-12
+        return np.asarray(likeness(values, other)) > epsilon + ROUNDING
 
-    sizes, is_binary = peers.total(np.ones(len(values))).astype(int), bool(np.isin(values, (0, 1)).all())
-    sign = 1 if favourable else -1
+    sizes = peers.total(np.ones(len(values))).astype(int)
+    is_binary = bool(np.isin(values, (0, 1)).all())
+    sign = 1 if favourable else -1  # the least of sign times a value is the least favourable
     if aggregation == "worst":
         of_set = sign * peers.least(sign * values)
         decision = sign * peers.least(sign * of_set, holding=True)
     else:
         trust = np.broadcast_to(1.0, len(values))
         if aggregation == "trust":
-            trust = np.maximum(likeness(values, peers.total(values) / sizes), 1e-9)
+            trust = np.maximum(likeness(values, peers.total(values) / sizes), _LEAST_TRUST)
         of_set = _vote(peers.total, values, trust, theta if is_binary else None)
         decision = _vote(partial(peers.total, holding=True), of_set, trust, theta if is_binary else None)
     decision[vetoed[known]] = float(not favourable) if treatment is None else sign * (sign * values).min()
-    fair, relaxed = alike(peers.least(values)) & alike(-peers.least(-values)), alike(of_set)
+    # Likeness falls with distance, so whoever is like the lowest and the highest of their set is like all of it.
+    fair = alike(peers.least(values)) & alike(-peers.least(-values))
+    relaxed = alike(of_set)
+    # The place in CONFLICTS of the first of these that holds, or else the last place.
     conflict = np.select([fair, relaxed, alike(decision)], np.arange(3, dtype=np.int8), np.int8(3))
     kind = int if is_binary else float
     of_set = of_set.astype(kind, copy=False)
@@ -145,7 +204,7 @@ def subjective_fairness(
             "set_recommendation": of_set,
             "decision": decision,
             "set_size": sizes,
-            "conflict": pd.Categorical.from_codes(conflict, list(CONFLICTS)),
+            "conflict": pd.Categorical.from_codes(conflict, pd.Index(list(CONFLICTS))),
         },
         index=index[rated],
         copy=False,
@@ -158,32 +217,41 @@ def subjective_fairness(
         f"{fair.sum():,} of {len(fair):,} people are treated like everyone whom they regard as similar, and "
         f"{relaxed.sum():,} like their set as a whole."
     )
-    alone = int((sizes == 1).sum())
+    remarks = []
+    if alone := int((sizes == 1).sum()):
+        remarks.append(f"For {count_of(alone, 'person', 'people')} nobody else is similar, which counts as fair.")
+    conflicts = pd.DataFrame({"conflict": list(CONFLICTS), "people": np.bincount(conflict, minlength=len(CONFLICTS))})
     return SubjectiveFairness(
         analysis="subjective_fairness",
         title="Fairness as people see it",
-        **estimate_fields(shares, 0.05),
+        **estimate_fields(shares, UNUSED_ALPHA),
         verdicts={"subjective_fairness": Verdict.SATISFIED if fair.all() else Verdict.VIOLATED},
         reasons={"subjective_fairness": reason},
-        remarks=(f"For {count_of(alone, 'person', 'people')} nobody else is similar, which counts as fair.",)
-        * (alone > 0),
+        remarks=tuple(remarks),
         assumptions=("The similarities are people's own, honest views. A pair that nobody rated is not similar.",),
         rows=Rows(len(values), {"blank recommendation": int((~known).sum())}),
-        details={
-            "Conflicts": pd.DataFrame({"conflict": list(CONFLICTS), "people": np.bincount(conflict, minlength=4)})
-        },
+        details={"Conflicts": conflicts},
         settings={"delta": delta, "epsilon": epsilon, "theta": theta, "aggregation": aggregation},
         _people=people,
         _peers=peers,
     )
 
 
-def _vote(total: Callable[[FloatArray], FloatArray], values: FloatArray, trust: FloatArray, theta: float | None) -> Any:
+def _peers(similarity: Similarity | FeatureWeights | SurveyClusters, people: pd.Index, delta: float) -> Peers:
+    if isinstance(similarity, FeatureWeights | SurveyClusters):
+        return similarity._peers(people, delta)
+    return Peers(np.arange(len(people), dtype=np.int32), at_least(similarity_matrix(similarity, people), delta))
+
+
+def _vote(
+    total: Callable[[FloatArray], FloatArray], values: FloatArray, trust: FloatArray, theta: float | None
+) -> FloatArray:
+    """The mean over each set, weighted by trust; or with `theta`, 1 where that mean exceeds it."""
     mean = total(values * trust) / total(trust)
-    return mean if theta is None else (mean > theta + 1e-12) * 1.0
+    return mean if theta is None else (mean > theta + ROUNDING).astype(float)
 
 
-def _vetoed(veto: Any, people: pd.Index) -> BoolArray:
+def _vetoed(veto: PerPerson | None, people: pd.Index) -> BoolArray:
     if veto is None:
         return np.zeros(len(people), dtype=bool)
     named, marks = per_person(veto, "vetoes")

@@ -1,7 +1,8 @@
-"""TableOptions recommendations, and similarity given as a matrix or as a table of pairs."""
+"""Reading recommendations, and similarity given as a matrix or as a table of pairs."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,25 @@ from scipy import sparse
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError, listing
+from causalfair.core.protocols import Label, TableLike
 from causalfair.inputs.tables import column_names, select_columns
 from causalfair.inputs.tables.encoding import as_numbers
 
 PAIR_COLUMNS = ["person", "other", "similarity"]
+UNUSED_ALPHA = 0.05  # exact figures have no intervals, but a result asks for a level
+ROUNDING = 1e-12  # so that a value which equals a limit on paper also does in floating point
+SINGLE_ROUNDING = 1e-6  # the same for ratings in single precision
+_ROUNDING_BELOW_ZERO = 1e-9  # a computed rating, such as one minus a distance, can fall this far under 0
+
+
+class SparseMatrix(Protocol):
+    """A scipy sparse array or matrix."""
+
+    def tocsr(self) -> Any: ...
+
+
+PerPerson: TypeAlias = pd.Series | np.ndarray | Sequence[float] | dict[Label, float]
+Similarity: TypeAlias = TableLike | np.ndarray | Sequence[Sequence[float]] | SparseMatrix
 
 
 def check_share(option: str, value: float, *, excluding: int) -> None:
@@ -43,7 +59,7 @@ def positions(people: pd.Index, names: Any, where: str) -> IntArray:
     return found
 
 
-def similarity_matrix(similarity: Any, people: pd.Index) -> Any:
+def similarity_matrix(similarity: Any, people: pd.Index) -> sparse.csr_array:
     """A sparse matrix in the people's order, whose row i is how i sees others. What is not stated is absent."""
     size = len(people)
     if isinstance(similarity, list | tuple | np.ndarray) or sparse.issparse(similarity):
@@ -75,6 +91,7 @@ def rated_pairs(table: Any, people: pd.Index) -> tuple[IntArray, IntArray, Float
     person, other = (positions(people, frame[name], f"Column {name!r} of the pairs") for name in names[:2])
     rating = as_numbers(frame[names[2]]) if len(names) == 3 else np.ones(len(frame))
     _check_ratings(rating)
+    # Sorted by pair, with the blank ratings first and dropped, a repeat follows the row that it repeats.
     key = np.where(np.isnan(rating), -1, person * len(people) + other)
     order = np.argsort(key, kind="stable")[np.count_nonzero(key < 0) :]
     repeated = np.diff(key[order], prepend=-1) == 0
@@ -98,5 +115,5 @@ def _dense(matrix: Any) -> Any:
 
 
 def _check_ratings(ratings: FloatArray) -> None:
-    if len(outside := ratings[(ratings < -1e-9) | (ratings > 1 + 1e-6)]):
+    if len(outside := ratings[(ratings < -_ROUNDING_BELOW_ZERO) | (ratings > 1 + SINGLE_ROUNDING)]):
         raise DataError(f"The similarity holds {outside[0]:g}. Rescale it to run from 0 (unlike) to 1 (the same).")

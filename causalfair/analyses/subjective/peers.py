@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from causalfair.analyses.subjective.inputs import ROUNDING, SINGLE_ROUNDING
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
 
 _PAIRS_AT_ONCE = 500_000
@@ -21,15 +21,17 @@ class Peers:
     """
 
     kind: IntArray
-    sees: Any
+    sees: sparse.csr_array
 
     @cached_property
     def _unlisted_self(self) -> BoolArray:
+        """The people whose kind does not see itself, and who must be added to their own set."""
         return np.asarray(self.sees.diagonal() == 0)[self.kind]
 
     def _blocks(self) -> Iterator[tuple[slice, IntArray, IntArray]]:
         """The matrix in runs of rows, each with the kinds that it sees and where each row of them starts."""
-        size, starts = self.sees.shape[0], self.sees.indptr
+        size = self.sees.shape[0]
+        starts = self.sees.indptr
         for rows in chunks(size, max(size * _PAIRS_AT_ONCE // (self.sees.nnz + 1), 1)):
             own = starts[rows.start : rows.stop + 1]
             yield rows, self.sees.indices[own[0] : own[-1]], own - own[0]
@@ -64,9 +66,9 @@ class Peers:
         return np.setdiff1d(found, person)
 
 
-def at_least(similarity: Any, delta: float) -> Any:
+def at_least(similarity: sparse.csr_array, delta: float) -> sparse.csr_array:
     """The entries of a sparse matrix that reach `delta`, up to rounding, as ones."""
-    slack = 1e-6 if similarity.dtype == np.float32 else 1e-12
+    slack = SINGLE_ROUNDING if similarity.dtype == np.float32 else ROUNDING
     reached = (similarity.data >= delta - slack).astype(np.int8)
     sees = sparse.csr_array((reached, similarity.indices.copy(), similarity.indptr.copy()), similarity.shape)
     sees.eliminate_zeros()
