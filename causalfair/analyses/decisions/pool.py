@@ -34,7 +34,7 @@ class Pool:
         column, notes = encode(select_columns(self.frame, [name])[name])
         values = numbers(column)
         # The notes' advice is about `missing=`, which an allocation does not take.
-        self.notes.update(dict.fromkeys(note.partition(" If it is one")[0] for note in notes))
+        self.notes.update(dict.fromkeys(note.partition(" If so, pass")[0] for note in notes))
         if (blank := np.isnan(values)).any():
             raise DataError(
                 f"Column {name!r} is blank for {count_of(blank.sum(), 'candidate')}, who cannot be ranked. Fill it in, "
