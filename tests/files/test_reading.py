@@ -146,3 +146,12 @@ def test_a_late_row_decides_the_type_of_its_column(tmp_path, monkeypatch, first,
 def test_a_ragged_line_far_down_is_named(tmp_path):
     with pytest.raises(cf.DataError, match="line 600002 should have 2 cells"):
         cf.read_table(saved(tmp_path, "a,b\n" + "1,2\n" * 600_000 + "1,2,3\n"))
+
+
+def test_full_width_digits_are_numbers_and_superscripts_are_not(tmp_path):
+    (tmp_path / "wide.csv").write_text(
+        "pay,area\n\uff11\uff12\uff0e\uff15,10\u00b2\n\uff17,9\u00b2\n30,8\u00b2\n", encoding="utf-8"
+    )
+    table = cf.read_table(tmp_path / "wide.csv")
+    assert table["pay"].tolist() == [12.5, 7, 30]
+    assert table["area"].iloc[0] == "10\u00b2"

@@ -17,7 +17,7 @@ _BLANK_WORDS = pa.array(sorted(BLANK_WORDS))
 _MOST_KNOWN_WORDS = 2_000  # most text columns repeat a few labels, which need only one look each
 _FIRST_CELLS = 100
 # A quick first look, which spares ordinary words the slower patterns of numbers and dates.
-_NUMBER_OR_DATE = r"^(\PL|[A-Z]{3}).*\d|^\d|^[A-Za-z]{3,9}\.? \d"
+_NUMBER_OR_DATE = r"^(\PL|[A-Z]{3}).*\d|^\PL*\p{Nd}|^[A-Za-z]{3,9}\.? \d"
 _CODE = r"^(0\d+|-?\d{19,})$"  # a leading zero, or more digits than are sure to fit in 64 bits
 
 

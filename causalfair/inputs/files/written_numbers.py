@@ -50,6 +50,9 @@ def _has_leading_zero(text: pa.Array) -> bool:
 
 def bare(text: pa.Array) -> pa.Array:
     """Without units, and with an accountant's brackets or trailing minus as a minus sign."""
+    # Only cells with full-width digits are normalised, since that would also turn 10² into 102.
+    if pc.any(is_wide := pc.match_substring_regex(text, r"[\x{FF10}-\x{FF19}]")).as_py():
+        text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
     text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), r"[\s\x{A0}\x{202F}\x{2009}]+", " ")
     text = pc.replace_substring_regex(text, f" ?({_UNITS}) ?", "")
     return pc.replace_substring_regex(text, r"^\((.*)\)$|^([^-]*[.,]\d+)-$", r"-\1\2")
