@@ -60,7 +60,8 @@ class Audit:
         """The spec's title, or else one that names the audited and the protected columns."""
         shared = self._spec.shared
         subject = shared.get("prediction", shared.get("outcome", "the table"))
-        return str(shared.get("title") or f"Fairness audit of {subject} by {joined(as_names(shared['protected']))}")
+        groups = joined(as_names(shared.get("protected"))) or "group"
+        return str(shared.get("title") or f"Fairness audit of {subject} by {groups}")
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

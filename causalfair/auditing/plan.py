@@ -15,6 +15,7 @@ from causalfair.inputs.tables import as_names
 _IN_WORDS = {
     "graph": "a causal graph (graph)",
     "population_shares": "each group's share of the population (population_shares)",
+    "protected": "the column that holds the groups (protected)",
     "prediction": "a prediction",
     "outcome": "an outcome",
     "column": "a prediction or an outcome",

@@ -64,7 +64,7 @@ def audit(
 
 
 def run_audit(given: Spec, data: TableLike | str | os.PathLike[str] | None = None, model: Model | None = None) -> Audit:
-    if not given.shared.get("protected"):
+    if not given.shared.get("protected") and not given.finds_groups_otherwise:
         raise DataError(
             "An audit needs protected=, the column that holds the groups, such as sex or race. `causalfair init` "
             "lists a file's columns."
@@ -117,7 +117,7 @@ def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> tu
     require_names(column_names(source), spec.columns())
     for graph in graphs:
         graph.require_columns(column_names(source))
-        graph.require(as_names(spec.shared["protected"]))
+        graph.require(as_names(spec.shared.get("protected")))
     return source, notes
 
 

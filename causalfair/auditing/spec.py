@@ -98,8 +98,20 @@ class Spec:
 
     def columns(self, keys: Sequence[str] | None = None) -> list[str]:
         """Every column that the spec names, or names under these keys."""
-        entries = [(key, value) for key, value, form in self.entries() if form in _NAME_COLUMNS]
-        return as_names([name for key, value in entries if keys is None or key in keys for name in as_names(value)])
+        names = []
+        for key, value, form in self.entries():
+            if keys is not None and key not in keys:
+                continue
+            if form in _NAME_COLUMNS:
+                names += as_names(value)
+            elif form == Form.COLUMN_BY_GROUP and isinstance(value, Mapping):
+                names += as_names(list(value.values()))
+        return as_names(names)
+
+    @property
+    def finds_groups_otherwise(self) -> bool:
+        """Whether some analysis is told its groups in another way than by `protected`."""
+        return any(form == Form.COLUMN_BY_GROUP for _, _, form in self.entries())
 
     def files(self) -> list[Path]:
         """Every file that the audit would read."""

@@ -38,6 +38,7 @@ class Form(Enum):
     POSITIVE = "labels, or labels by column"
     BY_COLUMN = "a list of values for each column"
     BY_GROUP = "a number for each group"
+    COLUMN_BY_GROUP = "a column's name for each group"
     WIDTHS = "a number, or one for each column"
     PATHS = "paths through a graph"
     WHOLE_NUMBER = "a whole number"
