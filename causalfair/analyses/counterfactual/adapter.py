@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
+from causalfair.analyses.counterfactual.fitting import FittedModel
 from causalfair.analyses.counterfactual.numbers import Noise
+from causalfair.analyses.counterfactual.options import FitOptions
 from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Names, TableLike
 from causalfair.core.public import public
 from causalfair.inputs.graph import CausalGraph, as_graph

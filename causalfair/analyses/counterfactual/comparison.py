@@ -1,7 +1,7 @@
 """The terms of a counterfactual audit, one focal group at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
-from causalfair.analyses.counterfactual.intervals import assumed_term, disagree, signed_term, size_term
+from causalfair.analyses.counterfactual.fitting import FittedModel
+from causalfair.analyses.counterfactual.intervals import assumed_term, disagree, down_to_zero, signed_term, size_term
+from causalfair.analyses.counterfactual.options import FitOptions
 from causalfair.analyses.counterfactual.shifts import Shift, World, measure_shifts
 from causalfair.analyses.counterfactual.swaps import Swaps
 from causalfair.analyses.counterfactual.totals import TotalEffect, with_omitted_arrows
@@ -50,6 +51,8 @@ class SwapAudit:
     options: FitOptions
     alpha: float
     tolerance: float
+    refuted: Mapping[int, str]
+    """The focal groups for which the data refute the coupling, and why."""
 
     @property
     def sources(self) -> Sequence[str]:
@@ -82,6 +85,8 @@ class SwapAudit:
         if not self.world.is_fitted and all(row["agree"] for row in checks):
             totals = []
         estimates = self._measured(swaps, label, shifts, totals)
+        if group in self.refuted and not self._is_proven(group, totals):
+            estimates[1:] = map(down_to_zero, estimates[1:])  # the sizes, which rest on the coupling
         # The last estimate decides. Its pass must also allow for the arrows that the graph omits.
         deciding = estimates[-1]
         if (high := deciding.interval(self.alpha)[1]) <= self.tolerance and (omitted := self._omitted(group)):
@@ -118,6 +123,16 @@ class SwapAudit:
         objection = totals[-1].objection if totals and self.world.is_fitted else ""
         people = table.people(swaps.groups.compared(swaps.group))
         return [replace(each, objection=objection, note=objection, people=people) for each in estimates]
+
+    def _is_proven(self, group: int, totals: Sequence[Estimate]) -> bool:
+        """Whether the total effect alone puts the deciding size past the tolerance, and so under any coupling."""
+        # The mechanisms take selected rows for the population, so their check may do the same.
+        if not totals and (effect := self._identify(self.graph.without_selection())):
+            totals = self._totals(effect, group)
+        if not totals or totals[-1].objection:
+            return False
+        low, high = totals[-1].interval(self.alpha / len(self.people.groups.focal))
+        return max(low, -high) > self.tolerance
 
     def _assumed(self, group: int, label: Label) -> list[Estimate]:
         """The zeros that the graph assumes."""

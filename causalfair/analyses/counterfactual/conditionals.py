@@ -17,6 +17,7 @@ from causalfair.inputs.tables import Column, Table, rank_rows
 from causalfair.methods.learning import learn
 from causalfair.methods.learning.basis import CURVED
 
+_MOST_CELLS = 300_000  # learnt from; the replicates then show the error of that many
 _CHANCES_AT_ONCE = 1 << 19
 _LEAST_CHANCE = 1e-4  # that a user's learner may give a label, so that its logarithm is finite
 _LARGE_PRIME = 7_919
@@ -92,6 +93,14 @@ class Evidence:
 
     def take(self, cells: BoolArray) -> "Evidence":
         return replace(self, table=self.table.take(cells), blocks=self.blocks[cells], balance=None)
+
+    def thinned(self) -> "Evidence":
+        """Evenly spaced people of a very large table. Its cells are sorted, so they are a stratified sample."""
+        table = self.table
+        if len(table) <= _MOST_CELLS:
+            return self
+        drawn = np.diff(np.round(np.cumsum(table.counts) * (_MOST_CELLS / len(table))), prepend=0)
+        return replace(self, table=table.take(drawn > 0, drawn[drawn > 0]), blocks=self.blocks[drawn > 0])
 
     def training(self, target: FloatArray, parents: Parents | None = None) -> Training:
         """What a regression of the target needs, under the overlap weights."""
@@ -265,20 +274,21 @@ class WithBlanks:
     is_random = True
 
     def __init__(self, blank: YesOrNo, known: Conditional) -> None:
-        self._blank, self._known = blank, known
+        self._blank = blank
+        self.known = known
         self.coupling = f"{known.coupling}, and turns blank or known as seldom as the chances allow"
 
     def draw(self, setting: Setting, uniform: FloatArray) -> FloatArray:
-        return np.where(self._blank.draw(setting, _another(uniform)) == 1, np.nan, self._known.draw(setting, uniform))
+        return np.where(self._blank.draw(setting, _another(uniform)) == 1, np.nan, self.known.draw(setting, uniform))
 
     def move(self, values: FloatArray, before: Setting, after: Setting, uniform: FloatArray) -> FloatArray:
         was_blank = np.isnan(values)
         moved = np.full(len(values), np.nan)
         known = self._blank.move(was_blank.astype(float), before, after, _another(uniform)) == 0
         if len(rows := np.flatnonzero(known & ~was_blank)):
-            moved[rows] = self._known.move(values[rows], before.take(rows), after.take(rows), uniform[rows])
+            moved[rows] = self.known.move(values[rows], before.take(rows), after.take(rows), uniform[rows])
         if len(rows := np.flatnonzero(known & was_blank)):
-            moved[rows] = self._known.draw(after.take(rows), uniform[rows])
+            moved[rows] = self.known.draw(after.take(rows), uniform[rows])
         return moved
 
 

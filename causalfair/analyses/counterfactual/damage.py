@@ -6,9 +6,10 @@ from typing import Unpack
 
 import numpy as np
 
-from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
+from causalfair.analyses.counterfactual.fitting import FittedModel
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.numbers import Noise
+from causalfair.analyses.counterfactual.options import FitOptions
 from causalfair.analyses.counterfactual.swaps import Swaps
 from causalfair.analyses.declaration import InAudit, Topic, analysis
 from causalfair.analyses.offer import Offer

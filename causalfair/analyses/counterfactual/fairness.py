@@ -8,18 +8,29 @@ import numpy as np
 import pandas as pd
 
 from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Comparison, SwapAudit
-from causalfair.analyses.counterfactual.fitting import FitOptions, FittedModel
+from causalfair.analyses.counterfactual.fitting import FittedModel, fit_structural_model
+from causalfair.analyses.counterfactual.invariance import unequal_correlations
+from causalfair.analyses.counterfactual.latent_inputs import LatentPredictor
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.numbers import Noise
+from causalfair.analyses.counterfactual.options import FitOptions
 from causalfair.analyses.counterfactual.reasons import assumed_reason, disagreement, measured_reason, rows_needed
 from causalfair.analyses.counterfactual.shifts import World
 from causalfair.analyses.counterfactual.swaps import Swaps
 from causalfair.analyses.declaration import GRAPH_LIMIT, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import Offer
 from causalfair.core import plotting
-from causalfair.core.errors import check_choice
+from causalfair.core.errors import GraphError, check_choice
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, Judgement, Unit, check_flag, judge, number_tolerance, rate_tolerance
+from causalfair.core.inference import (
+    Estimate,
+    Judgement,
+    Unit,
+    check_flag,
+    judge,
+    number_tolerance,
+    rate_tolerance,
+)
 from causalfair.core.keywords import Form, refuse_keywords
 from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Positive, TableLike, Target
 from causalfair.core.public import public
@@ -28,7 +39,7 @@ from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table, require_observed
 from causalfair.inputs.predictors import Predictions, Predictor
-from causalfair.inputs.tables import TableOptions, binary, column_names, find_groups, select_columns
+from causalfair.inputs.tables import TableOptions, as_names, binary, column_names, find_groups, select_columns
 from causalfair.inputs.tables.encoding import as_numbers
 from causalfair.inputs.tables.frames import require_names
 from causalfair.methods.dependence.missing_arrows import forgotten_arrow
@@ -38,7 +49,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CRITERION = "counterfactual_fairness"
-# Of alpha, for the test of the missing arrows. Their effect is bounded as well, so a true graph need seldom be vetoed.
+# Of alpha, for each test that can veto a pass. The shifts are bounded as well, so a true graph need seldom be vetoed.
 _VETO_SHARE = 0.2
 
 
@@ -78,7 +89,9 @@ def _lacks(offer: Offer) -> str:
     "Would the same person be treated differently in another group?",
     Topic.COUNTERFACTUALS,
     in_audit=InAudit(
-        lacks=_lacks, takes_tolerance=True, forms={"inputs": Form.COLUMNS, "selection_weights": Form.COLUMN}
+        lacks=_lacks,
+        takes_tolerance=True,
+        forms={"inputs": Form.COLUMNS, "indicators": Form.COLUMNS, "selection_weights": Form.COLUMN},
     ),
     reporting=Reporting(is_main=True, limit=GRAPH_LIMIT),
 )
@@ -91,6 +104,7 @@ def counterfactual_fairness(
     resolving: Names = (),
     threshold: float | None = None,
     inputs: Names = None,
+    indicators: Names = None,
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     target: Target = "all",
@@ -127,6 +141,10 @@ def counterfactual_fairness(
     inputs
         The columns that the model reads, in order, if it was fitted without their names.
         A function's are found by trial.
+    indicators
+        For a model that reads a latent node, the children from which that is inferred. The model then gets the
+        `posterior` of the fitted model given as `graph`, or else of one fitted to these rows, for each person as they
+        are and as they would be.
     target
         Whose shifts are averaged: those of the focal group, of the reference group, or all.
     positive
@@ -159,14 +177,22 @@ def counterfactual_fairness(
     check_choice("target", target, ("all", "focal", "reference"))
     declared = graph if isinstance(graph, StructuralModel) and not isinstance(graph, FittedModel) else None
     if declared:
-        refuse_keywords({"noise": None if noise == "auto" else noise}, "a declared model has its own mechanisms")
+        unused = {"noise": None if noise == "auto" else noise, "indicators": indicators}
+        refuse_keywords(unused, "a declared model has its own mechanisms")
     drawn = graph.graph if isinstance(graph, StructuralModel) else as_graph(graph)
     sources = require_observed(drawn, protected)
     resolved = require_observed(drawn, resolving)
     options = FitOptions(noise, learner, seed, table_options.get("missing") or {}, sources, for_audit=True)
-    predictor = Predictor(model, positive=positive, threshold=threshold, inputs=inputs)
     frame = select_columns(data, column_names(data))
-    read = predictor.nodes_read(frame, drawn.observed)
+    predictor: Predictor
+    if measures := as_names(indicators):
+        fitted = graph
+        if not isinstance(fitted, StructuralModel):
+            fitted = fit_structural_model(frame, drawn, noise=noise, learner=learner, seed=seed, **table_options)
+        predictor = LatentPredictor(model, fitted, measures, positive=positive, threshold=threshold, inputs=inputs)
+    else:
+        predictor = Predictor(model, positive=positive, threshold=threshold, inputs=inputs)
+    read = _nodes_read(predictor, frame, graph.drawn_graph if isinstance(graph, FittedModel) else drawn)
     frame, table_options = _with_selection_weights(frame, selection_weights, table_options)
     table, described = load_graph_table(frame, drawn, seed=seed, **table_options)
     groups = find_groups(table, sources, focal, reference)
@@ -178,10 +204,16 @@ def counterfactual_fairness(
     answers = people.answers(predictor, Swaps.factual)
     limit = _tolerance(tolerance, people, answers)
     repaired = described.without_selection() if selection_weights else described
-    audit = SwapAudit(predictor, people, answers, world, repaired, read, resolved, target, options, alpha, limit)
+    refuted = {}
+    if isinstance(world.structure, FittedModel):
+        refuted = unequal_correlations(world.structure, table, groups, relevant - set(resolved), alpha * _VETO_SHARE)
+    audit = SwapAudit(
+        predictor, people, answers, world, repaired, read, resolved, target, options, alpha, limit, refuted
+    )
     comparisons = [audit.compare(group) for group in groups.focal]
     checks = [check for comparison in comparisons for check in comparison.checks]
     remarks = [disagreement(check) for check in checks if not check["agree"]]
+    remarks += refuted.values()
     remarks += _add_selected_fits(
         audit, comparisons, [node for node in drawn.selection if node not in described.selection]
     )
@@ -192,9 +224,11 @@ def counterfactual_fairness(
     judgement = _judge(findings, audit, estimates, favourable)
     if world.is_fitted and not selection_weights and (path := _broken_by(described, selection, world.moved)):
         _withhold_for_selection(findings, path)
-    else:
+    elif not refuted:  # more rows cannot mend a wrong coupling
         findings.reasons[_CRITERION] += rows_needed(judgement)
     _test_missing_arrows(findings, audit, described, sorted(relevant))
+    for group, reason in refuted.items():
+        findings.withhold_pass(_CRITERION, reason, [groups.labels[group]])
     return CounterfactualFairness(
         analysis="counterfactual_fairness",
         title="Counterfactual fairness",
@@ -213,6 +247,7 @@ def counterfactual_fairness(
             "reference": groups.reference_label,
             "resolving": resolved,
             "inputs": read,
+            **({"indicators": measures} if measures else {}),
             "target": target,
             "threshold": threshold,
             "noise": noise,
@@ -223,6 +258,17 @@ def counterfactual_fairness(
         selection=selection,
         _affected=_worst_first([each.affected for each in comparisons if each.affected is not None]),
     )
+
+
+def _nodes_read(predictor: Predictor, frame: pd.DataFrame, graph: CausalGraph) -> tuple[str, ...]:
+    """A column under a latent node's name was worked out from others, so the graph cannot vouch for it."""
+    read = predictor.nodes_read(frame, [*graph.observed, *graph.latent])
+    if latent := [node for node in read if node in graph.latent]:
+        raise GraphError(
+            f"The model reads {latent[0]!r}, which is latent. With a graph or a fitted model, name the children from "
+            "which it is inferred in indicators=. If it is measured, do not mark it [latent]."
+        )
+    return read
 
 
 def _with_selection_weights(

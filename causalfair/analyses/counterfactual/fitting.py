@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,41 +18,24 @@ from causalfair.analyses.counterfactual.conditionals import (
     YesOrNo,
     same,
 )
-from causalfair.analyses.counterfactual.mechanisms import Mechanism
+from causalfair.analyses.counterfactual.factors import Factor
+from causalfair.analyses.counterfactual.mechanisms import Mechanism, Root
 from causalfair.analyses.counterfactual.model import StructuralModel
-from causalfair.analyses.counterfactual.numbers import Noise, fit_number
+from causalfair.analyses.counterfactual.numbers import Continuous, Noise, fit_number
+from causalfair.analyses.counterfactual.options import FitOptions
 from causalfair.analyses.counterfactual.overlap import balanced
 from causalfair.analyses.counterfactual.replicates import deal_blocks
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, chunks
-from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.core.errors import DataError, GraphError, NotIdentifiedError
 from causalfair.core.protocols import GraphLike, Learner, TableLike
 from causalfair.core.public import public
 from causalfair.inputs.graph import CausalGraph, as_graph
 from causalfair.inputs.graph.tables import load_graph_table
-from causalfair.inputs.tables import Table, TableOptions
+from causalfair.inputs.tables import Table, TableOptions, column_names, select_columns
 from causalfair.inputs.tables.encoding import encode_like
 
-_MOST_CELLS = 300_000  # learnt from; the replicates then show the error of that many
 _MOST_GROUPS_GUESSED = 24  # a root with more labels is a covariate, since each group adds terms of its own
 _CHUNK = 32_768
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    """`missing` holds the codes for a blank, and `groups` the columns that will be changed, if that is known."""
-
-    noise: Noise = "auto"
-    learner: Learner | None = None
-    seed: int = 0
-    missing: Mapping[str, Any] = field(default_factory=dict)
-    groups: Collection[str] = ()
-    for_audit: bool = False
-
-    def __post_init__(self) -> None:
-        check_choice("noise", self.noise, get_args(Noise))
-
-    def blank_codes(self, name: str) -> list[Any]:
-        return list(np.atleast_1d(self.missing[name])) if name in self.missing else []
 
 
 class Fitted(Mechanism):
@@ -71,7 +54,7 @@ class Fitted(Mechanism):
     @cached_property
     def conditional(self) -> Conditional:
         table = self._evidence.table
-        evidence = _thinned(replace(self._evidence, table=table.with_only(table[name] for name in self._columns)))
+        evidence = replace(self._evidence, table=table.with_only(table[name] for name in self._columns)).thinned()
         column = evidence.table[self.node]
         blank = column.blank
         if blank.all():
@@ -96,6 +79,15 @@ class Fitted(Mechanism):
     def is_random(self) -> bool:  # type: ignore[override]
         return self.conditional.is_random
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether a known value settles its rank."""
+        return isinstance(self._known, Continuous)
+
+    @property
+    def _known(self) -> Conditional:
+        return self.conditional.known if isinstance(self.conditional, WithBlanks) else self.conditional
+
     def replicated(self, replicate: IntArray) -> "Fitted":
         """The same mechanism, which treats each row by the replicate of its fit that this array names."""
         _ = self.conditional
@@ -103,11 +95,37 @@ class Fitted(Mechanism):
         other.replicate = replicate
         return other
 
-    def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> Any:
+    def draw(self, parents: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+        return self.quantiles(parents, rng.random(len(parents)))
+
+    def quantiles(self, parents: pd.DataFrame, ranks: FloatArray) -> pd.Series:
+        """The value at each row's rank, among people with its parents."""
         setting = Setting(self._encoded(parents), len(parents))
-        uniform = rng.random(len(parents))
-        parts = [self.conditional.draw(setting.take(part), uniform[part]) for part in chunks(len(parents), _CHUNK)]
+        parts = [self.conditional.draw(setting.take(part), ranks[part]) for part in chunks(len(parents), _CHUNK)]
         return self._columns[self.node].with_values(np.concatenate(parts)).decode()
+
+    def ranks(self, columns: Mapping[str, FloatArray]) -> FloatArray:
+        """Of a continuous node: each row's rank, from encoded columns; NaN where it is blank."""
+        assert isinstance(self._known, Continuous)
+        values = columns[self.node]
+        setting = Setting([columns[name] for name in self.parents], len(values))
+        ranks = np.full(len(values), np.nan)
+        for rows in _known_rows(values):
+            ranks[rows] = self._known.ranks(values[rows], setting.take(rows))
+        return ranks
+
+    def at_ranks(self, frame: pd.DataFrame, ranks: FloatArray) -> pd.Series:
+        """The frame's column of this node, moved to other ranks. Where the rank is NaN it stays."""
+        own = self._encode(self.node, frame[self.node])
+        setting = Setting(self._encoded(frame), len(frame))
+        moved = own.copy()
+        for rows in _known_rows(ranks):
+            moved[rows] = self._known.draw(setting.take(rows), ranks[rows])
+        return self._spelt(frame[self.node], moved, ~same(moved, own))
+
+    def encoded(self, frame: pd.DataFrame) -> dict[str, FloatArray]:
+        """The node and its parents, encoded as they were in the fit."""
+        return {name: self._encode(name, frame[name]) for name in self._columns}
 
     def move(self, values: pd.Series, before: pd.DataFrame, after: pd.DataFrame, uniform: FloatArray) -> Any:
         parts = [
@@ -155,14 +173,21 @@ class Fitted(Mechanism):
         return [self._encode(name, frame[name]) for name in self.parents]
 
 
-class FittedModel(StructuralModel):
-    """Each observed node given its observed parents. Latent nodes are projected out.
+def _known_rows(values: FloatArray) -> list[IntArray]:
+    rows = np.flatnonzero(~np.isnan(values))
+    return [rows[part] for part in chunks(len(rows), _CHUNK)]
 
+
+class FittedModel(StructuralModel):
+    """Each observed node given its observed parents. Latent nodes are projected out of `graph`.
+
+    What moves with an observed node needs no more. Drawing rows, or changing a latent node, needs the `factors` too.
     `blocks` are those of the table's cells, by which the fit is replicated.
     """
 
     def __init__(self, table: Table, graph: CausalGraph, options: FitOptions) -> None:
         self.graph = graph.latent_projection()
+        self.drawn_graph = graph
         self._options = options
         self.blocks = deal_blocks(table, options.seed)
         table = replace(table, cell_of_row=None)
@@ -174,19 +199,52 @@ class FittedModel(StructuralModel):
             if not self.graph.parents(node) and 0 < len(table[node].levels) <= _MOST_GROUPS_GUESSED
         ]
         mediators = set(self.graph.descendants(groups)) - set(groups)
-        self.mechanisms = {}
+        evidence = Evidence(table, self.blocks, (), groups, mediators, options.learner, options.seed, options.for_audit)
+        mechanisms = {}
         for node in fitted:
             parents = [parent for parent in self.graph.parents(node) if parent in fitted]
-            evidence = Evidence(
-                table, self.blocks, parents, groups, mediators, options.learner, options.seed, options.for_audit
-            )
-            self.mechanisms[node] = Fitted(node, evidence, options)
+            mechanisms[node] = Fitted(node, replace(evidence, parents=parents), options)
+        self.mechanisms = dict(mechanisms)
+        shared = [node for node in graph.latent if len(graph.children(node)) > 1]
+        self.factors = [Factor(node, graph, mechanisms, evidence) for node in shared]
 
     def sample(self, n: int, **options: Any) -> pd.DataFrame:
-        if self.graph.bidirected:
-            first, second = self.graph.bidirected[0]
-            raise GraphError(f"The hidden cause of {first!r} and {second!r} was not fitted, so rows cannot be drawn.")
-        return super().sample(n, **options)
+        if not self.graph.bidirected:
+            return super().sample(n, **options)
+        latent = [factor.name for factor in self.factors]
+        self.graph.require([node for node in options.get("do") or () if node not in latent])
+        return self._with_latent_nodes("rows cannot be drawn").sample(n, **options)
+
+    def counterfactual(self, data: TableLike, changes: Mapping[str, object], **options: Any) -> pd.DataFrame:
+        if not isinstance(changes, Mapping) or all(factor.name not in changes for factor in self.factors):
+            return super().counterfactual(data, changes, **options)
+        whole = self._with_latent_nodes("a latent node cannot be changed")
+        frame = select_columns(data, column_names(data))
+        uniforms = whole._uniforms(frame, options.get("seed", 0))
+        drawn = {each.name: each.drawn(frame, uniforms(each.name)) for each in self.factors if each.name not in frame}
+        return whole.counterfactual(frame.assign(**drawn), changes, **options).drop(columns=list(drawn))
+
+    def to_pgmpy(self, **options: Any) -> Any:
+        if not self.graph.bidirected:
+            return super().to_pgmpy(**options)
+        return self._with_latent_nodes("no network can hold it").to_pgmpy(**options)
+
+    def _with_latent_nodes(self, otherwise: str) -> StructuralModel:
+        """The same model with each factor as a node of its own, so that all noises are independent."""
+        from scipy import stats
+
+        arrows = [(factor.name, child) for factor in self.factors for child in factor.children]
+        if unfitted := self.drawn_graph.without_edges(arrows).latent_projection().bidirected:
+            first, second = unfitted[0]
+            raise GraphError(f"The hidden cause of {first!r} and {second!r} was not fitted, so {otherwise}.")
+        mechanisms: dict[str, Mechanism] = {factor.name: Root(stats.norm()) for factor in self.factors}
+        mechanisms |= self.mechanisms
+        for factor in self.factors:
+            mechanisms |= factor.mechanisms()
+        whole = StructuralModel(mechanisms)
+        whole.graph = self.drawn_graph
+        whole.blocks = self.blocks
+        return whole
 
     def check_mechanisms(self, nodes: Sequence[str], sources: Collection[str]) -> None:
         if not self.graph.bidirected:
@@ -209,6 +267,7 @@ class FittedModel(StructuralModel):
         """Fit these nodes now and forget the others, so that the model keeps none of the table's rows."""
         self.mechanisms = {node: self.mechanisms[node] for node in nodes}
         self.blocks = self.blocks[:0].copy()
+        self.factors = ()
         for mechanism in self.mechanisms.values():
             _ = mechanism.coupling  # is known only once it is fitted
 
@@ -235,11 +294,14 @@ def fit_structural_model(
     seed: int = 0,
     **table_options: Unpack[TableOptions],
 ) -> StructuralModel:
-    """Fit each observed node's mechanism, with noises taken as independent.
+    """Fit each observed node's mechanism, and any latent cause of three or more numbers.
 
     Labels and counts stay among the values seen, and being blank is a value too. The counterfactuals are the
     population's only under ignorability: to repair selection, pass the population's rows, or inverse chances of
     selection as `weights`.
+
+    A node marked `[latent]` is fitted as one factor behind its children's noises: see the model's `loadings` and
+    `posterior`. It must have no causes, and its children no arrows between them. Other noises are taken as independent.
 
     Parameters
     ----------
@@ -279,12 +341,3 @@ def _with_arrow_dates(table: Table, data: pd.DataFrame) -> Table:
         if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
             columns[name] = replace(column, dtype=dtype)
     return replace(table, columns=columns)
-
-
-def _thinned(evidence: Evidence) -> Evidence:
-    """Evenly spaced people of a very large table. Its cells are sorted, so they are a stratified sample."""
-    table = evidence.table
-    if len(table) <= _MOST_CELLS:
-        return evidence
-    drawn = np.diff(np.round(np.cumsum(table.counts) * (_MOST_CELLS / len(table))), prepend=0)
-    return replace(evidence, table=table.take(drawn > 0, drawn[drawn > 0]), blocks=evidence.blocks[drawn > 0])

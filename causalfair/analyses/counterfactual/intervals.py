@@ -52,6 +52,11 @@ def size_term(
     return Estimate(term, group, value, size.error, size.df, bounds=(0, most), limits=limits)
 
 
+def down_to_zero(size: Estimate) -> Estimate:
+    """The same size, with a lower limit of zero."""
+    return replace(size, limits=lambda alpha: (0.0, size.interval(alpha)[1]), test=1.0)
+
+
 def assumed_term(term: str, group: Label, omitted: Estimate | None, bounds: tuple[float, float]) -> Estimate:
     """A zero that the graph assumes. Its interval reaches as far as the effect of the omitted arrows could."""
     zero = Estimate(term, group, 0.0, 0.0, bounds=bounds, note="assumed by the graph")

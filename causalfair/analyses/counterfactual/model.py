@@ -1,7 +1,6 @@
 """Structural causal models: sampling, interventions and per-row counterfactuals."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from causalfair.analyses.counterfactual.draws import RowDraws
+from causalfair.analyses.counterfactual.factors import Factor
 from causalfair.analyses.counterfactual.mechanisms import Function, Mechanism, Sampler, as_mechanism, from_cpd
-from causalfair.core.arrays import FloatArray, IntArray
-from causalfair.core.errors import DataError, GraphError, suggestion
+from causalfair.analyses.counterfactual.propagation import ChangedRows, Uniforms
+from causalfair.core.arrays import IntArray
+from causalfair.core.errors import DataError, GraphError, listing, suggestion
 from causalfair.core.limits import MAX_COLLECTED_ROWS
 from causalfair.core.protocols import Label, Names, Network, Paths, TableLike
 from causalfair.core.public import public
@@ -29,11 +30,6 @@ if TYPE_CHECKING:
 _LEAST_BATCH = 10_000  # rows drawn at once under selection, so that a strict rule needs few rounds
 _MOST_DRAWS_A_ROW = 1_000  # for each selected row, or a rule that selects nobody would never end
 _ROWS_OF_GRACE = 100  # counted as selected from the start, so that a few unlucky rounds are not refused
-
-Uniforms = Callable[[str], FloatArray]
-"""For a node, one uniform number a row."""
-Ways = frozenset[tuple[str, ...]] | None
-"""The paths by which a change arrives at a node; None is all of them."""
 
 
 @public
@@ -70,6 +66,8 @@ class StructuralModel:
     """The pgmpy network that the model came from, while selection does not change its distribution."""
     blocks: IntArray = np.empty(0, dtype=np.intp)
     """The block of each distinct row that a fitted model learnt from. A declared model has none."""
+    factors: Sequence[Factor] = ()
+    """A fitted model's latent nodes that cause several others."""
 
     def __init__(
         self,
@@ -172,7 +170,8 @@ class StructuralModel:
         Parameters
         ----------
         changes
-            The new value of each node named, such as {"sex": "Female"}.
+            The new value of each node named, such as {"sex": "Female"}. To change a fitted latent node, each row's
+            own value is drawn from its posterior, unless the table has its column.
         resolving
             Nodes that keep their values.
         paths
@@ -192,6 +191,47 @@ class StructuralModel:
         moved = self.propagate(frame, changes, self._uniforms(frame, seed), self.graph.require(resolving), chosen)
         # Copied column by column, which takes a third of the memory.
         return pd.concat([moved.pop(name).copy() for name in frame.columns], axis="columns")
+
+    def loadings(self) -> pd.DataFrame:
+        """How strongly each fitted latent node acts on its children. A latent node is standard normal.
+
+        Returns
+        -------
+        DataFrame
+            For each child, its `latent`; the `loading`, which is the latent's correlation with the child's noise as a
+            normal score, with its `std_error`; and the `slope`, in the child's units for one unit of the latent.
+        """
+        return pd.concat([factor.table() for factor in self._fitted_factors()])
+
+    @public
+    def posterior(self, data: TableLike, indicators: Names) -> pd.DataFrame:
+        """What some of a fitted latent node's children say of it, for each row.
+
+        The children's other causes, such as the group, are allowed for, so the table needs those columns too.
+
+        Parameters
+        ----------
+        indicators
+            The children to infer it from. For a predictor, leave out the outcome. A row's blanks are skipped.
+
+        Returns
+        -------
+        DataFrame
+            The posterior mean under the latent's name, such as `knowledge`, and the standard deviation as
+            `knowledge_sd`. The posterior is normal.
+        """
+        names = as_names(indicators)
+        children = [child for factor in self._fitted_factors() for child in factor.children]
+        if not names:
+            raise DataError(f"indicators= must name some of the latent's children: {listing(children)}.")
+        if strangers := [name for name in names if name not in children]:
+            raise GraphError(f"{strangers[0]!r} is no child of a latent node. {suggestion(strangers[0], children)}")
+        frame = select_columns(data, column_names(data))
+        columns = {}
+        for factor in self._fitted_factors():
+            if not set(factor.children).isdisjoint(names):
+                columns[factor.name], columns[f"{factor.name}_sd"] = factor.posterior(frame, names)
+        return pd.DataFrame(columns, index=frame.index)
 
     @public
     def to_pgmpy(self, *, tolerance: float | None = None) -> "DiscreteBayesianNetwork | LinearGaussianBayesianNetwork":
@@ -270,7 +310,7 @@ class StructuralModel:
         require_names(list(frame.columns), self.graph.require(changes))
         affected = self.affected(changes, resolving)
         self.check_mechanisms([node for node in affected if node in frame], changes)
-        world = _World(self.mechanisms, frame.reset_index(drop=True), changes, affected, uniforms)
+        world = ChangedRows(self.mechanisms, frame.reset_index(drop=True), changes, affected, uniforms)
         result = frame.copy(deep=False)
         for node in (*changes, *affected):
             ways = None
@@ -292,55 +332,14 @@ class StructuralModel:
             The nodes that are changed.
         """
 
+    def _fitted_factors(self) -> Sequence[Factor]:
+        if not self.factors:
+            raise GraphError(
+                "The model has no fitted latent node. Give fit_structural_model a graph with one, as in "
+                "'knowledge [latent]; knowledge -> {lsat ugpa grades}'."
+            )
+        return self.factors
+
     def _uniforms(self, frame: pd.DataFrame, seed: int) -> Uniforms:
         draws = RowDraws(select_columns(frame, [node for node in self.graph.observed if node in frame]), seed)
         return lambda node: draws(self.graph.nodes.index(node))
-
-
-@dataclass(frozen=True, eq=False)
-class _World:
-    """The rows of a frame under some changes, which reach the `affected` nodes."""
-
-    mechanisms: Mapping[str, Mechanism]
-    frame: pd.DataFrame
-    changes: Mapping[str, Any]
-    affected: Collection[str]
-    uniforms: Uniforms
-    _known: dict[tuple[str, Ways], pd.Series] = field(default_factory=dict)
-
-    def value(self, node: str, ways: Ways) -> pd.Series:
-        if node not in self.frame:
-            raise GraphError(f"The counterfactual needs a column for {node!r}. sample(hidden=True) keeps latent ones.")
-        if ways == frozenset() or node not in (*self.changes, *self.affected):
-            return self.frame[node]
-        if (node, ways) not in self._known:
-            values = self.changes[node] if node in self.changes else self._moved(node, ways)
-            self._known[node, ways] = _like(self.frame[node], values)
-        return self._known[node, ways]
-
-    def _moved(self, node: str, ways: Ways) -> Any:
-        mechanism = self.mechanisms[node]
-        after = {parent: self.value(parent, _through(ways, parent)) for parent in mechanism.parents}
-        return mechanism.move(self.frame[node], self.frame, pd.DataFrame(after, copy=False), self.uniforms(node))
-
-
-def _through(ways: Ways, parent: str) -> Ways:
-    """The ways to a node that come through one of its parents, as far as that parent."""
-    if ways is None:
-        return None
-    return frozenset(way[:-1] for way in ways if way[-2:-1] == (parent,))
-
-
-def _like(original: pd.Series, values: Any) -> pd.Series:
-    """New values in the original column's type, if they fit it."""
-    series = pd.Series(getattr(values, "array", values), index=original.index, name=original.name, copy=False)
-    if series.dtype == original.dtype:
-        return series
-    if isinstance(original.dtype, pd.CategoricalDtype):
-        fits = bool(series.dropna().isin(original.dtype.categories).all())
-    elif original.dtype.kind in "biu" and series.dtype.kind in "biuf":
-        whole = series.isin([0, 1]).all() if original.dtype.kind == "b" else (series % 1 == 0).all()
-        fits = bool(whole and (series.astype(original.dtype) == series).all())
-    else:
-        fits = original.dtype.kind == series.dtype.kind
-    return series.astype(original.dtype) if fits else series

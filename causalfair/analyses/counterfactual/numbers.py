@@ -179,6 +179,13 @@ class Continuous:
             noise = np.interp(self._ranks.pooled(ranks, after, new), self._step_ranks, self._steps) + beyond
         return self._valid(new_mean + new_scale * noise, uniform if self.is_random else 0.5)
 
+    def ranks(self, values: FloatArray, setting: Setting) -> FloatArray:
+        """Each value's rank among people with the same parents: the inverse of `draw`."""
+        expected = self._expected(setting)
+        mean, scale = self._moments(setting, expected)
+        ranks = np.interp((self._transformed(values) - mean) / scale, self._steps, self._step_ranks)
+        return np.asarray(ranks if self._ranks is None else self._ranks.conditional(ranks, setting, expected))
+
     def _moments(self, setting: Setting, expected: FloatArray) -> tuple[FloatArray, FloatArray]:
         setting = setting.with_expected(expected)
         if self._ranks is not None:
