@@ -85,7 +85,8 @@ class SwapAudit:
         if not self.world.is_fitted and all(row["agree"] for row in checks):
             totals = []
         estimates = self._measured(swaps, label, shifts, totals)
-        if group in self.refuted and not self._is_proven(group, totals):
+        would_accuse = estimates[-1].interval(self.alpha)[0] > self.tolerance
+        if would_accuse and group in self.refuted and not self._is_proven(group, totals):
             estimates[1:] = map(down_to_zero, estimates[1:])  # the sizes, which rest on the coupling
         # The last estimate decides. Its pass must also allow for the arrows that the graph omits.
         deciding = estimates[-1]

@@ -54,7 +54,7 @@ def size_term(
 
 def down_to_zero(size: Estimate) -> Estimate:
     """The same size, with a lower limit of zero."""
-    return replace(size, limits=lambda alpha: (0.0, size.interval(alpha)[1]), test=1.0)
+    return replace(size, limits=lambda alpha: (0.0, size.interval(alpha)[1]))
 
 
 def assumed_term(term: str, group: Label, omitted: Estimate | None, bounds: tuple[float, float]) -> Estimate:
