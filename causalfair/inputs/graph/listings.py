@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from causalfair.core.errors import GraphError
+from causalfair.core.public import public
 from causalfair.inputs.graph.declaration import DIRECTED, REVERSED, Edge, edge_key
 
 Item = TypeVar("Item")
@@ -52,8 +53,15 @@ class Independence(NamedTuple):
     y: str
     given: tuple[str, ...] = ()
 
+    @public
     def in_words(self, relation: str = "is independent of") -> str:
-        """The statement as a clause, such as "pay is independent of sex given hours, job"."""
+        """The statement as a clause, such as "pay is independent of sex given hours, job".
+
+        Parameters
+        ----------
+        relation
+            The words that stand between the two nodes.
+        """
         return f"{self.x} {relation} {self.y}" + (f" given {', '.join(self.given)}" if self.given else "")
 
     def __str__(self) -> str:
