@@ -32,6 +32,14 @@ class DiscreteModel:
         chances = {node: rng.uniform(0.1, 0.9, [2] * len(parents[node])) for node in order}
         return cls(order, parents, chances, latent, ["s"] * selected)
 
+    @classmethod
+    def of(cls, text, seed):
+        """Random chances for a given graph."""
+        graph, rng = cf.CausalGraph(text), np.random.default_rng(seed)
+        parents = {node: list(graph.parents(node)) for node in graph.nodes}
+        chances = {node: rng.uniform(0.1, 0.9, [2] * len(parents[node])) for node in parents}
+        return cls(list(graph.topological_order), parents, chances, list(graph.latent), list(graph.selection))
+
     @property
     def graph(self):
         edges = [(parent, node) for node in self.order for parent in self.parents[node]]
@@ -65,6 +73,46 @@ class DiscreteModel:
         for node in after:
             chance *= self.factor(node, joint.assign(a=int(node in focal_children)))
         return chance @ joint["y"]
+
+    def population(self):
+        """The same model with nobody left out."""
+        order = [node for node in self.order if node not in self.selection]
+        return DiscreteModel(order, self.parents, self.chances, self.latent, [])
+
+    def change_among_selected(self, changed, group, *, monotone=False):
+        """How far y moves for a group's selected people, when the `changed` children see the other group.
+
+        A node responds to each setting of its parents independently, or else by one `monotone` threshold.
+        """
+        joint = self.joint().query("a == @group and p > 0")
+        real = {name: column.to_numpy()[:, None] for name, column in joint.items()}
+        other = {name: column.to_numpy()[None] for name, column in self.worlds().query("a == @group").items()}
+        chance = real["p"] / real["p"].sum()
+        for node in (node for node in self.order if node != "a"):
+            seen = other | {"a": 1 - other["a"]} if node in changed else other
+            before, after = (self.chances[node][tuple(each[p] for p in self.parents[node])] for each in (real, seen))
+            both = np.where(monotone | (before == after), np.minimum(before, after), before * after)
+            one = np.where(real[node], both / before, (after - both) / (1 - before))
+            chance = chance * np.where(other[node], one, 1 - one)
+        return (chance * (other["y"] - real["y"])).sum()
+
+    def interventional_mean(self, resolving, a, b, target="all"):
+        """The mean of y at `a`, with the resolving nodes drawn as they are at `b` among those of like baseline."""
+        graph, joint = self.graph, self.joint().assign(everyone=0)
+        after = graph.descendants("a")
+        before = [node for node in self.order if node not in after]
+        baseline = ["everyone", *(n for n in graph.observed if n in before and n in graph.ancestors("y") and n != "a")]
+        start = joint.groupby(before)["p"].transform("sum") / joint.groupby(baseline)["p"].transform("sum")
+
+        def chance(group, nodes):
+            return start * np.prod([self.factor(node, joint.assign(a=group)) for node in nodes], axis=0)
+
+        cells = [joint[node] for node in (*baseline, *resolving)]
+        drawn = chance(b, after).groupby(cells).sum()
+        outcome = (chance(a, [node for node in after if node not in resolving]) * joint["y"]).groupby(cells).sum()
+        described = joint["p"] * {"all": 1, "focal": joint["a"], "reference": 1 - joint["a"]}[target]
+        shares = described.groupby([joint[node] for node in baseline]).sum() / described.sum()
+        return ((drawn * outcome).groupby(baseline).sum() * shares).sum()
 
     def is_ignorable(self, covariates):
         """Whether X(a) is independent of a among the selected, with one independent response a parent setting."""

@@ -29,6 +29,7 @@ class Stream(IntEnum):
     ROW_DRAWS = 7
     ROW_SAMPLE = 9
     LATTICE = 9
+    DONORS = 10
     HALF_SAMPLES = 11
     DAMAGE_HALVES = 12
     SELECTIVITY_FITS = 13

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from sklearn.linear_model import LinearRegression
+from statsmodels.stats.contingency_tables import Table2x2
 
 import causalfair as cf
 from tests.helpers import REFERENCE, covers, reference, row, value
@@ -72,7 +73,7 @@ def test_hidden_qualifications_leave_only_the_total_and_the_instrumental_inequal
 @pytest.mark.parametrize(
     ("graph", "options", "message"),
     [
-        ("a -> m -> y; m -> w -> y", {"resolving": "w"}, "'m' is a recanting witness.*starts a -> m"),
+        ("a -> m -> y; m -> w -> y", {"resolving": "w"}, "'m' is a recanting witness.*starts a -> m.*'interventional'"),
         ("a -> m -> w -> y; w -> v -> y", {"unfair": ["a -> m -> w -> y"]}, "'w' is a recanting witness"),
         ("a -> y; a -> s <- u -> y; u [latent]; s [selected]", {}, "y <- u -> s"),
         ("a -> y; a <-> y", {}, "not identified.*a <-> y"),
@@ -145,6 +146,11 @@ def test_a_linear_model_settles_a_witness_and_gives_oaxaca_blinder():
     assert covers(result, "unfair", 7) and covers(result, "a -> m -> w -> y", 4)
     listed = effects(data, TRIANGLE + "; m -> w -> y", unfair=["a -> y", "a -> m -> y"], method="linear")
     assert value(listed, "unfair") == pytest.approx(value(result, "unfair"))
+    by_edge = effects(data, TRIANGLE + "; m -> w -> y", unfair=["a -> m", "a -> m -> y"], method="linear")
+    assert value(by_edge, "unfair") == pytest.approx(value(result, "indirect"))
+    assert [value(result, "mean_focal"), value(result, "mean_reference")] == pytest.approx(
+        data.groupby("a")["y"].mean()[::-1].tolist()
+    )
     focal = data[data["a"] == 1]
     unexplained = (focal["y"] - smf.ols("y ~ m + w", data[data["a"] == 0]).fit().predict(focal)).mean()
     assert value(result, "unexplained") == pytest.approx(unexplained)
@@ -213,10 +219,37 @@ def test_many_paths_and_many_confounders_are_answered():
     graph = cf.CausalGraph(" -> ".join(["a", *layers, "y"]) + "; a -> y")
     data = draw(300, **{node: "0" for node in graph.nodes if node not in "ay"}, y="a")
     assert covers(effects(data, graph, resolving=["l0", "r0"]), "unfair", 1)
+    assert covers(effects(data, graph, unfair="a -> l0", by_mediator=False), "unfair", 0)
     with pytest.raises(cf.NotIdentifiedError, match="witness"):
         effects(data, graph, resolving="l12")
     confounders = " ".join(node for node in graph.nodes[1:41])
     assert covers(effects(data, f"{{{confounders}}} -> {{a y}}; a -> y"), "total", 1)
+
+
+@pytest.mark.parametrize("method", ["auto", "linear"])
+def test_berkeleys_ratios_have_the_textbook_intervals(method):
+    result, table = berkeley(method=method), Table2x2([[557, 1278], [1198, 1493]])
+    for term, estimate, interval in (
+        ("total_ratio", table.riskratio, table.riskratio_confint()),
+        ("total_odds_ratio", table.oddsratio, table.oddsratio_confint()),
+    ):
+        assert list(row(result, term)[["estimate", "ci_low", "ci_high"]]) == pytest.approx(
+            [estimate, *interval], abs=2e-3
+        )
+    assert value(result, "direct_ratio") * value(result, "indirect_ratio") == pytest.approx(table.riskratio)
+    assert value(result, "mean_focal") == pytest.approx(557 / 1835)
+
+
+def test_a_mediator_named_like_a_ratio_stays_in_the_headline():
+    data = cf.load_dataset("berkeley").rename(columns={"department": "debt_ratio"})
+    graph = BERKELEY.replace("department", "debt_ratio")
+    result = effects(data, graph, protected="gender", outcome="admitted", focal="Female", counts="count")
+    assert [term for term in result.headline()["term"] if term.endswith("ratio")] == ["via_debt_ratio"]
+
+
+def test_an_edge_that_starts_no_path_to_the_outcome_is_refused():
+    with pytest.raises(cf.GraphError, match="first edge"):
+        effects(draw(50, m="a", y="a"), "a -> y; a -> m", unfair="a -> m")
 
 
 def test_the_waterfall_ends_at_the_observed_gap():

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from causalfair.analyses.effects.design import Design
-from causalfair.analyses.effects.terms import OTHER_VERSION, contrasts
+from causalfair.analyses.effects.plan import Plan
+from causalfair.analyses.effects.terms import OTHER_VERSION
 from causalfair.core.errors import NotIdentifiedError
 from causalfair.core.inference import Estimate
 from causalfair.methods.dependence.statements import separation
 from causalfair.methods.paths.identification import Identification
-from causalfair.methods.paths.labels import Labels
 
 
 def omitted_arrows(found: Identification, term: str, *, is_model: bool) -> list[tuple[str, str]]:
@@ -30,20 +30,22 @@ def omitted_arrows(found: Identification, term: str, *, is_model: bool) -> list[
     return arrows
 
 
-def with_arrows(design: Design, labels: Labels | None, term: str, arrows: list[tuple[str, str]]) -> list[Estimate]:
-    """Both versions of a term for every group, under the graph with these arrows drawn."""
+def with_arrows(design: Design, plan: Plan, term: str, arrows: list[tuple[str, str]]) -> list[Estimate]:
+    """Every group's estimates of a term in both versions, under the graph with these arrows drawn."""
     found = design.found
-    names = (term, OTHER_VERSION[term])
     graph = found.graph.with_edges(arrows)
     fuller = Identification(graph, found.protected, found.outcome)
-    unfair = None
+    labels = plan.labels if term == "unfair" else None
+    if labels is not None:
+        direct = {(found.protected, found.outcome)} & set(arrows)
+        labels = replace(labels, graph=graph, listed=None if labels.listed is None else labels.listed | direct)
+    is_interventional = plan.method == "interventional" and labels is not None
     try:
-        if labels is not None and term == "unfair":
-            direct = {(found.protected, found.outcome)} & set(arrows)
-            listed = None if labels.listed is None else labels.listed | direct
-            unfair = replace(labels, graph=graph, listed=listed).unfair_children(fuller.children)
+        plan = Plan.of(
+            fuller, labels, "interventional" if is_interventional else "auto", design.target, by_mediator=False
+        )
     except NotIdentifiedError as error:
         return [Estimate.undefined(term, design.groups.labels[group], str(error)) for group in design.groups.focal]
-    terms = {name: contrast for name, contrast in contrasts(fuller, unfair, False).items() if name in names}
+    plan = plan.only((term, OTHER_VERSION[term]))
     design = replace(design, found=fuller)
-    return [each for group in design.groups.focal for each in design.estimates(group, terms)[0] if each.term in names]
+    return [each for group in design.groups.focal for each in plan.estimates(design, group).estimates]

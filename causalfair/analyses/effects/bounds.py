@@ -1,6 +1,5 @@
 """Bounds on the unfair effect past a binary recanting witness."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import NotIdentifiedError
-from causalfair.core.inference import Estimate
+from causalfair.core.inference import BoundedEstimate, Estimate
 from causalfair.core.protocols import Label
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Table
@@ -52,7 +51,7 @@ class WitnessBounds:
     def terms(
         self, table: Table, focal: BoolArray, outcome: FloatArray, label: Label, *, target: str, seed: int
     ) -> list[Estimate]:
-        """`unfair_low` and `unfair_high`, and the same for `unfair_at_focal`, with bootstrap errors."""
+        """Bounds on `unfair` and on `unfair_at_focal`, with bootstrap errors."""
         witness, levels = table[self.witness].codes()
         if len(levels) != 2:
             raise NotIdentifiedError(
@@ -63,10 +62,10 @@ class WitnessBounds:
         compute = partial(self._bounds, cells, focal, witness == 1, outcome, described)
         values = compute(table.mass)
         rng = generator(seed, Stream.BOUNDS_BOOTSTRAP)
-        names = [f"{term}_{side}" for term in ("unfair", "unfair_at_focal") for side in ("low", "high")]
+        names = ("unfair", "unfair_at_focal")
         if np.isnan(values).any():
             reason = "some cell lacks a group or a value of the witness; put continuous columns in wide bands"
-            return [Estimate.undefined(name, label, reason) for name in names]
+            return [BoundedEstimate.undefined(name, label, reason) for name in names]
 
         def resampled() -> FloatArray:
             """The Bayesian bootstrap, which never empties a cell."""
@@ -75,10 +74,8 @@ class WitnessBounds:
             return np.asarray(table.mass * rng.exponential(size=table.clusters.max() + 1)[table.clusters])
 
         errors = np.std([compute(resampled()) for _ in range(_RESAMPLES)], axis=0, ddof=1)
-        return [
-            Estimate(name, label, value, error, _RESAMPLES - 1)
-            for name, value, error in zip(names, values, errors, strict=True)
-        ]
+        ends = [Estimate("", label, value, error, _RESAMPLES - 1) for value, error in zip(values, errors, strict=True)]
+        return [BoundedEstimate.between(*bounded) for bounded in zip(names, ends[::2], ends[1::2], strict=True)]
 
     def _bounds(
         self,
@@ -115,9 +112,3 @@ class WitnessBounds:
 
         at_focal, at_reference = (average(mean(outcome, 0, side)) for side in (focal, ~focal))
         return np.concatenate([limits(True) - at_reference, at_focal - limits(False)[::-1]])
-
-
-def as_one(term: str, low: Estimate, high: Estimate) -> Estimate:
-    """The value within two bounds that is nearest to zero, with an interval that covers both."""
-    value = float(np.clip(0, low.value, high.value)) if low.defined else np.nan
-    return replace(low, term=term, value=value, limits=lambda alpha: (low.interval(alpha)[0], high.interval(alpha)[1]))

@@ -1,14 +1,13 @@
 """`path_effects`: how much of a gap runs along which paths."""
 
-from typing import Any, Literal, Unpack, get_args
+from collections.abc import Sequence
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from causalfair.analyses.declaration import GRAPH_LIMIT, FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.effects import remarks
-from causalfair.analyses.effects.bounds import WitnessBounds
-from causalfair.analyses.effects.design import Design, undefined_terms
-from causalfair.analyses.effects.form import check_form
+from causalfair.analyses.effects.design import Design
 from causalfair.analyses.effects.in_audit import (
     CRITERION_WORDS,
     TERM_WORDS,
@@ -16,24 +15,26 @@ from causalfair.analyses.effects.in_audit import (
     lacks_end_node,
     path_criteria,
 )
-from causalfair.analyses.effects.linear import check_linear, linear_terms
+from causalfair.analyses.effects.plan import Method, Plan
+from causalfair.analyses.effects.population import load_population
 from causalfair.analyses.effects.results import PathEffects
-from causalfair.analyses.effects.terms import contrasts
 from causalfair.analyses.effects.verdicts import PathVerdicts
 from causalfair.core.arrays import BoolArray
-from causalfair.core.errors import DataError, GraphError, NotIdentifiedError, check_choice
+from causalfair.core.errors import DataError, GraphError, check_choice
 from causalfair.core.inference import Estimate, Unit, check_alpha, check_flag, column_tolerance
 from causalfair.core.inference.blanks import bands, selective_outcomes
+from causalfair.core.keywords import Form
 from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Paths, Positive, TableLike, Target
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import quantity_of
 from causalfair.inputs.graph import CausalGraph, as_graph
-from causalfair.inputs.graph.tables import load_graph_table, require_observed
+from causalfair.inputs.graph.tables import require_observed
 from causalfair.inputs.predictors import Predictor
 from causalfair.inputs.tables import (
     Groups,
     Table,
     TableOptions,
+    as_names,
     column_names,
     design_columns,
     find_groups,
@@ -44,8 +45,6 @@ from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.learning import learn
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
-
-Method = Literal["auto", "linear", "bounds"]
 
 
 @analysis(
@@ -59,6 +58,7 @@ Method = Literal["auto", "linear", "bounds"]
         takes_tolerance=True,
         positive_for="outcome",
         criteria=path_criteria,
+        forms={"selection_weights": Form.COLUMN},
         follow_ups={
             "by": FollowUp("Where does the direct effect arise?", str, Reporting(criterion_words=CRITERION_WORDS)),
             "sensitivity": FollowUp("Could something unmeasured explain the direct effect?"),
@@ -80,6 +80,7 @@ def path_effects(
     method: Method = "auto",
     interactions: bool = False,
     by_mediator: bool = True,
+    selection_weights: str | None = None,
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     positive: Positive = None,
@@ -98,23 +99,34 @@ def path_effects(
     `resolving` label so. `spurious` is what the total effect leaves of the observed gap. The graph must be right, and
     `NotIdentifiedError` says where it is not enough.
 
+    Where selection into the data hides the population's effects, those that can be had for the people in the data are
+    given, as `direct_among_selected` and the like. With rows of the unselected, or `selection_weights`, the effects are
+    the population's.
+
     Parameters
     ----------
     outcome
         The node at which the paths end, or a fitted model whose inputs are nodes.
+    unfair
+        The unfair paths, each like 'sex -> job -> pay'. An edge out of the group, such as 'sex -> job', stands for
+        all the paths that start with it. All others are fair.
     method
-        "auto" assumes no form for the mechanisms. "linear" gives each path's effect even past a recanting witness, and
-        the Oaxaca-Blinder split. "bounds" bounds the unfair effect past a binary witness.
+        "auto" assumes no form for the mechanisms. The others also answer past a recanting witness. "interventional"
+        gives the effect that would be left if the resolving nodes were spread as in the reference group. "linear"
+        gives each path's effect, and the Oaxaca-Blinder split. "bounds" bounds the unfair effect past a binary witness.
     interactions
         With method="linear", let each mediator's slope in the outcome differ by group.
     by_mediator
         Also split `indirect` into the shares `via_<mediator>`, which takes further models.
+    selection_weights
+        The column that holds 1 over each row's chance of selection into the data. It multiplies any `weights`.
 
     Returns
     -------
     PathEffects
         The terms of each focal group, with the verdicts `direct_effect` and `path_specific_fairness`. With no paths
-        labelled, the second is `indirect_effect`.
+        labelled, the second is `indirect_effect`. `tidy()` also has `mean_focal` and `mean_reference`, whose difference
+        is `total`, and for a yes/no outcome each effect's `_ratio` and `_odds_ratio`.
 
     Examples
     --------
@@ -141,50 +153,43 @@ def path_effects(
     sources = require_observed(model, protected)
     if not isinstance(outcome, str):
         predictor = Predictor(outcome, positive=positive, threshold=threshold)
-        data, model, outcome = _with_predictions(data, model, predictor, table_options)
+        data, model, outcome = _with_predictions(
+            data, model, predictor, [*design_columns(table_options), *as_names(selection_weights)]
+        )
         positive = threshold = None
     require_observed(model, outcome)
     if not sources or outcome in sources:
         raise GraphError("protected= and outcome= must name different nodes of the graph.")
     cuts = None if threshold is None else {outcome: threshold}
-    table, model = load_graph_table(data, model, thresholds=cuts, seed=seed, **table_options)
+    population = load_population(
+        data, model, selection_weights, thresholds=cuts, learner=learner, seed=seed, **table_options
+    )
+    table, model = population.table, population.graph
     found = Identification(model.merged(sources), sources[0], outcome)
     labels = Labels.of(model, sources, outcome, unfair, resolving)
-    bounds = _identify(found, labels, method)
-    unfair_children = labels.unfair_children(found.children) if labels and method == "auto" else None
-    terms = contrasts(found, unfair_children, by_mediator)
+    plan = Plan.of(found, labels, method, target, by_mediator=by_mediator)
+    plan.require_identified()
 
     groups = find_groups(table, sources, focal, reference)
     values, is_rate = audited_values(table, outcome, positive, threshold)
     known = ~np.isnan(values)
     selective = _why_selective(table, known, found, groups, sources)
-    design = Design(table, groups, values, found, is_rate, target, learner, seed, selective)
+    design = Design(table, groups, values, found, is_rate, target, learner, seed, selective, population.unrepresented)
     estimates: list[Estimate] = []
     decomposed: list[int] = []
     last_decomposition = None
     for group in groups.focal:
-        label = groups.labels[group]
-        if reason := design.why_undefined(group):
-            estimates += undefined_terms([*terms, *(["unfair", "unfair_at_focal"] if labels else [])], label, reason)
-        elif method == "linear":
-            own = linear_terms(*design.pair(group), found, labels, label, target=target, interactions=interactions)
-            estimates += design.with_blanks(check_form(own, design.decomposition(group), terms), group)
-        else:
-            own, last_decomposition = design.estimates(group, terms)
-            estimates += own
+        effects = plan.estimates(design, group, interactions=interactions)
+        estimates += effects.estimates
+        if effects.direct is not None:
             decomposed.append(group)
-            if bounds is not None:
-                estimates += design.with_blanks(
-                    bounds.terms(*design.pair(group), label, target=target, seed=seed), group
-                )
+            last_decomposition = effects.direct
 
     estimates = [each.in_unit(Unit.of_gap(is_rate)) if each.unit == Unit.OWN else each for each in estimates]
     compared = np.isin(groups.codes, [groups.reference, *groups.focal])
     limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
     quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
-    findings = PathVerdicts(design, labels, model, sources, is_model, limit, quantity, favourable).judge(
-        estimates, alpha
-    )
+    findings = PathVerdicts(design, plan, model, sources, is_model, limit, quantity, favourable).judge(estimates, alpha)
     settings: dict[str, Any] = {"protected": sources, "outcome": outcome, "reference": groups.reference_label}
     settings |= {"target": target, "method": method, "quantity": quantity, "is_rate": is_rate, "favourable": favourable}
     return PathEffects(
@@ -192,43 +197,25 @@ def path_effects(
         title=f"Paths to {outcome}",
         **estimate_fields(estimates, alpha),
         **findings.fields(),
-        remarks=tuple(remarks.remarks(estimates, found, groups.reference_label, is_rate, alpha)),
-        assumptions=remarks.assumptions(found, method, target, groups.reference_label),
+        remarks=tuple(remarks.remarks(estimates, plan, groups.reference_label, is_rate, alpha)),
+        assumptions=remarks.assumptions(plan, target, groups.reference_label, population.assumption),
         **table.provenance({**groups.unused(), f"blank {outcome}": ~known}, notes=decision_rule(outcome, threshold)),
         settings={**settings, "threshold": threshold, "alpha": alpha, "tolerance": limit},
-        _found=found,
-        _labels=labels,
-        _design=design,
+        _plan=plan,
+        _design=plan.direct_design(design),
         _decomposed=decomposed,
         _last=last_decomposition,
         _estimates=estimates,
     )
 
 
-def _identify(found: Identification, labels: Labels | None, method: str) -> WitnessBounds | None:
-    """Refuse unless the effect that was asked for can be had: the labelled one, or else the direct one."""
-    if method == "linear":
-        check_linear(found)
-    elif method == "bounds":
-        if labels is None:
-            raise NotIdentifiedError("method='bounds' is for labelled paths. Pass unfair= or resolving=.")
-        return WitnessBounds(found, labels)
-    else:
-        asked = labels.unfair_children(found.children) if labels else {found.outcome} & set(found.children)
-        if asked:
-            found.assignment(asked)
-    return None
-
-
 def _with_predictions(
-    data: TableLike, graph: CausalGraph, predictor: Predictor, table_options: TableOptions
+    data: TableLike, graph: CausalGraph, predictor: Predictor, also: Sequence[str]
 ) -> tuple[TableLike, CausalGraph, str]:
     """The table and the graph with the model's output as a further column and node."""
     known = column_names(data)
     graph.require_columns(known)
-    frame = select_columns(
-        data, [*graph.observed, *(node for node in graph.selection if node in known), *design_columns(table_options)]
-    )
+    frame = select_columns(data, [*graph.observed, *(node for node in graph.selection if node in known), *also])
     inputs = predictor.nodes_read(data, graph.observed)
     answers = predictor.predict(data)
     name = "prediction"

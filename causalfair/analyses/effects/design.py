@@ -1,25 +1,30 @@
 """All that a focal group's decomposition is made from, so that it need not be kept."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalfair.analyses.effects.terms import Contrast, Decomposition
+from causalfair.analyses.effects.terms import Decomposition
 from causalfair.core.arrays import BoolArray, FloatArray, places
 from causalfair.core.inference import Estimate
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.means import why_no_mean
-from causalfair.core.protocols import Label, Learner, Target
+from causalfair.core.protocols import Learner, Target
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.paths.engine import Engine
 from causalfair.methods.paths.identification import Identification
 
+_PLAUSIBLE_DEVIATIONS = 2  # of the outcome: how large an effect people who are never seen might have
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`selective` says why the known outcomes cannot stand for the rest, and is empty if they can."""
+    """`selective` says why the known outcomes cannot stand for the rest, and is empty if they can.
+
+    `unrepresented` is the share of the population for whom no weighted row stands.
+    """
 
     table: Table
     groups: Groups
@@ -30,6 +35,7 @@ class Design:
     learner: Learner | None
     seed: int
     selective: str
+    unrepresented: float = 0.0
 
     def pair(self, group: int) -> tuple[Table, BoolArray, FloatArray]:
         """The cells of a group and the reference group with a known outcome, which are focal, and that outcome."""
@@ -37,11 +43,17 @@ class Design:
         part = self.table.with_only(self.table[name] for name in (*self.found.baseline, *self.found.descendants[:-1]))
         return part.take(cells), self.groups.codes[cells] == group, self.outcome[cells]
 
+    def engine(self, group: int, mediators: Sequence[str]) -> Engine:
+        baseline = self.found.baseline
+        return Engine(*self.pair(group), baseline, mediators, target=self.target, learner=self.learner, seed=self.seed)
+
     def decomposition(self, group: int) -> Decomposition:
         """Its models are fitted when first needed, and are the same each time."""
-        columns = self.found.baseline, self.found.descendants[:-1]
-        engine = Engine(*self.pair(group), *columns, target=self.target, learner=self.learner, seed=self.seed)
-        return Decomposition(engine, self.found, self.groups.labels[group], self.groups.reference_label, self.is_rate)
+        found, groups = self.found, self.groups
+        engine = self.engine(group, found.descendants[:-1])
+        return Decomposition(
+            engine, found, found.assignment, groups.labels[group], groups.reference_label, self.is_rate
+        )
 
     def why_undefined(self, group: int) -> str:
         """Why a group has no terms at all; empty if it may have some."""
@@ -52,19 +64,12 @@ class Design:
         # A rate has an interval at any size.
         return "" if self.is_rate and all(people) else why_no_mean(*people)
 
-    def estimates(self, group: int, terms: Mapping[str, Contrast]) -> tuple[list[Estimate], Decomposition | None]:
-        """A group's terms, with the decomposition if there is one."""
-        if reason := self.why_undefined(group):
-            return undefined_terms(terms, self.groups.labels[group], reason), None
-        decomposition = self.decomposition(group)
-        return self.with_blanks(decomposition.estimates(terms), group), decomposition
-
     def with_blanks(self, estimates: list[Estimate], group: int) -> list[Estimate]:
-        """The estimates with the leeway that blank outcomes give them."""
+        """The estimates with the leeway that blank outcomes, and people for whom no row stands, give them."""
         sides = self.groups.codes, (group, self.groups.reference)
         blanks = allow_for_blanks(Estimate("", None, 0.0), self.table, self.outcome, *sides, is_rate=self.is_rate)
+        if self.unrepresented:
+            # Nothing is known of the effect on them.
+            reach = 1.0 if self.is_rate else _PLAUSIBLE_DEVIATIONS * self.table.spread(self.outcome)
+            blanks = blanks.with_leeway(self.unrepresented * reach, "the people who are hardly ever selected")
         return [each.with_leeway(blanks.leeway, joined(blanks.left_out)) for each in estimates]
-
-
-def undefined_terms(terms: Iterable[str], label: Label, reason: str) -> list[Estimate]:
-    return [Estimate.undefined(name, label, reason) for name in dict.fromkeys(["observed_gap", "spurious", *terms])]

@@ -16,7 +16,14 @@ _SURE_MISFIT = 1.5
 _LEAST_DIFFERENCE = 0.5
 _INTERVAL_REACH = 2  # standard errors: a misfit line's interval is made about as wide as the default method's
 # The term of the default method whose overlap and fit a linear term shares. All others share those of `direct`.
-_COUNTERPARTS = {"observed_gap": "", "spurious": "total", "unfair_at_focal": "direct_at_focal", "fair": "indirect"}
+_COUNTERPARTS = {
+    "mean_focal": "total",
+    "mean_reference": "total",
+    "observed_gap": "",
+    "spurious": "total",
+    "unfair_at_focal": "direct_at_focal",
+    "fair": "indirect",
+}
 
 
 def check_form(
@@ -27,7 +34,7 @@ def check_form(
     Where the two methods disagree beyond chance, the line is wrong, and its interval is widened by the difference.
     """
     terms = {term: contrast for term, contrast in terms.items() if not term.startswith("via_")}
-    flexible = {each.term: each for each in decomposition.estimates(terms) if each.term in terms}
+    flexible = {each.term: each for each in decomposition.term_rows(terms) if each.term in terms}
     linear = {each.term: each for each in estimates}
     rows = []
     for each in estimates:

@@ -18,6 +18,16 @@ TERM_WORDS = {
     "unfair": "along unfair paths",
     "unfair_at_focal": "along unfair paths, in the other order",
     "fair": "along fair paths",
+    "mean_focal": "mean if everyone were in this group",
+    "mean_reference": "mean if everyone were in the reference group",
+    "total_among_selected": "total effect, for the people in the data",
+    "direct_among_selected": "direct, for the reference group's people in the data",
+    "direct_at_focal_among_selected": "direct, for this group's people in the data",
+    "indirect_among_selected": "indirect, for this group's people in the data",
+    "indirect_at_reference_among_selected": "indirect, for the reference group's people in the data",
+    "unfair_among_selected": "along unfair paths, for the reference group's people in the data",
+    "unfair_at_focal_among_selected": "along unfair paths, for this group's people in the data",
+    "fair_among_selected": "along fair paths, for this group's people in the data",
 }
 
 

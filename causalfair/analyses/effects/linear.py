@@ -6,6 +6,8 @@ from itertools import islice, pairwise
 import numpy as np
 
 from causalfair.analyses.effects.linear_system import INTERCEPT, MOST_FEATURES, LinearSystem, Slopes
+from causalfair.analyses.effects.ratios import ratios
+from causalfair.analyses.effects.terms import MEANS, as_mean
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError, NotIdentifiedError
 from causalfair.core.inference import Estimate
@@ -16,6 +18,18 @@ from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels, Path, path_text
 
 _MOST_PATHS = 50  # that get a row of their own; the other terms count every path
+# The two means of each term that has ratios. Those that are not in MEANS serve only for that, and get no row.
+_MEANS_OF = {
+    "observed_gap": ("observed focal", "observed reference"),
+    "total": MEANS,
+    "direct": ("direct edge alone", "mean_reference"),
+    "indirect": ("mean_focal", "direct edge alone"),
+    "direct_at_focal": ("mean_focal", "mediators alone"),
+    "indirect_at_reference": ("mediators alone", "mean_reference"),
+    "unfair": ("unfair paths alone", "mean_reference"),
+    "fair": ("mean_focal", "unfair paths alone"),
+    "unfair_at_focal": ("mean_focal", "fair paths alone"),
+}
 
 Shifts = Mapping[str, FloatArray]
 """How far a change of group moves the components of the group itself and of each mediator."""
@@ -54,6 +68,7 @@ def linear_terms(
     *,
     target: str,
     interactions: bool,
+    is_rate: bool,
 ) -> list[Estimate]:
     """Regress each descendant on its parents and the baseline, and multiply the slopes along each path."""
     protected, last = found.protected, found.outcome
@@ -73,6 +88,8 @@ def linear_terms(
     # Means and gaps are regressions too, so that their errors reach every term.
     described = None if target == "all" else focal == (target == "focal")
     baseline_means = {name: system.add(part, {}, described) for name, part in baseline.items()}
+    # Where the graph has no path, the people described would have their own outcomes in either group.
+    unaffected = None if found.descendants else system.add(parts[last], {}, described)
     outcome_gap = system.add(parts[last], {protected: group})
     among_reference = system.add(parts[last], covariates, ~focal)
     covariate_gaps = {name: system.add(part, {protected: group}) for name, part in covariates.items()}
@@ -87,6 +104,10 @@ def linear_terms(
         observed = float(outcome_gap.slopes(coefficients)[protected].item())
         values = {"observed_gap": observed, "total": model.total, "spurious": observed - model.total}
         values |= model.decomposition(labels)
+        base = model.at_reference() if unaffected is None else float(unaffected.slopes(coefficients)[INTERCEPT].item())
+        values |= {"mean_focal": base + model.total, "mean_reference": base}
+        if is_rate:
+            values |= _further_means(values, float(outcome_gap.slopes(coefficients)[INTERCEPT].item()))
         values |= {path_text(path): model.effect(model.along([path])) for path in paths}
         # Oaxaca-Blinder: each covariate's gap, valued at the reference group's slopes.
         slopes = among_reference.slopes(coefficients)
@@ -98,6 +119,32 @@ def linear_terms(
         return values | {f"explained by {name}": share for name, share in shares.items()}
 
     return system.estimates(terms, label)
+
+
+def _further_means(values: Mapping[str, float], observed_reference: float) -> dict[str, float]:
+    """Each term's means, from the term and the one of them that is known."""
+    known = {name: values[name] for name in MEANS} | {"observed reference": observed_reference}
+    for term, (first, second) in _MEANS_OF.items():
+        if term in values and first not in known:
+            known[first] = known[second] + values[term]
+        elif term in values and second not in known:
+            known[second] = known[first] - values[term]
+    return known
+
+
+def with_linear_ratios(estimates: Sequence[Estimate], *, is_rate: bool) -> list[Estimate]:
+    """One group's linear terms as a result shows them: with ratios in place of the further means."""
+    found = {each.term: each for each in estimates}
+    means = {name for pair in _MEANS_OF.values() for name in pair}
+    rows = []
+    for each in estimates:
+        if each.term in MEANS:
+            rows.append(as_mean(each, each.term, is_rate=is_rate))
+        elif each.term not in means:
+            rows.append(each)
+        if is_rate and each.term in _MEANS_OF:
+            rows += ratios(each, *(found[name] for name in _MEANS_OF[each.term]))
+    return rows
 
 
 def _times_group(name: str) -> str:
@@ -132,11 +179,25 @@ class _PathModel:
             "indirect_at_reference": indirect_at_reference,
         }
         if labels is not None:
-            unfair = self.avoiding(labels.resolving) if labels.listed is None else self.along(sorted(labels.listed))
+            unfair = self._unfair(labels)
             values["unfair"] = self.effect(unfair)
             values["fair"] = self.total - values["unfair"]
             values["unfair_at_focal"] = self.total - self.effect(self._complement(unfair))
         return values
+
+    def at_reference(self) -> float:
+        """The mean outcome of the people described, were they all in the reference group."""
+        return float(np.sum(_products(self._outcome_slopes, self._at_reference)))
+
+    def _unfair(self, labels: Labels) -> Shifts:
+        if labels.listed is None:
+            return self.avoiding(labels.resolving)
+        # The paths that start with some edges are not listed, since there can be exponentially many.
+        shifts = {self._protected: np.zeros(1)}
+        for node in self._mediators:
+            carried = shifts | {self._protected: np.ones(1)} if node in labels.first_nodes else shifts
+            shifts[node] = np.sum(_products(self._slopes[node], carried), axis=0)
+        return {name: shift + shifts[name] for name, shift in self.along(sorted(labels.listed)).items()}
 
     def avoiding(self, blocked: Collection[str]) -> Shifts:
         """The shifts along all the paths that avoid some mediators."""

@@ -11,17 +11,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SHARES = 8
+_MOST_ROWS = 16
 _NAMES = {"direct": "direct", "indirect": "through mediators", "spurious": "confounding and selection"}
 
 
 def waterfall(rows: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
     """One group's parts, laid end to end to make up its observed gap, each with its own interval."""
+    axis_label = f"Gap for {plotting.literal(rows['group'].iloc[0], 24)}"
     found = rows.dropna(subset="estimate").set_index("term")
     shares = [term for term in rows["term"] if term.startswith("via_")]
     by_mediator = 0 < len(shares) <= _MOST_SHARES and set(shares) <= set(found.index)
     parts = ["direct", *(shares if by_mediator else ["indirect"]), "spurious"]
     if not set(parts) <= set(found.index):
-        return plotting.forest(rows[~rows["term"].str.endswith("_percent")].head(16), ax)
+        ax = plotting.forest(rows.head(_MOST_ROWS), ax)
+        plotting.gap_axis(ax, is_rate, axis_label)
+        return ax
     shown = found.loc[[*parts, "observed_gap"]]
     ends = np.cumsum(shown["estimate"].to_numpy()[:-1])
     starts = np.array([0, *ends[:-1], 0])
@@ -38,5 +42,5 @@ def waterfall(rows: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
     labels = [f"{name} ({size})" for name, size in zip([*names, "observed gap"], sizes, strict=True)]
     plotting.row_labels(ax, labels, [None] * len(labels))
     ax.use_sticky_edges = False
-    plotting.gap_axis(ax, is_rate, f"Gap for {plotting.literal(rows['group'].iloc[0], 24)}")
+    plotting.gap_axis(ax, is_rate, axis_label)
     return ax

@@ -11,8 +11,10 @@ import pandas as pd
 
 from causalfair.analyses.effects import plots
 from causalfair.analyses.effects.design import Design
+from causalfair.analyses.effects.plan import Plan
+from causalfair.analyses.effects.ratios import SUFFIXES
 from causalfair.analyses.effects.strata import DirectPieces
-from causalfair.analyses.effects.terms import Decomposition
+from causalfair.analyses.effects.terms import AMONG_SELECTED, MEANS, OTHER_VERSION, Decomposition
 from causalfair.core import plotting
 from causalfair.core.errors import NotIdentifiedError, check_choice
 from causalfair.core.findings import Findings
@@ -20,30 +22,37 @@ from causalfair.core.inference import Estimate, Unit
 from causalfair.core.protocols import Label
 from causalfair.core.public import public
 from causalfair.core.results import Result, estimate_fields
-from causalfair.methods.paths.identification import Identification
-from causalfair.methods.paths.labels import Labels
 from causalfair.methods.sensitivity import SensitivityInputs, benchmark_cells, sensitivity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN_PATHS = 200
+_GAPS = ("observed_gap", "total", "fair", *OTHER_VERSION)
+# Listed in full, since a mediator's own name may end as these do.
+_OTHER_SCALES = {
+    gap + whom + scale for gap in _GAPS for whom in ("", AMONG_SELECTED) for scale in ("_percent", *SUFFIXES)
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class PathEffects(Result):
     """A gap, split along the paths of a graph."""
 
-    _found: Identification
-    _labels: Labels | None
-    _design: Design
+    _plan: Plan
+    _design: Design  # of the direct effect
     _decomposed: Sequence[int]
     _last: Decomposition | None  # the others are made again on request, since each is as large as its two groups
     _estimates: Sequence[Estimate]
 
     def headline(self) -> pd.DataFrame:
-        """The rows of `tidy()` without the gaps in percent."""
-        return self._table[~self._table["term"].str.endswith("_percent")].reset_index(drop=True)
+        """The gaps themselves, without their means, ratios and percentages."""
+        terms = self._table["term"]
+        shown = ~terms.isin([*MEANS, *_OTHER_SCALES])
+        if self._plan.among_selected:
+            # The population's terms are all lost for one reason, which `total` gives.
+            shown &= self._table["estimate"].notna() | (terms == "total") | terms.str.endswith(AMONG_SELECTED)
+        return self._table[shown].reset_index(drop=True)
 
     @public
     def plot(self, ax: "Axes | None" = None, group: Label = None) -> "Axes":
@@ -60,15 +69,15 @@ class PathEffects(Result):
         -------
         Axes
         """
-        groups = list(dict.fromkeys(self._table["group"]))
+        rows = self.headline()
+        groups = list(dict.fromkeys(rows["group"]))
         check_choice("group", group, [None, *groups])
         chosen = groups[0] if group is None else group
-        own = [label == chosen for label in self._table["group"]]
-        return plots.waterfall(self._table[own], self.settings["is_rate"], ax)
+        return plots.waterfall(rows[[label == chosen for label in rows["group"]]], self.settings["is_rate"], ax)
 
     def plot_graph(self, ax: "Axes | None" = None) -> "Axes":
         """The graph, with its unfair and fair paths, or else its direct and indirect ones."""
-        found, labels = self._found, self._labels
+        found, labels = self._plan.found, self._plan.labels
         paths = list(islice(found.graph.directed_paths(found.protected, found.outcome), _MOST_DRAWN_PATHS))
         first = [len(path.nodes) == 2 if labels is None else labels.is_unfair(path.nodes) for path in paths]
         names = ("direct path", "indirect paths") if labels is None else ("unfair paths", "fair paths")
@@ -80,7 +89,10 @@ class PathEffects(Result):
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
         """The graph and the waterfall, by their captions in a report."""
-        return {"The graph and its paths": self.plot_graph, "How the parts add up to the observed gap": self.plot}
+        caption = "How the parts add up to the observed gap"
+        if self._plan.among_selected:
+            caption = "The effects for the people in the data"
+        return {"The graph and its paths": self.plot_graph, caption: self.plot}
 
     @public
     def by(self, column: str) -> Result:
@@ -132,7 +144,7 @@ class PathEffects(Result):
         return sensitivity(self._sensitivity_inputs(), alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
 
     def _sensitivity_inputs(self) -> Iterator[SensitivityInputs]:
-        gaps = {gap.group: gap for gap in self._estimates if gap.term == "direct"}
+        gaps = {gap.group: gap for gap in self._estimates if gap.term == self._plan.direct_term}
         for _, pieces in self._direct_pieces():
             engine, table = pieces.part.engine, pieces.part.engine.table
             # A hidden cause's bias scales with the residuals and the Riesz representer (Chernozhukov et al. 2022).
@@ -144,7 +156,7 @@ class PathEffects(Result):
             )
 
     def _direct_pieces(self) -> Iterator[tuple[int, DirectPieces]]:
-        found = self._found
+        found = self._plan.found
         if found.outcome not in found.children or self._last is None:
             raise NotIdentifiedError(
                 f"This needs an estimated direct effect: an edge {found.protected} -> {found.outcome}, enough known "

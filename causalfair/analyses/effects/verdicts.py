@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from causalfair.analyses.effects.assumed import omitted_arrows, with_arrows
-from causalfair.analyses.effects.bounds import as_one
 from causalfair.analyses.effects.design import Design
-from causalfair.analyses.effects.terms import OTHER_VERSION
+from causalfair.analyses.effects.plan import DESCRIBED, Plan
+from causalfair.analyses.effects.terms import AMONG_SELECTED, OTHER_VERSION
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, Verdict, worst
-from causalfair.core.wording import joined
+from causalfair.core.inference import BoundedEstimate, Estimate, Verdict, worst
+from causalfair.core.wording import joined, label_text
 from causalfair.inputs.graph import CausalGraph
 from causalfair.methods.dependence.missing_arrows import forgotten_arrow
-from causalfair.methods.paths.labels import Labels
 
 _CRITERIA = {"direct": "direct_effect", "indirect": "indirect_effect", "unfair": "path_specific_fairness"}
 _ROUTES = {"direct": "by the direct path alone", "indirect": "through mediators", "unfair": "along the unfair paths"}
@@ -23,7 +22,7 @@ class PathVerdicts:
     """`graph` is the user's, in which the `sources` are not merged. `is_model` says that the outcome is a model's."""
 
     design: Design
-    labels: Labels | None
+    plan: Plan
     graph: CausalGraph
     sources: tuple[str, ...]
     is_model: bool
@@ -34,17 +33,18 @@ class PathVerdicts:
     def judge(self, estimates: Sequence[Estimate], alpha: float) -> Findings:
         """A pass is withdrawn if it rests on arrows whose absence the data do not bear out."""
         findings = Findings(alpha)
-        second = "indirect" if self.labels is None else "unfair"
+        second = "indirect" if self.plan.labels is None else "unfair"
         for term in ("direct", second):
             criterion = _CRITERIA[term]
-            self._judge_term(findings, term, _versions(estimates, term))
+            self._judge_term(findings, term, _distinct(_versions(estimates, term)))
             if findings.has_pass(criterion):
                 self._check_omitted_arrows(findings, term)
             if findings.has_pass(criterion):
                 self._check_graph(findings, term)
-        if self.labels is None:
+        if self.plan.labels is None:
             _ask_which_paths_are_fair(findings)
-        for total in (each for each in estimates if each.term == "total" and not each.defined):
+        total_term = "total" + AMONG_SELECTED if "total" in self.plan.among_selected else "total"
+        for total in (each for each in estimates if each.term == total_term and not each.defined):
             reason = f"This would pass, but the total effect could not be estimated: {total.note}."
             findings.withhold_pass(_CRITERIA[second], reason, [total.group])
         return findings
@@ -56,13 +56,21 @@ class PathVerdicts:
             tolerance=self.tolerance,
             reference=self.design.groups.reference_label,
             rate=self.design.is_rate,
-            describe=lambda _: (f"{_ROUTES[term]}, {self.quantity}", self.favourable),
+            describe=lambda gap: (f"{_ROUTES[term]}, {self._whom(gap)}{self.quantity}", self.favourable),
         )
+
+    def _whom(self, gap: Estimate) -> str:
+        """Words for the people whom a term describes, where those are only one group's in the data."""
+        if not gap.term.endswith(AMONG_SELECTED):
+            return ""
+        is_focal = DESCRIBED[gap.term.removesuffix(AMONG_SELECTED)] == "focal"
+        group = gap.group if is_focal else self.design.groups.reference_label
+        return f"for people like the {label_text(group)} group in the data, "
 
     def _is_assumed_zero(self, term: str) -> bool:
         found = self.design.found
-        if self.labels is not None and term == "unfair":
-            return not any(self.labels.after((found.protected, child))[0] for child in found.children)
+        if self.plan.labels is not None and term == "unfair":
+            return not any(self.plan.labels.after((found.protected, child))[0] for child in found.children)
         return not any((child == found.outcome) == (term == "direct") for child in found.children)
 
     def _check_omitted_arrows(self, findings: Findings, term: str) -> None:
@@ -83,7 +91,7 @@ class PathVerdicts:
                 findings.reasons[criterion] = opening
             return
         checked = Findings(findings.alpha)
-        self._judge_term(checked, term, with_arrows(self.design, self.labels, term, arrows))
+        self._judge_term(checked, term, _versions(with_arrows(self.design, self.plan, term, arrows), term))
         drawn = joined((f"{cause} -> {effect}" for cause, effect in arrows), most=3)
         how = {Verdict.SATISFIED: "bear that out", Verdict.VIOLATED: "contradict it"}
         reason = (
@@ -124,15 +132,16 @@ def _ask_which_paths_are_fair(findings: Findings) -> None:
 
 
 def _versions(estimates: Sequence[Estimate], term: str) -> list[Estimate]:
-    """Both versions of a term for every group; where it has only bounds, their value nearest to zero."""
+    """Both versions of a term for every group: for the people in the data, where there are such."""
     names = (term, OTHER_VERSION[term])
-    found = {(each.term, each.group): each for each in estimates}
-    bounded = [
-        as_one(name, low, found[f"{name}_high", group])
-        for name in names
-        for (own, group), low in found.items()
-        if own == f"{name}_low"
-    ]
-    # Where the two versions are one estimate, judging it twice would only cost power.
-    distinct = {(each.group, each.value, each.std_error): each for each in reversed(estimates) if each.term in names}
-    return [*bounded, *reversed(distinct.values())]
+    among_selected = [name + AMONG_SELECTED for name in names]
+    found = [each for each in estimates if each.term in among_selected]
+    return found or [each for each in estimates if each.term in names]
+
+
+def _distinct(versions: Sequence[Estimate]) -> Sequence[Estimate]:
+    """Where the two versions are one estimate, judging it twice would only cost power."""
+    if any(isinstance(each, BoundedEstimate) for each in versions):
+        return versions
+    distinct = {(each.group, each.value, each.std_error): each for each in reversed(versions)}
+    return list(reversed(distinct.values()))

@@ -45,6 +45,14 @@ class OutcomeModel:
         """Each cell's expected outcome in one of the groups, by models that have not seen the person."""
         return self._model.held_out([np.broadcast_to(float(as_focal), self._length), *self._values])
 
+    def held_out_at(
+        self, focal: BoolArray, values: Sequence[FloatArray] | None = None, cells: IntArray | None = None
+    ) -> FloatArray:
+        """The same in a group for each of the `cells` (default: all), and with `values` in place of the columns'."""
+        if values is None:
+            values = self._values if cells is None else [column[cells] for column in self._values]
+        return self._model.held_out([focal.astype(float), *values], cells)
+
     def smooth(self, as_focal: bool, cells: IntArray) -> FloatArray:
         """The regressions' part of it, fitted to everyone: a function of the columns alone, and of no seed."""
         return self._model.smooth.predict([np.broadcast_to(float(as_focal), self._length), *self._values])[cells]

@@ -1,5 +1,6 @@
 """The mean outcome under any identified assignment: iterated regressions, corrected by propensity weights."""
 
+import copy
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,11 +22,11 @@ from causalfair.methods.paths.identification import Assignment
 
 # Where no weighted row checks the outcome model, it is taken to be right to this share of its own error.
 EXTRAPOLATION_ERROR = 0.5
-_TRULY_ABSENT = 20  # people of one group in a cell that has none of the other: a true lack, and not chance
+TRULY_ABSENT = 20  # people of one group in a cell that has none of the other: a true lack, and not chance
 # Weights are truncated at this times the root of the group's size, relative to their mean. So no one person rules an
 # estimate, and the cap's bias fades as the group grows.
 _WEIGHT_CAP = 1.5
-_LEAST_CHANCE = 1e-6  # keeps a learnt propensity's weight and log odds finite
+LEAST_CHANCE = 1e-6  # keeps a learnt propensity's weight and log odds finite
 # A model learns from one cell in so many of a large table. One that only a mediator's own share needs takes fewer.
 _MAIN_THINNING = 10
 _SHARE_THINNING = 30
@@ -50,6 +51,7 @@ class Mean:
     thin: float
     effective_size: float
     bias: float
+    draw_noise: FloatArray | float = 0.0  # how far chance in the draws that a cell's people share has moved its part
 
 
 class Engine:
@@ -90,6 +92,30 @@ class Engine:
         self._expected: dict[Steps, FloatArray] = {}
         self._outside: dict[tuple[int, bool], BoolArray] = {}
         self._means: dict[Assignment, Mean] = {}
+        self._is_auxiliary = False
+
+    def with_target(self, target: str) -> "Engine":
+        """The same models, averaged over other people."""
+        other = copy.copy(self)
+        other.target = target
+        other._unsupported = {}
+        other._means = {}
+        return other
+
+    def with_outcome(self, values: FloatArray) -> "Engine":
+        """The same propensities, for a made-up outcome that is one part of a larger estimate."""
+        other = copy.copy(self)
+        other.outcome = values
+        other.rounding = 0.0
+        other._expected = {}
+        other._means = {}
+        other._is_auxiliary = True
+        return other
+
+    def share_baseline(self, other: "Engine") -> None:
+        """Take the baseline's propensity from an engine of the same cells and baseline, if it has learnt one."""
+        if 0 in other._chances and other.exact == self.exact:
+            self._chances[0] = other._chances[0]
 
     def mean(self, assignment: Assignment) -> Mean:
         if assignment not in self._means:
@@ -102,6 +128,9 @@ class Engine:
                 if steps[0][0] == self._last or steps in recent
             }
         return self._means[assignment]
+
+    def forget_means(self) -> None:
+        self._means = {}
 
     def keep_only(self, wanted: Collection[Assignment]) -> None:
         """Forget the means, and the propensities, that neither these assignments nor the direct effect need."""
@@ -119,25 +148,39 @@ class Engine:
         With them comes the share of those people whose weight the cap withholds.
         """
         table = self.table
-        focal_share = table.average(self.focal)
         capped = self.described()
-        # A product of density ratios, each of which is a ratio of propensities by Bayes's rule.
-        uncapped = np.ones(len(table))
-        if self.target != "all":
-            is_focal = self.target == "focal"
-            uncapped *= self.chance(0, is_focal) / (focal_share if is_focal else 1 - focal_share)
-        for index, (past, sees) in enumerate(steps):
+        for (_, sees), uncapped in zip(steps, self.density_ratios(steps), strict=True):
             side = self.focal == sees
-            if index > 0:
-                uncapped *= self.chance(past, steps[index - 1][1])
-            uncapped /= np.maximum(self.chance(past, sees), 1e-12)
-            share = focal_share if sees else 1 - focal_share
-            cap = np.inf if self.exact else _WEIGHT_CAP * np.sqrt(table.people(side)) / share
+            cap = np.inf if self.exact else self.weight_cap(sees)
             # Measured on the people who stood in at the step before.
             withheld = table.average(capped * (1 - np.minimum(uncapped, cap) / np.maximum(uncapped, 1e-300)))
             capped = np.minimum(uncapped, cap) * side
             capped /= max(table.average(capped), 1)  # never scaled up, which would undo the cap
             yield capped, withheld
+
+    def density_ratios(self, steps: Steps) -> Iterator[FloatArray]:
+        """For each step, every cell's weight before the cap, were it in the step's group. One array holds each in turn.
+
+        It is a product of density ratios, each of which is a ratio of propensities by Bayes's rule.
+        """
+        ratios = np.ones(len(self.table))
+        if self.target != "all":
+            is_focal = self.target == "focal"
+            ratios *= self.chance(0, is_focal) / self._share(is_focal)
+        for index, (past, sees) in enumerate(steps):
+            if index > 0:
+                ratios *= self.chance(past, steps[index - 1][1])
+            ratios /= np.maximum(self.chance(past, sees), 1e-12)
+            yield ratios
+
+    def weight_cap(self, sees: bool) -> float:
+        return _WEIGHT_CAP * math.sqrt(self.table.people(self.focal == sees)) / self._share(sees)
+
+    def effective_size(self, weights: FloatArray) -> float:
+        """Kish's, of these weights times the sampling weights."""
+        table = self.table
+        squares = table.mass @ (weights**2 if table.weights is None else weights**2 * table.weights)
+        return float(table.mass @ weights) ** 2 / max(float(squares), 1e-300)
 
     def chance(self, past: int, sees: bool) -> FloatArray:
         """The chance of being in a group, given the baseline and the first `past` mediators."""
@@ -146,8 +189,8 @@ class Engine:
                 cell = self._cells(past)
                 chance = (np.bincount(cell, self.table.mass * self.focal) / np.bincount(cell, self.table.mass))[cell]
             else:
-                chance = learn(self.table, self._columns(past), self.focal, **self._options(past)).held_out()
-                chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE, out=chance)
+                chance = learn(self.table, self._columns(past), self.focal, **self.options(past)).held_out()
+                chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE, out=chance)
             self._chances[past] = chance
         return self._chances[past] if sees else 1 - self._chances[past]
 
@@ -170,7 +213,7 @@ class Engine:
                     means = np.divide(sums, totals, out=np.full(len(sums), sums.sum() / totals.sum()), where=totals > 0)
                     self._expected[(past, side), *later] = means[cell]
             else:
-                model = OutcomeModel(table, self._columns(past), self.focal, values, **self._options(past, later))
+                model = OutcomeModel(table, self._columns(past), self.focal, values, **self.options(past, later))
                 for side in sides:
                     self._expected[(past, side), *later] = model.held_out(side)
         return self._expected[steps]
@@ -228,14 +271,8 @@ class Engine:
 
     def unseen_error(self, first: Mean, second: Mean, *, is_rate: bool) -> float:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
-        table = self.table
         residuals = self.outcome_residuals(max(first.past, second.past))
-        noise = PooledNoise.of(table, residuals, is_rate=is_rate)
-        errors = []
-        for side in (self.focal, ~self.focal):
-            shares = (first.weights - second.weights) * side / table.mass.sum()
-            errors.append(noise.shortfall(table, shares, shares * residuals))
-        return math.hypot(*errors)
+        return unseen_error(self.table, self.focal, first.weights - second.weights, residuals, is_rate=is_rate)
 
     def _mean(self, steps: Steps) -> Mean:
         """The one-step estimator: the iterated regression's mean, plus each step's weighted mean residual."""
@@ -246,12 +283,11 @@ class Engine:
         influence = self.described() * self.expected(steps)
         value = table.average(influence)
         thin = 0.0
-        sizes = []  # Kish's effective size at each step
+        sizes = []
         for index, (weight, withheld) in enumerate(self.weights(steps)):
             value += table.average(weight * (self.expected(steps[index + 1 :]) - self.expected(steps[index:])))
             influence += weight * self.residuals(steps[index:])
-            squares = table.mass @ (weight**2 if table.weights is None else weight**2 * table.weights)
-            sizes.append(float(table.mass @ weight) ** 2 / max(float(squares), 1e-300))
+            sizes.append(self.effective_size(weight))
             thin = max(thin, withheld)
         influence -= value * self.described()
         influence /= table.mass.sum()
@@ -263,23 +299,39 @@ class Engine:
         statistic = Linearised(value, influence)
         return Mean(statistic, weight.astype(np.float32), steps[-1][0], thin, min(sizes), bias + self.rounding)
 
+    def _share(self, sees: bool) -> float:
+        focal_share = self.table.average(self.focal)
+        return focal_share if sees else 1 - focal_share
+
     def _columns(self, past: int) -> list[Column]:
         return [self.table[name] for name in self.names[: self._baseline + past]]
 
     def _cells(self, past: int) -> IntArray:
         return self.table.cells(self.names[: self._baseline + past])[0]
 
-    def _options(self, past: int, later: Steps = ()) -> LearningOptions:
-        """A model that only a mediator's own share needs learns from fewer rows."""
-        if {past, *(at for at, _ in later)} <= {0, self._last}:
+    def options(self, past: int, later: Steps = ()) -> LearningOptions:
+        """A model that only a mediator's own share needs, or a made-up outcome, learns from fewer rows."""
+        if {past, *(at for at, _ in later)} <= {0, self._last} and not self._is_auxiliary:
             most_cells = max(MOST_CELLS, len(self.table) // _MAIN_THINNING)
         else:
             most_cells = max(_MOST_SHARE_CELLS, len(self.table) // _SHARE_THINNING)
         return {"learner": self._learner, "seed": self._seed, "most_cells": most_cells, "summaries": self._summaries}
 
 
+def unseen_error(
+    table: Table, focal: BoolArray, weights: NDArray[np.float32], residuals: FloatArray, *, is_rate: bool
+) -> float:
+    """The error to add to a weighted mean of residuals, so that each group's is what the pooled residuals imply."""
+    noise = PooledNoise.of(table, residuals, is_rate=is_rate)
+    errors = []
+    for side in (focal, ~focal):
+        shares = weights * side / table.mass.sum()
+        errors.append(noise.shortfall(table, shares, shares * residuals))
+    return math.hypot(*errors)
+
+
 def _is_well_filled(table: Table, names: Sequence[str], focal: BoolArray) -> bool:
     """Whether every combination of these columns holds both groups, or clearly lacks one."""
     cell = table.cells(names)[0]
     first, second = (np.bincount(cell, table.counts * side) for side in (focal, ~focal))
-    return bool(np.all(((first > 0) & (second > 0)) | (first >= _TRULY_ABSENT) | (second >= _TRULY_ABSENT)))
+    return bool(np.all(((first > 0) & (second > 0)) | (first >= TRULY_ABSENT) | (second >= TRULY_ABSENT)))

@@ -26,7 +26,7 @@ class Identification:
         self.graph = graph
         self.protected = protected
         self.outcome = outcome
-        self._after = set(graph.descendants(protected))
+        self._after = self._affected()
         on_paths = self._after & {outcome, *graph.ancestors(outcome)}
         self.on_paths = tuple(node for node in graph.topological_order if node in on_paths)
         self.descendants = tuple(node for node in self.on_paths if node in graph.observed)
@@ -63,11 +63,19 @@ class Identification:
     @cached_property
     def districts(self) -> tuple[tuple[str, ...], ...]:
         """The descendants, parted into the sets that hidden causes join, directly or through the baseline."""
-        shown = {*self._kept, *self.descendants, self.protected}
+        shown = {*self._given(), *self.descendants}
         population = self.graph.without_selection()
         districts = CausalGraph(population, latent=set(population.nodes) - shown).districts()
         parts = (tuple(node for node in self.descendants if node in district) for district in districts)
         return tuple(part for part in parts if part)
+
+    def _affected(self) -> set[str]:
+        """The nodes that a change of group can reach."""
+        return set(self.graph.descendants(self.protected))
+
+    def _given(self) -> set[str]:
+        """The nodes that every descendant's factor is conditioned on."""
+        return {*self._kept, self.protected}
 
     def _before(self, nodes: Iterable[str]) -> tuple[str, ...]:
         """The observed ancestors of these nodes that the protected one does not affect."""
@@ -96,8 +104,9 @@ class Identification:
                 return (
                     f"The effect of {protected} on {outcome} is not identified from the selected rows: selection "
                     f"changes how {node} depends on its causes, by the path "
-                    f"{graph.open_paths(node, graph.selection, past, limit=1)[0]}. Every set of paths needs rows from "
-                    "before the selection."
+                    f"{graph.open_paths(node, graph.selection, past, limit=1)[0]}. The population's effects need "
+                    "selection_weights= or rows from before the selection. From population shares, effect_bounds "
+                    "gives a range for the total effect."
                 )
         return ""
 

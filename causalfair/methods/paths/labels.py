@@ -19,13 +19,17 @@ def path_text(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Labels:
-    """The unfair paths from `protected` to `outcome`: those `listed`, or else those through no `resolving` node."""
+    """The unfair paths from `protected` to `outcome`: those `listed`, or else those through no `resolving` node.
+
+    Beside those listed, every path is unfair that starts with the edge into one of the `first_nodes`.
+    """
 
     graph: CausalGraph
     protected: str
     outcome: str
     listed: frozenset[Path] | None
     resolving: tuple[str, ...]
+    first_nodes: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -40,20 +44,29 @@ class Labels:
         if ends := set(nodes) & {*protected, outcome}:
             raise GraphError(f"{min(ends)!r} is an end of every path, so it cannot be resolving. Name mediators.")
         paths = graph.require_paths(unfair or ())
+        causes = graph.ancestors(outcome)
         for path in paths:
-            if path[0] not in protected or path[-1] != outcome:
-                raise GraphError(f"The path {path_text(path)!r} must run from {protected[0]!r} to {outcome!r}.")
-        listed = frozenset((protected[0], *path[1:]) for path in paths)
-        return cls(graph.merged(protected), protected[0], outcome, None if unfair is None else listed, nodes)
+            is_first_edge = len(path) == 2 and path[1] in causes and path[1] not in protected
+            if path[0] not in protected or not (path[-1] == outcome or is_first_edge):
+                raise GraphError(
+                    f"The path {path_text(path)!r} must run from {protected[0]!r} to {outcome!r}, or be the first "
+                    "edge of such a path."
+                )
+        first_nodes = frozenset(path[1] for path in paths if path[-1] != outcome)
+        listed = frozenset((protected[0], *path[1:]) for path in paths if path[1] not in first_nodes)
+        merged = graph.merged(protected)
+        return cls(merged, protected[0], outcome, None if unfair is None else listed, nodes, first_nodes)
 
     def is_unfair(self, path: Path) -> bool:
         if self.listed is not None:
-            return path in self.listed
+            return path in self.listed or path[1] in self.first_nodes
         return set(path).isdisjoint(self.resolving)
 
     def after(self, start: Path) -> tuple[Path | None, Path | None]:
         """One unfair path and one fair path that begin with `start`, or None where there is none."""
         graph = self.graph
+        if start[1] in self.first_nodes:
+            return next(self._onward(graph, start), None), None
         if self.listed is not None:
             unfair = min((path for path in self.listed if path[: len(start)] == start), default=None)
             return unfair, next((path for path in self._onward(graph, start) if path not in self.listed), None)
@@ -81,7 +94,8 @@ class Labels:
                     f"the unfair path {path_text(unfair)} and the fair path {path_text(fair)}. The nearest sets that "
                     f"are identified call every path that starts {self.protected} -> {child} unfair, or every one fair "
                     f"({joined(map(path_text, alike), most=_PATHS_NAMED)}). "
-                    "Or pass method='linear' or, for a binary witness, method='bounds'."
+                    "With resolving=, method='interventional' gives the gap that would be left if those nodes were "
+                    "spread alike in both groups. Or pass method='linear' or, for a binary witness, method='bounds'."
                 )
         return frozenset(child for child, (unfair, _) in found.items() if unfair)
 
