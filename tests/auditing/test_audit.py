@@ -33,7 +33,8 @@ def test_compas_gives_propublicas_table_and_a_smaller_matched_gap():
 def test_adults_selection_rule_refutes_ignorability():
     audit = demo("adult")
     assert audit.verdicts["selection_bound.ignorability"] == "violated"
-    assert audit.verdicts["path_effects.direct_effect"] == "not_estimable"
+    effects = audit.results["path_effects"].tidy().set_index("term")["estimate"]
+    assert -0.03 < effects["direct_at_focal_among_selected"] < -0.01 and effects[["total"]].isna().all()
 
 
 def test_the_law_school_report_names_the_open_paths_and_what_the_adapted_model_can_claim():

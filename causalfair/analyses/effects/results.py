@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -144,7 +144,8 @@ class PathEffects(Result):
         return sensitivity(self._sensitivity_inputs(), alpha=self.settings["alpha"], hidden=hidden, rows=self.rows)
 
     def _sensitivity_inputs(self) -> Iterator[SensitivityInputs]:
-        gaps = {gap.group: gap for gap in self._estimates if gap.term == self._plan.direct_term}
+        version = self._plan.direct_term
+        gaps = {gap.group: replace(gap, term="direct") for gap in self._estimates if gap.term == version}
         for _, pieces in self._direct_pieces():
             engine, table = pieces.part.engine, pieces.part.engine.table
             # A hidden cause's bias scales with the residuals and the Riesz representer (Chernozhukov et al. 2022).

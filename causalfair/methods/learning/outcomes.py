@@ -53,6 +53,10 @@ class OutcomeModel:
             values = self._values if cells is None else [column[cells] for column in self._values]
         return self._model.held_out([focal.astype(float), *values], cells)
 
+    def smooth_at(self, focal: BoolArray, values: Sequence[FloatArray]) -> FloatArray:
+        """The regressions' part of it at any groups and values, which takes far less time than the trees'."""
+        return self._model.smooth.predict([focal.astype(float), *values])
+
     def smooth(self, as_focal: bool, cells: IntArray) -> FloatArray:
         """The regressions' part of it, fitted to everyone: a function of the columns alone, and of no seed."""
         return self._model.smooth.predict([np.broadcast_to(float(as_focal), self._length), *self._values])[cells]

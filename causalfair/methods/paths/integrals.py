@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
+from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Column, Table
 from causalfair.methods.learning import OutcomeModel, past_range
 from causalfair.methods.learning.support import LOGIT_SLACK
@@ -20,6 +21,9 @@ from causalfair.methods.paths.witnesses import Witnesses
 
 _SIDES = (True, False)
 _PROBES = 10_000  # cells of each group at which overlap is measured
+# Trees are slow to predict. Past so many draws they are read at a random share of them, which is at least the second.
+_MOST_DRAWS_IN_FULL = 60_000
+_LEAST_SHARE_IN_FULL = 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +114,27 @@ def by_draws(engine: Engine, history: Sequence[str], witnesses: Witnesses, seed:
         return [column.values[rows] for columns, rows in pairs for column in columns]
 
     columns = [*at_h, *at_l, *at_m]
-    model = OutcomeModel(table, columns, focal, engine.outcome, **engine.options(0))
+    options = engine.options(0)
+    model = OutcomeModel(table, columns, focal, engine.outcome, **options)
     residuals = engine.outcome - model.held_out_at(focal)
+    share = max(_MOST_DRAWS_IN_FULL / len(own), _LEAST_SHARE_IN_FULL)
+    in_full = np.flatnonzero(generator(seed, Stream.DONORS, 0).random(len(own)) < share)
+
+    def expected(sides: BoolArray, l_cells: IntArray, m_cells: IntArray) -> FloatArray:
+        """μ at each draw or, for many, the regressions' part plus an unbiased sample of the rest."""
+        there = values(own, l_cells, m_cells)
+        if share >= 1 or options["learner"] is not None:
+            return model.held_out_at(sides, there, own)
+        found = model.smooth_at(sides, there)
+        whole = model.held_out_at(sides[in_full], [column[in_full] for column in there], own[in_full])
+        found[in_full] += (whole - found[in_full]) / share
+        return found
+
     over_witnesses, over_witnesses_noise, witness_gain, witness_gain_noise = {}, {}, {}, {}
     for side in _SIDES:
-        drawn = model.held_out_at(np.full(len(own), side), values(own, l_donors[side], own), own)
+        drawn = expected(np.full(len(own), side), l_donors[side], own)
         over_witnesses[side], over_witnesses_noise[side] = draws.average(drawn), draws.noise(drawn)
-        drawn = model.held_out_at(focal[own], values(own, own, m_donors[side]), own)
-        drawn -= model.held_out_at(focal[own], values(own, own_l_donors, m_donors[side]), own)
+        drawn = expected(focal[own], own, m_donors[side]) - expected(focal[own], own_l_donors, m_donors[side])
         witness_gain[side], witness_gain_noise[side] = draws.average(drawn), draws.noise(drawn)
 
     # The odds that a row has drawn witnesses in place of its own are the density ratio.
@@ -126,7 +143,6 @@ def by_draws(engine: Engine, history: Sequence[str], witnesses: Witnesses, seed:
     both = _with_drawn_rows(table, columns, cells, values(cells, own_l_donors[chosen], cells), people)
     both_focal = np.concatenate([focal, focal[cells]])
     is_drawn = np.arange(len(both)) >= len(table)
-    options = engine.options(0)
     del options["summaries"]  # those of another table
     classifier = OutcomeModel(both, list(both.columns.values()), both_focal, is_drawn.astype(float), **options)
     log_ratio = _log_odds(classifier.held_out_at(focal, cells=np.arange(len(table))))
