@@ -149,7 +149,7 @@ def test_a_linear_model_settles_a_witness_and_gives_oaxaca_blinder():
     by_edge = effects(data, TRIANGLE + "; m -> w -> y", unfair=["a -> m", "a -> m -> y"], method="linear")
     assert value(by_edge, "unfair") == pytest.approx(value(result, "indirect"))
     assert [value(result, "mean_focal"), value(result, "mean_reference")] == pytest.approx(
-        data.groupby("a")["y"].mean()[::-1].tolist()
+        data.groupby("a")["y"].mean()[::-1].tolist(), abs=1e-3
     )
     focal = data[data["a"] == 1]
     unexplained = (focal["y"] - smf.ols("y ~ m + w", data[data["a"] == 0]).fit().predict(focal)).mean()

@@ -136,7 +136,7 @@ def test_weights_and_population_rows_give_the_populations_effects(seed):
         result = cf.path_effects(rows, graph=graph, counts="n", **ROLES)
         assert {term: value(result, term) for term in truth} == pytest.approx(truth, abs=1e-7)
     elif "y" in graph.descendants("a") and "y" in graph.children("a"):
-        with pytest.raises(cf.NotIdentifiedError, match="selection_weights=.*reach the selection node"):
+        with pytest.raises(cf.NotIdentifiedError, match=r"selection_weights=.*reach the selection node"):
             cf.path_effects(rows, graph=graph, counts="n", **ROLES)
 
 
