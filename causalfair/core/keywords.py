@@ -23,6 +23,7 @@ from causalfair.core.protocols import (
     Orders,
     Paths,
     Positive,
+    Scale,
     TableLike,
     Target,
 )
@@ -120,6 +121,20 @@ ROLES = {
     ),
     "given": Keyword(
         Names, Form.COLUMNS, "Permissible traits: parity is also judged among people who share them.", must_apply=True
+    ),
+    "by": Keyword(
+        str,
+        Form.COLUMN,
+        "Also judge each job, requisition, branch or quarter that this column names, and pool them. It adds `strata`, "
+        "the pooled terms, and the verdicts `pooled_parity` and `stratum_parity`.",
+        must_apply=True,
+    ),
+    "scale": Keyword(
+        Scale,
+        Form.TEXT,
+        "How a number is audited: linear, log to work on its logarithms, or logged if it holds them already. On "
+        "logarithms a percent is 100(exp(gap) - 1), and a tolerance of 0.05 is about 5%.",
+        must_apply=True,
     ),
     "anti_classification": Keyword(
         bool, Form.SWITCH, "Also demand the very same decision wherever the given traits are equal.", must_apply=True

@@ -14,11 +14,13 @@ GroupChoice: TypeAlias = Label | list[Label]
 Positive: TypeAlias = Label | list[Label] | Mapping[str, Label | list[Label]]
 Orders: TypeAlias = Mapping[str, Sequence[Label]] | None
 MissingCodes: TypeAlias = Mapping[str, Label | Iterable[Label]] | None
+Bands: TypeAlias = Mapping[str, float | str | Sequence[float | str]] | None
 Caliper: TypeAlias = float | Mapping[str, float] | None
 
 Target: TypeAlias = Literal["focal", "reference", "all"]
 Distance: TypeAlias = Literal["auto", "exact", "mahalanobis", "standardized", "propensity"]
 Effect: TypeAlias = Literal["direct", "total"]
+Scale: TypeAlias = Literal["linear", "log", "logged"]
 
 
 class TableLike(Protocol):

@@ -3,6 +3,7 @@
 import math
 import re
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,12 @@ def pick_tolerance(tolerance: float | None, *, default: float) -> float:
 
 def rate_tolerance(tolerance: float | None, rate: float) -> float:
     """For a gap in a rate, which is `rate` over the compared groups together."""
-    relative = _SHARE_OF_RATE * min(rate, 1 - rate) if not math.isnan(rate) else MOST_FOR_RATES
-    return pick_tolerance(tolerance, default=min(max(relative, _LEAST_FOR_RATES), MOST_FOR_RATES))
+    return pick_tolerance(tolerance, default=float(default_for_rates(np.array(rate))))
+
+
+def default_for_rates(rates: FloatArray) -> FloatArray:
+    relative = np.nan_to_num(_SHARE_OF_RATE * np.minimum(rates, 1 - rates), nan=MOST_FOR_RATES)
+    return np.asarray(np.clip(relative, _LEAST_FOR_RATES, MOST_FOR_RATES))
 
 
 def number_tolerance(
@@ -41,14 +46,36 @@ def number_tolerance(
     known = ~np.isnan(values) if where is None else where & ~np.isnan(values)
     if tolerance is not None or not known.any():
         return pick_tolerance(tolerance, default=0.0)
-    lowest, first, median, third = sample.quantiles(np.where(known, values, np.nan), [0, 0.25, 0.5, 0.75])
+    limits = _limits(sample, values, known)
+    return min(*limits, _MOST_FOR_LOGARITHMS) if is_named_as_logarithm(name) else min(limits)
+
+
+def log_tolerance(tolerance: float | None, sample: Sample, values: FloatArray, where: BoolArray) -> float:
+    """For a gap in logarithms. Their level is only the unit's, so it plays no part."""
+    known = where & ~np.isnan(values)
+    if tolerance is not None or not known.any():
+        return pick_tolerance(tolerance, default=0.0)
+    return min(_limits(sample, values, known).by_spread, _MOST_FOR_LOGARITHMS)
+
+
+def level_tolerance(sample: Sample, values: FloatArray, where: BoolArray) -> float:
+    """The most that the size of some amounts allows, whatever their spread."""
+    known = where & ~np.isnan(values)
+    return _limits(sample, values, known).by_level if known.any() else math.inf
+
+
+class _Limits(NamedTuple):
+    by_spread: float
+    by_level: float
+
+
+def _limits(sample: Sample, values: FloatArray, known: BoolArray) -> _Limits:
+    lowest, first, median, third = sample.quantiles(np.where(known, values, np.nan), [0, 0.25, 0.5, 0.75]).tolist()
     spread = (third - first) / _NORMAL_INTERQUARTILE_RANGE or sample.spread(values, known)
-    limits = [_SHARE_OF_SPREAD * spread]
-    if lowest >= 0:
-        limits.append(_SHARE_OF_MEDIAN * median or _SHARE_OF_RATE * sample.mean(values, known).value)
-    if LOGARITHM.search(str(name)):
-        limits.append(_SHARE_OF_MEDIAN)
-    return float(min(limits))
+    if lowest < 0:
+        return _Limits(_SHARE_OF_SPREAD * spread, math.inf)
+    by_level = _SHARE_OF_MEDIAN * median or _SHARE_OF_RATE * sample.mean(values, known).value
+    return _Limits(_SHARE_OF_SPREAD * spread, by_level)
 
 
 def column_tolerance(

@@ -1,0 +1,1 @@
+"""The regression that regulators and courts expect, its check, and the remedy."""

@@ -1,0 +1,171 @@
+"""`pooled_parity` and `stratum_parity`, and what a stratified result holds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.core.arrays import IntArray
+from causalfair.core.errors import DataError
+from causalfair.core.findings import Findings
+from causalfair.core.inference import Estimate, Verdict, judge, worst
+from causalfair.core.inference.means import FEWEST_FOR_MEAN
+from causalfair.core.protocols import Label
+from causalfair.core.results import Result
+from causalfair.core.wording import count_of, describe_gap, joined, label_text
+from causalfair.methods.strata.each import Strata
+
+CRITERION_WORDS = {"pooled_parity": "parity pooled over the strata", "stratum_parity": "parity in every stratum"}
+EVENNESS_TESTS = ("breslow_day", "cochran_q")
+_VERDICTS = np.array(list(Verdict), dtype=object)  # by rank
+_ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
+_HEADINGS = ["stratum", "term", "group", "count", "estimate", "ci_low", "ci_high", "p_value"]
+_IN_DETAILS = [*_HEADINGS, "standard_deviations", "shortfall", "verdict"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class StratifiedResult(Result):
+    """A result of an analysis that takes `by`."""
+
+    _strata: pd.DataFrame | None = None
+
+    @property
+    def strata(self) -> pd.DataFrame:
+        """With `by`, each stratum's terms as in `tidy()`, with its `stratum`, its `count` and each gap's `verdict`.
+
+        Intervals are pointwise, and the verdicts hold jointly. It lists the smallest strata too, so it is for whoever
+        holds the data.
+        """
+        if self._strata is None:
+            raise DataError("This result has no strata. Name the column that holds them in by=.")
+        return self._strata.copy()
+
+
+@dataclass(frozen=True)
+class Stratified:
+    """What `by` adds to a result. Without it, nothing."""
+
+    estimates: Sequence[Estimate] = ()
+    remarks: Sequence[str] = ()
+    details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    strata: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How an analysis speaks of its gaps. `describe` names one's quantity and says whether higher is better."""
+
+    reference: Label
+    rate: bool
+    describe: Callable[[Estimate], tuple[str, bool | None]]
+
+
+def conclude(
+    findings: Findings,
+    strata: Strata,
+    pooled_terms: Sequence[Estimate],
+    pooled_gaps: Sequence[Estimate],
+    *,
+    tolerance: float | Mapping[str, float],
+    wording: Wording,
+) -> Stratified:
+    """Judge the pooled gaps and the strata, and say whether they agree."""
+    _judge_pooled(findings, strata.by, pooled_gaps, tolerance, wording)
+    ranks = _verdict_ranks(strata.gaps)
+    _judge_strata(findings, strata, ranks, wording)
+    verdicts = np.full(len(strata.terms), None, dtype=object)
+    verdicts[strata.gaps.index] = _VERDICTS[ranks]
+    terms = strata.terms.assign(verdict=pd.Series(verdicts, dtype=object))
+    # A stratum that lacks one side has no gap to show, and its label may be one person's.
+    listed = terms.take(strata.gaps.index[np.argsort(ranks != Verdict.VIOLATED.rank, kind="stable")])
+    listed = listed[listed["count"] > 0].filter(_IN_DETAILS).reset_index(drop=True)
+    return Stratified(pooled_terms, _agreement(findings, strata.by, pooled_terms), {"Strata": listed}, terms)
+
+
+def _judge_pooled(
+    findings: Findings, by: str, gaps: Sequence[Estimate], tolerance: float | Mapping[str, float], wording: Wording
+) -> None:
+    def describe(gap: Estimate) -> tuple[str, bool | None]:
+        what, better = wording.describe(gap)
+        return f"pooled over the values of {by}, {what}", better
+
+    judgement = findings.judge_gaps(
+        "pooled_parity", gaps, tolerance=tolerance, reference=wording.reference, rate=wording.rate, describe=describe
+    )
+    if judgement.estimate.defined and judgement.estimate.extra.get("count", FEWEST_FOR_MEAN) < FEWEST_FOR_MEAN:
+        findings.reasons["pooled_parity"] = f"Too few people share a value of {by} to state here. See tidy()."
+
+
+def _verdict_ranks(gaps: pd.DataFrame) -> IntArray:
+    """The rule of `judge`, for thousands of gaps at once."""
+    value, low, high, leeway = (gaps[name].to_numpy() for name in ("value", "low", "high", "leeway"))
+    allowed = gaps["tolerance"].to_numpy() * _ROUNDING
+    conditions = {
+        Verdict.NOT_ESTIMABLE.rank: ~gaps["is_judged"].to_numpy(),
+        Verdict.VIOLATED.rank: ((low > 0) | (high < 0)) & (np.abs(value) > allowed),
+        Verdict.SATISFIED.rank: np.maximum(high, -low) + leeway <= allowed,
+    }
+    return np.select(list(conditions.values()), list(conditions), Verdict.INCONCLUSIVE.rank)
+
+
+def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: Wording) -> None:
+    """A stratum that cannot be estimated says nothing of the others, but its focal people stand against a pass."""
+    gaps = strata.gaps.assign(rank=ranks, group=strata.terms["group"], stratum=strata.terms["stratum"])
+    by_group = {}
+    for _, own in gaps.groupby(pd.factorize(gaps["group"])[0]):
+        verdict = worst(_VERDICTS[np.unique(own["rank"][own["is_judged"]])])
+        if verdict == Verdict.SATISFIED and own["focal_people"][~own["is_judged"]].any():
+            verdict = Verdict.INCONCLUSIVE
+        by_group[own["group"].iloc[0]] = verdict
+    verdict = worst(by_group.values())
+    deciding = [group for group, own in by_group.items() if own == verdict]
+    if verdict == Verdict.NOT_ESTIMABLE:
+        pair = f"{label_text(deciding[0])} with {label_text(wording.reference)}"
+        reason = f"No value of {strata.by} has enough comparable people to compare {pair}."
+    else:
+        candidates = gaps[gaps["is_judged"] & gaps["group"].isin(deciding)]
+        reason = f"{_deciding_gap(strata, candidates, verdict, wording)} {_tally(gaps)}"
+    findings.state("stratum_parity", verdict, reason, by_group)
+
+
+def _deciding_gap(strata: Strata, gaps: pd.DataFrame, verdict: Verdict, wording: Wording) -> str:
+    """The sentence on the gap that is most surely there, or else on the one that comes nearest to that."""
+    gaps = gaps[gaps["rank"] == verdict.rank]
+    if gaps.empty:
+        return "Every stratum that can be judged passes, but some people are in strata that cannot."
+    # A reason is passed around, so it names no stratum of a few people.
+    gaps = gaps[strata.terms["count"].to_numpy()[gaps.index] >= FEWEST_FOR_MEAN]
+    if gaps.empty:
+        return "The strata that decide this are too small to name here. See .strata."
+    row = int(gaps.index[np.argmax(np.maximum(gaps["low"], -gaps["high"]))])
+    judgement = judge([strata.estimate(row)], tolerance=float(gaps["tolerance"][row]), alpha=strata.level)
+    what, better = wording.describe(judgement.estimate)
+    what = f"where {strata.by} is {label_text(gaps['stratum'][row])}, {what}"
+    return describe_gap(judgement, what=what, reference=wording.reference, rate=wording.rate, higher_is_better=better)
+
+
+def _tally(gaps: pd.DataFrame) -> str:
+    """How many strata have each verdict, taking the worst of the gaps that are judged in each."""
+    unjudged = len(Verdict)
+    worst_ranks = gaps["rank"].where(gaps["is_judged"], unjudged).groupby(pd.factorize(gaps["stratum"])[0]).min()
+    counts: Any = worst_ranks.replace(unjudged, Verdict.NOT_ESTIMABLE.rank).value_counts().sort_index()
+    parts = [f"{count:,} {_VERDICTS[rank].replace('_', ' ')}" for rank, count in counts.items()]
+    return f"Of {count_of(len(worst_ranks), 'stratum', 'strata')}: {joined(parts)}."
+
+
+def _agreement(findings: Findings, by: str, pooled_terms: Sequence[Estimate]) -> list[str]:
+    tests = [term for term in pooled_terms if term.term.endswith(EVENNESS_TESTS) and term.defined]
+    uneven = dict.fromkeys(test.group for test in tests if test.p_value < findings.alpha / len(tests))
+    remarks = [
+        f"For {label_text(group)}, the gap differs between the values of {by} by more than chance would explain, so "
+        "the pooled gap does not describe each."
+        for group in uneven
+    ]
+    verdicts = findings.verdicts
+    if verdicts["stratum_parity"] == Verdict.VIOLATED and verdicts["pooled_parity"] != Verdict.VIOLATED:
+        remarks.append(f"Pooling hides a gap that single values of {by} show.")
+    if verdicts["pooled_parity"] == Verdict.VIOLATED and verdicts["stratum_parity"] != Verdict.VIOLATED:
+        remarks.append(f"No single value of {by} shows the gap surely, but together they do.")
+    return remarks
