@@ -11,7 +11,7 @@ import numpy as np
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import Estimate, Sample, Unit, column_tolerance
-from causalfair.core.inference.tolerances import is_named_as_logarithm, level_tolerance, log_tolerance
+from causalfair.core.inference.tolerances import LOGARITHM, level_tolerance, log_tolerance
 from causalfair.core.protocols import Scale
 from causalfair.core.wording import count_of, label_text
 
@@ -97,6 +97,17 @@ class Scaled:
         ]
 
 
+def before_and_after(estimates: Iterable[Estimate], column: str, step: str) -> list[str]:
+    """A sentence for each group that has both `raw_gap_percent` and `gap_percent`."""
+    found = {(estimate.term, estimate.group): estimate for estimate in estimates if estimate.defined}
+    return [
+        f"For {label_text(group)}, the gap in {column} is {found['raw_gap_percent', group].value:+.1f}% before "
+        f"{step} and {percent.value:+.1f}% after."
+        for (term, group), percent in found.items()
+        if term == "gap_percent" and ("raw_gap_percent", group) in found
+    ]
+
+
 def exponentiated(gap: Estimate, term: str, unit: Unit) -> Estimate:
     """A gap in logarithms as a ratio, or as a percent: 100(exp(gap) - 1). It keeps the gap's test."""
     if not gap.defined:
@@ -116,6 +127,6 @@ def exponentiated(gap: Estimate, term: str, unit: Unit) -> Estimate:
 
 
 def _why_no_percent(values: FloatArray, name: str) -> str:
-    if is_named_as_logarithm(name):
+    if LOGARITHM.search(str(name)):
         return "the column is named like a logarithm: if it is one, pass scale='logged'"
     return "the column has negative values" if (values < 0).any() else ""

@@ -25,10 +25,13 @@ from causalfair.core.protocols import (
     Positive,
     TableLike,
 )
-from causalfair.core.results import Result, estimate_fields
+from causalfair.core.results import estimate_fields
 from causalfair.core.wording import amount, label_text
 from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, check_roles, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
+from causalfair.methods.strata.decisions import stratify_decisions
+from causalfair.methods.strata.each import check_by
+from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, StratifiedResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,11 +41,13 @@ CRITERION_WORDS = {
     "four_fifths": "four-fifths rule",
     "anti_classification": "anti-classification",
     "adverse_impact": "absence of adverse impact",
+    **STRATA_WORDS,
 }
+_POOLED = ("pooled_gap", "odds_ratio", "standard_deviations", "shortfall")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class GroupMetrics(Result):
+class GroupMetrics(StratifiedResult):
     """What `group_metrics` returns.
 
     `counter_examples` lists the values of `given` at which people of two groups got different decisions.
@@ -52,7 +57,7 @@ class GroupMetrics(Result):
 
     def headline(self) -> pd.DataFrame:
         """Selection rates, impact ratios and the gaps that the criteria judge."""
-        shown = ("selection_rate", "impact_ratio", *HEADLINE_GAPS)
+        shown = ("selection_rate", "impact_ratio", *HEADLINE_GAPS, *_POOLED)
         return self._table[self._table["term"].isin(shown)].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -79,6 +84,7 @@ def group_metrics(
     outcome: str | None = None,
     given: Names = None,
     anti_classification: bool = False,
+    by: str | None = None,
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     positive: Positive = None,
@@ -124,8 +130,10 @@ def group_metrics(
         raise DataError("anti_classification=True needs the permissible traits. Name them in given=.")
     check_flag("favourable", favourable)
     check_roles(protected, given, [prediction])
+    check_by(by, protected, [prediction])
+    others = [*as_names(given), *as_names(by)]
     table, decision, truth = load_decisions(
-        data, protected, prediction, outcome, given, positive=positive, threshold=threshold, seed=seed, **table_options
+        data, protected, prediction, outcome, others, positive=positive, threshold=threshold, seed=seed, **table_options
     )
     groups = find_groups(table, protected, focal, reference)
     confusion = Confusion(table, groups.codes, groups.labels, decision, truth)
@@ -157,6 +165,10 @@ def group_metrics(
     if truth is not None:
         details["What unequal base rates force"], remarks = _impossibility(confusion, groups, gaps["base_rate"], alpha)
 
+    stratified = Stratified()
+    if by is not None:
+        stratified = stratify_decisions(findings, table, groups, decision, truth, by, tolerance, favourable=favourable)
+
     partly = {} if truth is None else {f"blank {outcome}": np.isnan(truth)}
     unused = {**groups.unused(others=False), f"blank {prediction}": np.isnan(decision)}
     provenance = table.provenance(unused, partly, decision_rule(prediction, threshold))
@@ -167,17 +179,19 @@ def group_metrics(
     return GroupMetrics(
         analysis="group_metrics",
         title="Rates by group",
-        **estimate_fields(estimates, alpha),
+        **estimate_fields([*estimates, *stratified.estimates], alpha),
         **findings.fields(),
-        remarks=tuple(remarks),
+        **stratified.fields(),
+        remarks=(*remarks, *stratified.remarks),
         assumptions=tuple(assumptions),
         **provenance,
-        details=details,
+        details={**stratified.details, **details},
         settings={
             "protected": groups.columns,
             "prediction": prediction,
             "outcome": outcome,
             "given": traits,
+            "by": by,
             "reference": groups.reference_label,
             "threshold": threshold,
             "favourable": favourable,

@@ -12,6 +12,7 @@ from causalfair.core.arrays import FloatArray
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, Rate, Unit, Verdict, ratio_limits
 from causalfair.core.inference.confusion import TERMS, Confusion
+from causalfair.core.inference.rates import rate_test
 from causalfair.core.protocols import Label
 from causalfair.core.wording import count_of, label_text, rows_to_settle
 from causalfair.inputs.tables import Groups, Table
@@ -51,7 +52,10 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
         lows, _ = ratio_limits(tuple(plain[:, group]), tuple(plain[:, others]))
         _, highs = ratio_limits(tuple(corrected[:, group]), tuple(corrected[:, others]))
         most = 1.0 if group in large else math.inf  # a large group is among its own denominators
-        return float(lows.min(initial=most)), float(highs.min(initial=most))
+        high = float(highs.min(initial=most))
+        if high < 1 and rate_test(rates[group], rates[others[int(np.argmin(highs))]]) > alpha:
+            high = 1.0  # no ratio is surely under 1 beside a test that finds no difference
+        return float(lows.min(initial=most)), high
 
     estimates = []
     for group, label in enumerate(confusion.labels):

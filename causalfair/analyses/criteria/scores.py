@@ -22,7 +22,6 @@ from causalfair.core.inference import (
     Estimate,
     Verdict,
     check_flag,
-    column_tolerance,
     rate_tolerance,
 )
 from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, allow_for_blanks, bands, selective_outcomes
@@ -30,10 +29,11 @@ from causalfair.core.protocols import (
     GroupChoice,
     Names,
     Positive,
+    Scale,
     TableLike,
 )
 from causalfair.core.public import public
-from causalfair.core.results import Result, estimate_fields
+from causalfair.core.results import estimate_fields
 from causalfair.core.wording import sentence
 from causalfair.inputs.tables import (
     Groups,
@@ -47,6 +47,10 @@ from causalfair.inputs.tables import (
     numbers,
 )
 from causalfair.methods.group_means import means_by_group
+from causalfair.methods.scales import Scaled
+from causalfair.methods.strata.each import check_by
+from causalfair.methods.strata.means import stratify_means
+from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, StratifiedResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +61,7 @@ _CALIBRATION, _CURVES = "Calibration", "Rates over thresholds"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class ScoreMetrics(Result):
+class ScoreMetrics(StratifiedResult):
     """What `score_metrics` returns."""
 
     def headline(self) -> pd.DataFrame:
@@ -74,7 +78,8 @@ class ScoreMetrics(Result):
                 table[[group in compared for group in table["group"]]], self.settings["prediction"], ax
             )
         ax = plotting.forest(self._table[self._table["term"] == "mean"].head(24), ax, null=None)
-        ax.set_xlabel(f"Mean {plotting.literal(self.settings['prediction'])}")
+        logarithm = "log " if self.settings["scale"] == "log" else ""
+        ax.set_xlabel(f"Mean {logarithm}{plotting.literal(self.settings['prediction'])}")
         return ax
 
     @public
@@ -111,7 +116,7 @@ def _roles(offer: Offer) -> None:
     outcome_as_prediction(offer)
     if _has_threshold(offer):
         # These then speak of the decisions, and not of the score behind them.
-        offer.inherits.update(tolerance=None, given=None)
+        offer.inherits.update(tolerance=None, given=None, by=None)
 
 
 def _applies(offer: Offer) -> bool:
@@ -137,6 +142,7 @@ def _applies(offer: Offer) -> bool:
             "mean_parity": "equal means",
             "conditional_mean_parity": "equal means given the permissible traits",
             "error_parity": "equal mean errors",
+            **STRATA_WORDS,
         },
     ),
 )
@@ -147,6 +153,8 @@ def score_metrics(
     prediction: str,
     outcome: str | None = None,
     given: Names = None,
+    by: str | None = None,
+    scale: Scale = "linear",
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     positive: Positive = None,
@@ -191,7 +199,8 @@ def score_metrics(
     findings = Findings(alpha)
     check_flag("favourable", favourable)
     check_roles(protected, given, [prediction])
-    table = load_table(data, [protected, prediction, outcome, given], seed=seed, **table_options)
+    check_by(by, protected, [prediction])
+    table = load_table(data, [protected, prediction, outcome, given, by], seed=seed, **table_options)
     groups = find_groups(table, protected, focal, reference)
     score = numbers(table[prediction])
     if outcome is None and positive is not None and not isinstance(positive, Mapping):
@@ -200,17 +209,19 @@ def score_metrics(
     known = ~np.isnan(score) & (groups.codes >= 0)
     compared = known & np.isin(groups.codes, [groups.reference, *groups.focal])
     is_rate = bool(np.all((score[compared] == 0) | (score[compared] == 1)))
-    limit = column_tolerance(tolerance, table, score, compared, is_rate=is_rate, name=prediction)
-    estimates = means_by_group(table, groups, "mean", score, known, percent=True)
+    audited = Scaled.of(table, score, prediction, scale, is_rate=is_rate and bool(compared.any()))
+    limit = audited.tolerance(tolerance, table, compared)
+    estimates = audited.with_percents(means_by_group(table, groups, "mean", audited.values, known, percent=True))
 
     gaps = _GapJudge(findings, table, groups)
-    gaps.judge("mean_parity", "mean_gap", estimates, score, f"mean {prediction}", favourable, limit)
+    quantity = f"mean {audited.shown_name}"
+    gaps.judge("mean_parity", "mean_gap", estimates, audited.values, quantity, favourable, limit)
     edges = band_edges(table, score, known, [_MOST_THRESHOLDS])[0]
     details = {_CURVES: rates_over_thresholds(table, groups, score, truth if is_binary else None, known, edges)}
     if as_names(given):
-        conditional = ConditionalGaps.of(table, groups, score, as_names(given), is_rate=False)
+        conditional = ConditionalGaps.of(table, groups, audited.values, as_names(given), is_rate=False)
         conditional.judge(
-            findings, "conditional_mean_parity", tolerance=limit, quantity=f"mean {prediction}", favourable=favourable
+            findings, "conditional_mean_parity", tolerance=limit, quantity=quantity, favourable=favourable
         )
         estimates += conditional.pooled
         details["Gaps within strata"] = conditional.table(alpha)
@@ -238,11 +249,16 @@ def score_metrics(
         if selective and Verdict.VIOLATED not in findings.group_verdicts["equal_calibration"].values():
             findings.withhold("equal_calibration", Verdict.NOT_ESTIMABLE, sentence(selective))
     elif truth is not None:
-        error = score - truth
+        actual = Scaled.of(table, truth, str(outcome), scale, is_rate=False)
+        error = audited.values - actual.values
         estimates += _undefined_if(selective, means_by_group(table, groups, "mean_error", error, labelled))
         estimates += _undefined_if(selective, means_by_group(table, groups, "mean_abs_error", np.abs(error), labelled))
-        what = f"the mean of {prediction} minus {outcome}"
+        what = f"the mean of {audited.shown_name} minus {actual.shown_name}"
         gaps.judge("error_parity", "mean_error_gap", estimates, error, what, favourable, limit)
+
+    stratified = Stratified()
+    if by is not None:
+        stratified = stratify_means(findings, table, groups, audited, by, tolerance, favourable=favourable)
 
     assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
     if (known & ~labelled).any():
@@ -251,11 +267,13 @@ def score_metrics(
     return ScoreMetrics(
         analysis="score_metrics",
         title=f"{prediction} by group",
-        **estimate_fields(estimates, alpha),
+        **estimate_fields([*estimates, *stratified.estimates], alpha),
         **findings.fields(),
+        **stratified.fields(),
+        remarks=(*audited.in_percent(estimates, "mean_gap"), *stratified.remarks),
         assumptions=tuple(assumptions),
         **table.provenance(unused, {f"blank {outcome}": ~labelled}),
-        details=details,
+        details={**stratified.details, **details},
         settings={
             "protected": groups.columns,
             "prediction": prediction,
@@ -263,6 +281,8 @@ def score_metrics(
             "alpha": alpha,
             "reference": groups.reference_label,
             "given": as_names(given),
+            "by": by,
+            "scale": scale,
             "tolerance": limit,
         },
     )

@@ -23,6 +23,7 @@ from causalfair.core.protocols import (
     Learner,
     Names,
     Positive,
+    Scale,
     TableLike,
     Target,
 )
@@ -156,6 +157,7 @@ def matched_gap(
     covariates: Names = None,
     graph: GraphLike | None = None,
     effect: Effect = "direct",
+    scale: Scale = "linear",
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     positive: Positive = None,
@@ -186,7 +188,13 @@ def matched_gap(
         **options,
     )
     gap = matching.effect(
-        column, bias_correction, positive=positive, threshold=threshold, favourable=favourable, tolerance=tolerance
+        column,
+        bias_correction,
+        scale=scale,
+        positive=positive,
+        threshold=threshold,
+        favourable=favourable,
+        tolerance=tolerance,
     )
     findings = Findings(alpha, dict(gap.verdicts), dict(gap.reasons))
     findings.group_verdicts = {criterion: dict(own) for criterion, own in gap.group_verdicts.items()}

@@ -12,16 +12,17 @@ from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.results import MatchedGaps, MatchedResult, account
 from causalfair.core.arrays import FloatArray
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, check_flag, column_tolerance, mean_gaps
+from causalfair.core.inference import Estimate, check_flag, mean_gaps
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.protocols import (
     Positive,
+    Scale,
     TableLike,
 )
 from causalfair.core.public import public
 from causalfair.core.results import estimate_fields
-from causalfair.core.wording import label_text, quantity_of
+from causalfair.core.wording import quantity_of
 from causalfair.inputs.tables import Table, TableOptions, check_roles, find_groups, load_table
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.comparison import Comparison
@@ -30,6 +31,7 @@ from causalfair.methods.matched_means.estimation import MatchedSample
 from causalfair.methods.matched_means.gaps import as_raw, mean_terms, percent_term, sensitivity_inputs
 from causalfair.methods.matched_means.options import Rules
 from causalfair.methods.matched_means.usage import Usage, match_weights
+from causalfair.methods.scales import Scaled, before_and_after
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,6 +58,7 @@ class Matching(MatchedResult):
         column: str,
         bias_correction: bool = True,
         *,
+        scale: Scale = "linear",
         positive: Positive = None,
         threshold: float | None = None,
         favourable: bool = True,
@@ -85,7 +88,9 @@ class Matching(MatchedResult):
         check_roles(self._groups["protected"], rules.columns, [column])
         table = self._table_with(column, threshold)
         groups = find_groups(table, **self._groups)
-        values, is_rate = audited_values(table, column, positive, threshold)
+        amounts, is_rate = audited_values(table, column, positive, threshold)
+        audited = Scaled.of(table, amounts, column, scale, is_rate=is_rate)
+        values = audited.values
         known = ~np.isnan(values)
         # The match stands as it was made, unless blanks or a new sample change the rows.
         reusable = known.all() and self._table_options.get("sample") is None
@@ -107,20 +112,22 @@ class Matching(MatchedResult):
                 terms.append(as_raw(raw.gap("selection_rate", focal, groups.reference), "gap"))
             inputs = sensitivity_inputs(sample, terms[0], means, values, everyone)
             del means, own
-            found.add(sample, terms, [inputs])
+            found.add(sample, audited.with_percents(terms), [inputs])
             del sample
         compared = np.isin(groups.codes, [groups.reference, *groups.focal])
-        what = found.among(corrected=bias_correction) + quantity_of(column, rate=is_rate, threshold=threshold)
+        quantity = quantity_of(audited.shown_name, rate=is_rate, threshold=threshold)
+        what = found.among(corrected=bias_correction) + quantity
         judgement = findings.judge_gaps(
             "matched_parity",
             [inputs.gap for inputs in found.sensitivity_inputs],
-            tolerance=column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=column),
+            tolerance=audited.tolerance(tolerance, table, compared),
             reference=groups.reference_label,
             rate=is_rate,
             describe=lambda _: (what, favourable),
         )
         own_settings = {
             "column": column,
+            "scale": scale,
             "bias_correction": bias_correction,
             "is_rate": is_rate,
             "favourable": favourable,
@@ -128,15 +135,15 @@ class Matching(MatchedResult):
         }
         return MatchedGaps(
             analysis="match",
-            title=f"Matched gap in {column}",
+            title=f"Matched gap in {audited.shown_name}",
             **estimate_fields(found.estimates, findings.alpha),
             **findings.fields(),
-            remarks=tuple(_in_percent(found.estimates, column)),
+            remarks=tuple(before_and_after(found.estimates, column, "matching")),
             **account(table, groups, found.matches, {f"blank {column}": ~known}),
             **found.fields(),
             settings={**self.settings, **own_settings, "alpha": findings.alpha, "tolerance": judgement.tolerance},
             _source=Source(source.data, table, source.id, source.counts),
-            _values=values,
+            _values=amounts,
         )
 
     def _table_with(self, column: str, threshold: float | None) -> Table:
@@ -178,13 +185,3 @@ def sizes(usages: list[Usage]) -> list[Estimate]:
 def _raw_terms(comparison: Comparison, values: FloatArray) -> list[Estimate]:
     table = comparison.table
     return mean_gaps(table, "raw_gap", comparison.label, values, comparison.focal, ~comparison.focal)
-
-
-def _in_percent(estimates: list[Estimate], column: str) -> list[str]:
-    found = {(estimate.term, estimate.group): estimate for estimate in estimates if estimate.defined}
-    return [
-        f"For {label_text(group)}, the gap in {column} is {found['raw_gap_percent', group].value:+.1f}% before "
-        f"matching and {matched.value:+.1f}% after."
-        for (term, group), matched in found.items()
-        if term == "gap_percent" and ("raw_gap_percent", group) in found
-    ]

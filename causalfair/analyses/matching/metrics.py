@@ -1,6 +1,5 @@
 """Matched equalized odds and matched predictive parity."""
 
-from dataclasses import replace
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -11,13 +10,13 @@ from causalfair.analyses.matching.gathering import Gathered
 from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, decision_roles, lacks_covariates
 from causalfair.analyses.matching.matcher import sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
+from causalfair.analyses.matching.rates import Decisions, raw_terms
 from causalfair.analyses.matching.results import MatchedGaps, account
+from causalfair.analyses.matching.strata import stratify_matched
 from causalfair.analyses.offer import is_for_decisions, lacks_decisions
-from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
-from causalfair.core.inference import Estimate, Linearised, Verdict, check_flag
-from causalfair.core.inference.blanks import allow_for_blanks
+from causalfair.core.inference import Estimate, Verdict, check_flag
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
 from causalfair.core.protocols import (
     Effect,
@@ -32,12 +31,9 @@ from causalfair.inputs.graph import as_graph
 from causalfair.inputs.tables import Groups, TableOptions, as_names, check_roles, column_names, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, load_decisions
 from causalfair.inputs.tables.frames import is_lazy, require_names
-from causalfair.methods.matched_means.comparison import Comparison
-from causalfair.methods.matched_means.design import design
-from causalfair.methods.matched_means.estimation import MatchedSample
-from causalfair.methods.matched_means.gaps import as_raw, gap_terms, mean_terms, sensitivity_inputs
 from causalfair.methods.matched_means.options import MatchOptions, Rules
-from causalfair.methods.sensitivity import SensitivityInputs
+from causalfair.methods.strata.each import check_by
+from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified
 
 _RATES = ("tpr", "fpr", "ppv", "npv")
 _ERROR_CRITERIA = ("equalized_odds", "predictive_parity")
@@ -58,7 +54,11 @@ _ERROR_CRITERIA = ("equalized_odds", "predictive_parity")
     reporting=Reporting(
         is_main=True,
         limit=MATCHED_LIMIT,
-        criterion_words={"equalized_odds": "matched equalized odds", "predictive_parity": "matched predictive parity"},
+        criterion_words={
+            "equalized_odds": "matched equalized odds",
+            "predictive_parity": "matched predictive parity",
+            **STRATA_WORDS,
+        },
     ),
 )
 def matched_metrics(
@@ -70,6 +70,7 @@ def matched_metrics(
     covariates: Names = None,
     graph: GraphLike | None = None,
     effect: Effect = "direct",
+    by: str | None = None,
     focal: GroupChoice = None,
     reference: GroupChoice = None,
     positive: Positive = None,
@@ -128,11 +129,12 @@ def matched_metrics(
     if covariates is None and graph is None and not exact:
         raise DataError("Matched metrics need columns to match on. Pass covariates=, or a graph= to choose them from.")
     check_roles(protected, [*named, *exact], [prediction, *as_names(outcome)])
+    check_by(by, protected, [prediction, *as_names(outcome)])
     roles: dict[str, Any] = {"positive": positive, "threshold": threshold, "seed": seed, **table_options}
 
     # The outcome is matched on only where it is recorded after both decisions, which a small table of counts shows.
     # An engine scans its rows for each table, so there the first one holds the covariates too.
-    early = as_names([*exact, *named]) if is_lazy(data) else []
+    early = as_names([*exact, *named, *as_names(by)]) if is_lazy(data) else []
     table, decision, truth = load_decisions(data, protected, prediction, outcome, early, **roles)
     groups = find_groups(table, protected, focal, reference)
     raw = Confusion(table, groups.codes, groups.labels, decision, truth)
@@ -145,32 +147,23 @@ def matched_metrics(
         chosen = audited.covariates(covariates, exact)
     rules = Rules(covariates=tuple(chosen.names), exact=(*as_names(held_outcome), *exact), seed=seed, **rule_options)
 
-    if selective or list(table.columns) != as_names([*as_names(protected), prediction, *rules.columns]):
-        table, decision, truth = load_decisions(data, protected, prediction, held_outcome, rules.columns, **roles)
+    others = [*rules.columns, *as_names(by)]
+    if selective or list(table.columns) != as_names([*as_names(protected), prediction, *others]):
+        table, decision, truth = load_decisions(data, protected, prediction, held_outcome, others, **roles)
         groups = find_groups(table, protected, focal, reference)
     blanks = {f"blank {prediction}": np.isnan(decision)}
     if truth is not None:
         blanks[f"blank {outcome}"] = np.isnan(truth)
-    usable = ~np.any(list(blanks.values()), axis=0)
+    decisions = Decisions(table, groups, decision, truth, raw)
     raw_rates = ["selection_rate"] if truth is None else []
     if outcome:
         raw_rates += _RATES
     found = Gathered()
     for group in groups.focal:
-        comparison = Comparison(table, groups, group, rules, usable)
-        values = decision[comparison.source]
-        sample = MatchedSample(comparison, design(comparison, values), values, binary=True, corrected=bias_correction)
-        if truth is None:
-            terms, gaps = _decision_terms(sample, decision)
-            if selective:
-                terms += _unknown_error_terms(raw, groups, group)
-        else:
-            terms, gaps = _error_terms(sample, decision, truth[comparison.source] == 1)
-        for place, term in enumerate(terms):
-            if term.term in limits:
-                widened = allow_for_blanks(term, table, decision, groups.codes, (group, groups.reference), is_rate=True)
-                terms[place] = raw.allow_for_blank_outcomes(widened, group, groups.reference)
-        terms += _raw_terms(raw, groups, group, raw_rates)
+        sample, terms, gaps = decisions.matched(group, rules, corrected=bias_correction)
+        if selective:
+            terms += _unknown_error_terms(raw, groups, group)
+        terms += raw_terms(raw, groups, group, raw_rates)
         found.add(sample, [*terms, *sizes(sample.usages)], gaps)
         del sample
 
@@ -192,11 +185,24 @@ def matched_metrics(
         )
         if chosen.fault:
             findings.withhold(criterion, Verdict.INCONCLUSIVE, chosen.fault)
+    stratified = Stratified()
+    if by is not None:
+        stratified = stratify_matched(
+            findings,
+            decisions,
+            rules,
+            by,
+            tolerance,
+            corrected=bias_correction,
+            favourable=favourable,
+            fault=chosen.fault,
+        )
     settings: dict[str, Any] = {
         "protected": groups.columns,
         "prediction": prediction,
         "outcome": outcome,
         "effect": effect,
+        "by": by,
         "favourable": favourable,
         "tolerance": limits[judged[0]],
         "tolerances": {term: limits[term] for term in judged},
@@ -204,13 +210,16 @@ def matched_metrics(
         "threshold": threshold,
         "bias_correction": bias_correction,
     }
+    matched = found.fields()
     return MatchedGaps(
         analysis="matched_metrics",
         title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
-        **estimate_fields(found.estimates, alpha),
+        **estimate_fields([*found.estimates, *stratified.estimates], alpha),
         **findings.fields(),
         **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *chosen.warnings]),
-        **found.fields(),
+        **matched | {"details": {**stratified.details, **matched["details"]}},
+        **stratified.fields(),
+        remarks=tuple(stratified.remarks),
         settings={**settings, **rules.settings(), "alpha": alpha, "is_rate": True},
         _source=Source(snapshot(data), table, id, table_options.get("counts")),
         _values=decision,
@@ -225,68 +234,3 @@ def _unknown_error_terms(raw: Confusion, groups: Groups, group: int) -> list[Est
         or "outcomes are missing selectively"
     )
     return [Estimate.undefined(f"{rate}_gap", groups.labels[group], reason) for rate in _RATES]
-
-
-def _raw_terms(raw: Confusion, groups: Groups, group: int, rates: list[str]) -> list[Estimate]:
-    """Before matching, the gap in each rate and its two sides."""
-    terms = []
-    for rate in rates:
-        of_reference = replace(raw.estimate(rate, groups.reference), group=groups.labels[group])
-        terms += [
-            as_raw(raw.gap(rate, group, groups.reference)),
-            as_raw(raw.estimate(rate, group)),
-            as_raw(of_reference, f"{rate}_reference"),
-        ]
-    return terms
-
-
-def _names(rate: str) -> tuple[str, str, str]:
-    return f"{rate}_gap", rate, f"{rate}_reference"
-
-
-def _decision_terms(sample: MatchedSample, values: FloatArray) -> tuple[list[Estimate], list[SensitivityInputs]]:
-    everyone = np.ones(len(sample.comparison.table), dtype=bool)
-    means = sample.means(everyone)
-    terms = mean_terms(sample, means, _names("selection_rate"), "nobody was matched")
-    return terms, [sensitivity_inputs(sample, terms[0], means, values, everyone)]
-
-
-def _error_terms(
-    sample: MatchedSample, values: FloatArray, positive: BoolArray
-) -> tuple[list[Estimate], list[SensitivityInputs]]:
-    """The matched error rates within each outcome, and the predictive values that follow from them."""
-    terms = []
-    gaps = []
-    by_rate = {}
-    for rate, within in (("tpr", positive), ("fpr", ~positive)):
-        by_rate[rate] = means = sample.means(within)
-        gap, *sides = mean_terms(sample, means, _names(rate), f"no people with {TERMS[rate].lack} could be matched")
-        terms += [gap, *sides]
-        gaps.append(sensitivity_inputs(sample, gap, means, values, within))
-    base = sample.share(positive)
-    tpr, fpr = by_rate["tpr"], by_rate["fpr"]
-    for rate in ("ppv", "npv"):
-        focal = _predictive_value(rate, base, tpr.focal, fpr.focal)
-        reference = _predictive_value(rate, base, tpr.reference, fpr.reference)
-        shifted_focal, shifted_reference = (
-            _predictive_value(rate, _constant(base.value), _constant(hits), _constant(false_alarms)).value
-            for hits, false_alarms in zip(tpr.shifted, fpr.shifted, strict=True)
-        )
-        lack = f"a matched group lacks {TERMS[rate].lack}, or one of the two outcomes"
-        leeway = max(tpr.leeway, fpr.leeway)
-        terms += gap_terms(sample, _names(rate), (focal, reference), (shifted_focal, shifted_reference), leeway, lack)
-        del focal, reference
-    return terms, gaps
-
-
-def _predictive_value(rate: str, base: Linearised, tpr: Linearised, fpr: Linearised) -> Linearised:
-    """The `ppv` or the `npv`, by Bayes' rule."""
-    if rate == "ppv":
-        right, wrong = base * tpr, (1 - base) * fpr
-    else:
-        right, wrong = (1 - base) * (1 - fpr), base * (1 - tpr)
-    return right / (right + wrong)
-
-
-def _constant(value: float) -> Linearised:
-    return Linearised(value, np.empty(0))

@@ -18,6 +18,7 @@ from causalfair.core.wording import count_of, joined, label_text
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.matched_means.usage import Match, match_weights
 from causalfair.methods.sensitivity import SensitivityInputs, sensitivity
+from causalfair.methods.strata.verdicts import StratifiedResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,7 +96,7 @@ class MatchedResult(Result):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class MatchedGaps(MatchedResult):
+class MatchedGaps(MatchedResult, StratifiedResult):
     """Gaps in one column among matched people, beside the raw ones."""
 
     _sensitivity_inputs: Sequence[SensitivityInputs]

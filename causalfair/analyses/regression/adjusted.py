@@ -17,7 +17,7 @@ from causalfair.core.inference import Estimate, check_flag
 from causalfair.core.keywords import Form
 from causalfair.core.protocols import GroupChoice, Learner, Names, Positive, Scale, TableLike
 from causalfair.core.results import estimate_fields
-from causalfair.core.wording import joined, label_text, quantity_of
+from causalfair.core.wording import joined, quantity_of
 from causalfair.inputs.tables import (
     Column,
     Groups,
@@ -34,10 +34,10 @@ from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.options import Rules
-from causalfair.methods.scales import Scaled
+from causalfair.methods.scales import Scaled, before_and_after
 from causalfair.methods.strata.each import Found, Partition, Stratum, check_by, in_each_stratum
 from causalfair.methods.strata.pooling import cochran_q
-from causalfair.methods.strata.verdicts import CRITERION_WORDS, Stratified, Wording, conclude
+from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, Wording, conclude
 
 
 @analysis(
@@ -55,7 +55,7 @@ from causalfair.methods.strata.verdicts import CRITERION_WORDS, Stratified, Word
         is_main=True,
         limit="An adjusted gap allows only for the covariates. Something unrecorded could explain it, and a covariate "
         "that unfairness has shaped, as a job grade may be, hides that unfairness.",
-        criterion_words=CRITERION_WORDS,
+        criterion_words=STRATA_WORDS,
         term_words={"gap": "adjusted gap", "gap_percent": "adjusted gap percent"},
     ),
 )
@@ -154,7 +154,7 @@ def adjusted_gap(
         title=f"Adjusted gap in {audited.shown_name}",
         **estimate_fields([*adjusted.terms, *stratified.estimates], alpha),
         **findings.fields(),
-        remarks=(*remarks, *_in_percent(adjusted, column), *stratified.remarks),
+        remarks=(*remarks, *before_and_after(adjusted.terms, column, "adjusting"), *stratified.remarks),
         assumptions=(
             f"The {'logit' if is_rate else 'regression'} has a slope for each number and a dummy for each label of "
             f"{joined(rules.columns, most=40)}. Whatever runs through these is not counted: read the raw gap too.",
@@ -177,7 +177,7 @@ def adjusted_gap(
             "alpha": alpha,
             "tolerance": limit,
         },
-        _strata=stratified.strata,
+        **stratified.fields(),
         _regression=adjusted.regression,
         _cells=table.with_only([]),
         _groups=groups,
@@ -185,16 +185,6 @@ def adjusted_gap(
         _index=data.index if isinstance(data, pd.DataFrame) else None,
         _ids=select_columns(data, [id])[id].copy() if id is not None and has_rows else None,
     )
-
-
-def _in_percent(adjusted: Adjusted, column: str) -> list[str]:
-    found = {(term.term, term.group): term for term in adjusted.terms if term.defined}
-    return [
-        f"For {label_text(group)}, the gap in {column} is {found['raw_gap_percent', group].value:+.1f}% before "
-        f"adjusting and {percent.value:+.1f}% after."
-        for (term, group), percent in found.items()
-        if term == "gap_percent" and ("raw_gap_percent", group) in found
-    ]
 
 
 def _stratify(

@@ -12,6 +12,7 @@ from causalfair.analyses.regression.remedy import Remedy, on_reference_terms
 from causalfair.core import plotting
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
+from causalfair.core.protocols import Label
 from causalfair.core.public import public
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.strata.verdicts import StratifiedResult
@@ -120,6 +121,10 @@ class AdjustedGap(StratifiedResult):
     @property
     def _sign(self) -> float:
         return 1.0 if self.settings["favourable"] else -1.0
+
+    def _people_compared(self) -> dict[Label, int]:
+        checks = self._table[self._table["term"] == "matched_gap"].dropna(subset="estimate")
+        return {group: int(count) for group, count in zip(checks["group"], checks.get("count", ()), strict=True)}
 
     def _fitted(self) -> Regression:
         if self._regression is None:

@@ -26,7 +26,7 @@ def checked(gap: Estimate, check: Estimate, tolerance: float) -> Estimate:
     # A gap that only the regression finds beyond the tolerance is no violation.
     value = check.value if abs(check.value) <= tolerance < abs(gap.value) else gap.value
     widest = max(gap, check, key=lambda each: each.leeway)
-    return replace(gap, value=value, limits=limits, leeway=widest.leeway, left_out=widest.left_out)
+    return replace(gap, value=value, limits=limits, leeway=widest.leeway, left_out=widest.left_out, extra=check.extra)
 
 
 def judge_adjusted(

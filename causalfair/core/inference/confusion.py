@@ -14,7 +14,7 @@ from causalfair.core.inference.blanks import NEGLIGIBLE_BLANKS, selective_outcom
 from causalfair.core.inference.estimates import Estimate, Unit
 from causalfair.core.inference.influence import Linearised, Sample
 from causalfair.core.inference.means import PooledNoise, with_ratio
-from causalfair.core.inference.rates import Rate, rate_estimate, rate_gap
+from causalfair.core.inference.rates import Rate, Rates, rate_estimate, rate_gap
 from causalfair.core.inference.tolerances import rate_tolerance
 from causalfair.core.protocols import Label
 
@@ -109,11 +109,8 @@ class Confusion:
 
     def rate(self, term: str, group: int) -> Rate:
         """A defined rate, with the number of independent people that it is worth."""
-        hits, base = TERMS[term][:2]
-        total, squares = self.mass[group, base].sum(), self._squares[group, base].sum()
-        value, size = float(self.mass[group, hits].sum() / total), float(total**2 / squares)
-        hit_squares = self._squares[group, hits].sum()
-        variance = (hit_squares * (1 - value) ** 2 + (squares - hit_squares) * value**2) / total**2
+        base = TERMS[term].base
+        value, size, variance = map(float, self._moments(term, group))
         if self.sample.clusters is not None:
             error, df = self.sample.error(self._linearised(term, group).influence)
             if not error > 0:
@@ -122,6 +119,31 @@ class Confusion:
             error = math.hypot(error, self._shortfall(term, group))
             variance = (error * special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
         return Rate(value, min(size, value * (1 - value) / variance) if variance > 0 else size)
+
+    def rates(self, term: str) -> Rates:
+        """Every group's rate at once, for thousands of strata. A cluster's people are taken to be wholly alike."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value, size, variance = self._moments(term, slice(None))
+            size = np.where(variance > 0, np.minimum(size, value * (1 - value) / variance), size)
+            if self.sample.clusters is not None:
+                counted = (self._group >= 0) & np.isin(self._kind, TERMS[term].base)
+                span = int(self.sample.clusters.max()) + 1
+                keys = self._group[counted].astype(np.int64) * span + self.sample.clusters[counted]
+                pairs, pair = np.unique(keys, return_inverse=True)
+                masses = np.bincount(pair, self.sample.mass[counted])
+                totals, squares = (np.bincount(pairs // span, masses**power, len(size)) for power in (1, 2))
+                size = np.minimum(size, np.square(totals) / squares)
+        return Rates(value, size)
+
+    def _moments(self, term: str, groups: int | slice) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """A rate, Kish's effective number of people in its base, and its variance without regard to clusters."""
+        hits, base = TERMS[term][:2]
+        mass, all_squares = self.mass[groups], self._squares[groups]
+        total, squares = mass[..., base].sum(axis=-1), all_squares[..., base].sum(axis=-1)
+        value = mass[..., hits].sum(axis=-1) / total
+        hit_squares = all_squares[..., hits].sum(axis=-1)
+        variance = (hit_squares * (1 - value) ** 2 + (squares - hit_squares) * value**2) / total**2
+        return value, total**2 / squares, variance
 
     def estimate(self, term: str, group: int) -> Estimate:
         count = round(self.people[group, TERMS[term].base].sum())

@@ -17,7 +17,12 @@ _LEAST_FOR_RATES, MOST_FOR_RATES = 0.0001, 0.02
 _SHARE_OF_SPREAD = 0.05
 _SHARE_OF_MEDIAN = 0.02  # a few large amounts must not excuse a gap in everyone's pay
 _NORMAL_INTERQUARTILE_RANGE = 1.349
-LOGARITHM = re.compile(r"(^|[\W_])(log|log10|ln)($|[\W_])", re.IGNORECASE)
+_MOST_FOR_LOGARITHMS = 0.02  # about 2%
+# As in log_pay, ln(pay), lwage and logPay.
+LOGARITHM = re.compile(
+    r"(^|[\W_])((log|log2|log10|log1p|logged|ln)($|[\W_]|(?-i:(?<=[a-z])[A-Z]))|l(og|n)?(pay|wage|salary|income|earn))",
+    re.IGNORECASE,
+)
 
 
 def pick_tolerance(tolerance: float | None, *, default: float) -> float:
@@ -47,7 +52,7 @@ def number_tolerance(
     if tolerance is not None or not known.any():
         return pick_tolerance(tolerance, default=0.0)
     limits = _limits(sample, values, known)
-    return min(*limits, _MOST_FOR_LOGARITHMS) if is_named_as_logarithm(name) else min(limits)
+    return min(*limits, _MOST_FOR_LOGARITHMS) if LOGARITHM.search(str(name)) else min(limits)
 
 
 def log_tolerance(tolerance: float | None, sample: Sample, values: FloatArray, where: BoolArray) -> float:

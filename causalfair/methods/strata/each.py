@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from causalfair.core.arrays import BoolArray, IntArray
 from causalfair.core.errors import DataError, LimitError
@@ -96,13 +97,13 @@ def in_each_stratum(
         judged = {(gap.term, gap.group): gap for gap in found.gaps}
         for term in found.terms:
             if (gap := judged.get((term.term, term.group))) is not None:
-                gaps[len(terms)] = gap
+                gaps[len(terms)] = _no_surer_than_possible(gap, people[gap.group], people[groups.reference_label])
                 limit = found.tolerance[gap.term] if isinstance(found.tolerance, Mapping) else found.tolerance
                 rules.append({"tolerance": limit, "focal_people": people[gap.group]})
             count = people[term.group]
             if "gap" in term.term:
                 count = min(count, people[groups.reference_label])
-            terms.append(replace(term, extra={"count": count, **term.extra}))
+            terms.append(replace(term, extra={**term.extra, "count": min(count, term.extra.get("count", count))}))
             strata.append(label)
     level = joint_level(alpha, sum(gap.defined for gap in gaps.values()))
     limits = np.array([gap.interval(level) for gap in gaps.values()])
@@ -116,6 +117,21 @@ def in_each_stratum(
     shown = tabulate(terms, alpha)
     shown.insert(0, "stratum", pd.Series(strata, dtype=object))
     return Strata(by, shown, judged_gaps, level, gaps.__getitem__)
+
+
+def _no_surer_than_possible(gap: Estimate, focal: int, reference: int) -> Estimate:
+    """The gap, with an interval that holds zero at levels which so few people cannot reach.
+
+    Five people who all have one grade, beside five with another, show no spread, and yet occur among many strata. No
+    split of the people into the groups is rarer than one in the number of ways to split them.
+    """
+    rarest = 2 / special.comb(focal + reference, focal)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        low, high = gap.interval(alpha)
+        return (min(low, 0), max(high, 0)) if rarest > alpha else (low, high)
+
+    return replace(gap, limits=limits)
 
 
 def joint_level(alpha: float, gaps: int) -> float:

@@ -17,7 +17,7 @@ from causalfair.core.results import Result
 from causalfair.core.wording import count_of, describe_gap, joined, label_text
 from causalfair.methods.strata.each import Strata
 
-CRITERION_WORDS = {"pooled_parity": "parity pooled over the strata", "stratum_parity": "parity in every stratum"}
+STRATA_WORDS = {"pooled_parity": "parity pooled over the strata", "stratum_parity": "parity in every stratum"}
 EVENNESS_TESTS = ("breslow_day", "cochran_q")
 _VERDICTS = np.array(list(Verdict), dtype=object)  # by rank
 _ROUNDING = 1 + 1e-9  # a gap of exactly the tolerance does not exceed it
@@ -30,6 +30,7 @@ class StratifiedResult(Result):
     """A result of an analysis that takes `by`."""
 
     _strata: pd.DataFrame | None = None
+    _people_behind: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def strata(self) -> pd.DataFrame:
@@ -42,6 +43,9 @@ class StratifiedResult(Result):
             raise DataError("This result has no strata. Name the column that holds them in by=.")
         return self._strata.copy()
 
+    def _people_behind_reasons(self) -> dict[str, int]:
+        return dict(self._people_behind)
+
 
 @dataclass(frozen=True)
 class Stratified:
@@ -51,6 +55,11 @@ class Stratified:
     remarks: Sequence[str] = ()
     details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     strata: pd.DataFrame | None = None
+    people_behind: Mapping[str, int] = field(default_factory=dict)
+
+    def fields(self) -> dict[str, Any]:
+        """Its own part of a `StratifiedResult`."""
+        return {"_strata": self.strata, "_people_behind": self.people_behind}
 
 
 @dataclass(frozen=True)
@@ -72,21 +81,26 @@ def conclude(
     wording: Wording,
 ) -> Stratified:
     """Judge the pooled gaps and the strata, and say whether they agree."""
-    _judge_pooled(findings, strata.by, pooled_gaps, tolerance, wording)
     ranks = _verdict_ranks(strata.gaps)
-    _judge_strata(findings, strata, ranks, wording)
+    people_behind = {
+        "pooled_parity": _judge_pooled(findings, strata.by, pooled_gaps, tolerance, wording),
+        "stratum_parity": _judge_strata(findings, strata, ranks, wording),
+    }
     verdicts = np.full(len(strata.terms), None, dtype=object)
     verdicts[strata.gaps.index] = _VERDICTS[ranks]
     terms = strata.terms.assign(verdict=pd.Series(verdicts, dtype=object))
     # A stratum that lacks one side has no gap to show, and its label may be one person's.
     listed = terms.take(strata.gaps.index[np.argsort(ranks != Verdict.VIOLATED.rank, kind="stable")])
     listed = listed[listed["count"] > 0].filter(_IN_DETAILS).reset_index(drop=True)
-    return Stratified(pooled_terms, _agreement(findings, strata.by, pooled_terms), {"Strata": listed}, terms)
+    remarks = _agreement(findings, strata.by, pooled_terms)
+    return Stratified(pooled_terms, remarks, {"Strata": listed}, terms, people_behind)
 
 
 def _judge_pooled(
     findings: Findings, by: str, gaps: Sequence[Estimate], tolerance: float | Mapping[str, float], wording: Wording
-) -> None:
+) -> int:
+    """Returns the number of people behind the reason."""
+
     def describe(gap: Estimate) -> tuple[str, bool | None]:
         what, better = wording.describe(gap)
         return f"pooled over the values of {by}, {what}", better
@@ -94,8 +108,7 @@ def _judge_pooled(
     judgement = findings.judge_gaps(
         "pooled_parity", gaps, tolerance=tolerance, reference=wording.reference, rate=wording.rate, describe=describe
     )
-    if judgement.estimate.defined and judgement.estimate.extra.get("count", FEWEST_FOR_MEAN) < FEWEST_FOR_MEAN:
-        findings.reasons["pooled_parity"] = f"Too few people share a value of {by} to state here. See tidy()."
+    return int(judgement.estimate.extra.get("count", 0))
 
 
 def _verdict_ranks(gaps: pd.DataFrame) -> IntArray:
@@ -110,8 +123,11 @@ def _verdict_ranks(gaps: pd.DataFrame) -> IntArray:
     return np.select(list(conditions.values()), list(conditions), Verdict.INCONCLUSIVE.rank)
 
 
-def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: Wording) -> None:
-    """A stratum that cannot be estimated says nothing of the others, but its focal people stand against a pass."""
+def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: Wording) -> int:
+    """A stratum that cannot be estimated says nothing of the others, but its focal people stand against a pass.
+
+    Returns the number of people behind the reason.
+    """
     gaps = strata.gaps.assign(rank=ranks, group=strata.terms["group"], stratum=strata.terms["stratum"])
     by_group = {}
     for _, own in gaps.groupby(pd.factorize(gaps["group"])[0]):
@@ -121,25 +137,27 @@ def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: 
         by_group[own["group"].iloc[0]] = verdict
     verdict = worst(by_group.values())
     deciding = [group for group, own in by_group.items() if own == verdict]
+    candidates = gaps[gaps["is_judged"] & gaps["group"].isin(deciding) & (gaps["rank"] == verdict.rank)]
+    people = 0
     if verdict == Verdict.NOT_ESTIMABLE:
         pair = f"{label_text(deciding[0])} with {label_text(wording.reference)}"
         reason = f"No value of {strata.by} has enough comparable people to compare {pair}."
+    elif candidates.empty:
+        reason = "Every stratum that can be judged passes, but some people are in strata that cannot."
     else:
-        candidates = gaps[gaps["is_judged"] & gaps["group"].isin(deciding)]
-        reason = f"{_deciding_gap(strata, candidates, verdict, wording)} {_tally(gaps)}"
-    findings.state("stratum_parity", verdict, reason, by_group)
+        row = _most_telling(candidates, strata.terms["count"].to_numpy()[candidates.index])
+        reason, people = _describe(strata, gaps, row, wording), int(strata.terms["count"][row])
+    findings.state("stratum_parity", verdict, f"{reason} {_tally(gaps)}", by_group)
+    return people
 
 
-def _deciding_gap(strata: Strata, gaps: pd.DataFrame, verdict: Verdict, wording: Wording) -> str:
-    """The sentence on the gap that is most surely there, or else on the one that comes nearest to that."""
-    gaps = gaps[gaps["rank"] == verdict.rank]
-    if gaps.empty:
-        return "Every stratum that can be judged passes, but some people are in strata that cannot."
-    # A reason is passed around, so it names no stratum of a few people.
-    gaps = gaps[strata.terms["count"].to_numpy()[gaps.index] >= FEWEST_FOR_MEAN]
-    if gaps.empty:
-        return "The strata that decide this are too small to name here. See .strata."
-    row = int(gaps.index[np.argmax(np.maximum(gaps["low"], -gaps["high"]))])
+def _most_telling(gaps: pd.DataFrame, counts: IntArray) -> int:
+    """The gap that comes nearest to being sure, from a stratum that a report can show if there is one."""
+    sureness = np.maximum(gaps["low"], -gaps["high"]).to_numpy()
+    return int(gaps.index[np.lexsort((-sureness, counts < FEWEST_FOR_MEAN))[0]])
+
+
+def _describe(strata: Strata, gaps: pd.DataFrame, row: int, wording: Wording) -> str:
     judgement = judge([strata.estimate(row)], tolerance=float(gaps["tolerance"][row]), alpha=strata.level)
     what, better = wording.describe(judgement.estimate)
     what = f"where {strata.by} is {label_text(gaps['stratum'][row])}, {what}"
@@ -156,7 +174,7 @@ def _tally(gaps: pd.DataFrame) -> str:
 
 
 def _agreement(findings: Findings, by: str, pooled_terms: Sequence[Estimate]) -> list[str]:
-    tests = [term for term in pooled_terms if term.term.endswith(EVENNESS_TESTS) and term.defined]
+    tests = [term for term in pooled_terms if term.term.endswith(EVENNESS_TESTS) and term.defined and not term.note]
     uneven = dict.fromkeys(test.group for test in tests if test.p_value < findings.alpha / len(tests))
     remarks = [
         f"For {label_text(group)}, the gap differs between the values of {by} by more than chance would explain, so "
