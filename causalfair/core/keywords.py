@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from causalfair.core.errors import DataError
 from causalfair.core.protocols import (
+    Bands,
     Caliper,
     Distance,
     Effect,
@@ -220,6 +221,13 @@ TABLE = {
     "ordered": Keyword(Orders, Form.BY_COLUMN, "The levels of each column named, lowest first."),
     "missing": Keyword(
         MissingCodes, Form.BY_COLUMN, "The codes that mean unknown in each column named.", changes_the_table=True
+    ),
+    "bands": Keyword(
+        Bands,
+        Form.BY_COLUMN,
+        "The edges at which each number or date named is cut into groups. 40 falls in the band that starts at 40, and "
+        "the labels read 'under 40', '40 to under 55' and '55 or over'.",
+        changes_the_table=True,
     ),
     "sample": Keyword(int, Form.WHOLE_NUMBER, "Work on a seeded, stratified sample of this many rows."),
 }

@@ -10,7 +10,8 @@ import pandas as pd
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.anti_classification import counter_examples
 from causalfair.analyses.criteria.conditional import ConditionalGaps
-from causalfair.analyses.criteria.impact import impact_ratios, judge_impact, unseen_shares
+from causalfair.analyses.criteria.impact import empty_rows, impact_ratios, judge_impact, unseen_shares
+from causalfair.analyses.criteria.labels import label_rates
 from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import is_for_decisions, lacks_decisions, outcome_as_prediction
 from causalfair.core.arrays import FloatArray
@@ -19,8 +20,10 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Estimate, check_flag
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import CRITERIA, TERMS, Confusion, favours
+from causalfair.core.keywords import refuse_keywords
 from causalfair.core.protocols import (
     GroupChoice,
+    Label,
     Names,
     Positive,
     TableLike,
@@ -28,7 +31,8 @@ from causalfair.core.protocols import (
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import amount, label_text
 from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, check_roles, find_groups
-from causalfair.inputs.tables.decisions import decision_rule, load_decisions
+from causalfair.inputs.tables.decisions import decision_rule, decision_table, read_decisions, several_labels
+from causalfair.inputs.tables.groups import empty_intersections
 from causalfair.methods.strata.decisions import stratify_decisions
 from causalfair.methods.strata.each import check_by
 from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, StratifiedResult
@@ -43,6 +47,7 @@ CRITERION_WORDS = {
     "adverse_impact": "absence of adverse impact",
     **STRATA_WORDS,
 }
+_DESCRIPTIVE = "These figures describe the rows given. They show that groups differ, not why."
 _POOLED = ("pooled_gap", "odds_ratio", "standard_deviations", "shortfall")
 
 
@@ -57,12 +62,14 @@ class GroupMetrics(StratifiedResult):
 
     def headline(self) -> pd.DataFrame:
         """Selection rates, impact ratios and the gaps that the criteria judge."""
+        if "labels" in self.settings:
+            return self.tidy()
         shown = ("selection_rate", "impact_ratio", *HEADLINE_GAPS, *_POOLED)
         return self._table[self._table["term"].isin(shown)].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each group's rates."""
-        return plots.rates(self._table, ax)
+        return plots.label_rates(self._table, ax) if "labels" in self.settings else plots.rates(self._table, ax)
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
         return {"Rates in each group": self.plot}
@@ -101,10 +108,17 @@ def group_metrics(
     0 or 1. `given` names permissible traits: among people who share them, the groups should get positive decisions
     equally often. `anti_classification=True` also demands that all such people get the very same decision.
 
+    A decision with several labels, such as approve, refer and deny, is audited for all of them jointly, unless
+    `positive` says which count as yes.
+
     Parameters
     ----------
     outcome
         What really happened. It adds error rates, predictive values and the criteria that compare them.
+    by
+        Also judge the rate of positive decisions in each requisition, job or branch that this column names. It adds
+        `strata`, Mantel and Haenszel's `pooled_gap` and `odds_ratio`, the tests `mantel_haenszel` and `breslow_day`,
+        the gap in `standard_deviations`, the `shortfall`, and the verdicts `pooled_parity` and `stratum_parity`.
 
     Returns
     -------
@@ -132,10 +146,17 @@ def group_metrics(
     check_roles(protected, given, [prediction])
     check_by(by, protected, [prediction])
     others = [*as_names(given), *as_names(by)]
-    table, decision, truth = load_decisions(
-        data, protected, prediction, outcome, others, positive=positive, threshold=threshold, seed=seed, **table_options
+    table = decision_table(
+        data, protected, prediction, outcome, others, threshold=threshold, seed=seed, **table_options
     )
     groups = find_groups(table, protected, focal, reference)
+    if labels := several_labels(table, prediction, positive):
+        refuse_keywords(
+            {"outcome": outcome, "given": as_names(given), "by": by},
+            f"{prediction!r} has {len(labels)} labels, and positive= does not list those that count as yes",
+        )
+        return _of_labels(findings, table, groups, prediction, labels, tolerance)
+    decision, truth = read_decisions(table, prediction, outcome, positive, threshold)
     confusion = Confusion(table, groups.codes, groups.labels, decision, truth)
     terms = ["selection_rate"] if truth is None else list(TERMS)
     rates = [confusion.estimate(term, group) for term in terms for group in range(len(groups.labels))]
@@ -146,6 +167,7 @@ def group_metrics(
     judged = _judge_parity(findings, groups, gaps, tolerances, favourable)
     judge_impact(findings, [ratios[group] for group in compared], unseen_shares(table, groups, decision, favourable))
     estimates = [*rates, *(gap for term in terms for gap in gaps[term]), *ratios]
+    estimates += empty_rows(empty_intersections(table, groups.columns), ["selection_rate", "impact_ratio"])
 
     details = {}
     examples = pd.DataFrame()
@@ -173,7 +195,7 @@ def group_metrics(
     unused = {**groups.unused(others=False), f"blank {prediction}": np.isnan(decision)}
     provenance = table.provenance(unused, partly, decision_rule(prediction, threshold))
     positive_codes = np.unique(table[prediction].values[decision == 1])
-    assumptions = ["These figures describe the rows given. They show that groups differ, not why."]
+    assumptions = [_DESCRIPTIVE]
     if provenance["rows"].partly_used:
         assumptions.append("Among people with the same group and decision, outcomes are missing at random.")
     return GroupMetrics(
@@ -201,6 +223,36 @@ def group_metrics(
             "tolerances": {term: tolerances[term] for term in judged},
         },
         counter_examples=examples,
+    )
+
+
+def _of_labels(
+    findings: Findings, table: Table, groups: Groups, prediction: str, labels: list[Label], tolerance: float | None
+) -> GroupMetrics:
+    estimates, tolerances = label_rates(findings, table, groups, prediction, labels, tolerance)
+    rates = [term.removeprefix("gap in ") for term in tolerances]
+    estimates += empty_rows(empty_intersections(table, groups.columns), rates)
+    return GroupMetrics(
+        analysis="group_metrics",
+        title="Rates by group",
+        **estimate_fields(estimates, findings.alpha),
+        **findings.fields(),
+        remarks=(
+            f"All {len(labels)} labels of {prediction} are judged together. For impact ratios, list the favourable "
+            "ones in positive=.",
+        ),
+        assumptions=(_DESCRIPTIVE,),
+        **table.provenance({**groups.unused(others=False), f"blank {prediction}": table[prediction].blank}),
+        settings={
+            "protected": groups.columns,
+            "prediction": prediction,
+            "reference": groups.reference_label,
+            "labels": labels,
+            "alpha": findings.alpha,
+            "tolerance": max(tolerances.values()),
+            "tolerances": tolerances,
+        },
+        counter_examples=pd.DataFrame(),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.criteria.impact import impact_ratios
+from causalfair.analyses.criteria.impact import empty_rows, impact_ratios
 from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import outcome_as_prediction
 from causalfair.core.errors import DataError
@@ -16,6 +16,7 @@ from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import count_of
 from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 from causalfair.inputs.tables.decisions import decision_rule
+from causalfair.inputs.tables.groups import empty_intersections
 from causalfair.inputs.tables.roles import audited_values
 
 _AROUND_HALF = (0.5 - 1e-13, 0.5 + 1e-13)  # these quantiles are the two middle values, if there are two
@@ -89,8 +90,10 @@ def impact_tables(
     for columns in groupings:
         groups = find_groups(table, columns)
         title = " and ".join(map(str, columns))
-        confusion = Confusion(table, groups.codes, groups.labels, values)
-        ratios = tabulate(impact_ratios(confusion, favourable), alpha)
+        empty = empty_intersections(table, columns)
+        confusion = Confusion(table, groups.codes, [*groups.labels, *empty], values)
+        filled = impact_ratios(confusion, favourable)[: len(groups.labels)]
+        ratios = tabulate([*filled, *empty_rows(empty, ["impact_ratio"])], alpha)
         details[f"By {title}"] = _impact_table(confusion, ratios, favourable)
         parts.append(ratios.assign(term=f"impact_ratio by {title}"))
         remarks.append(

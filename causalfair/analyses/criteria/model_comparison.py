@@ -94,6 +94,9 @@ def compare_models(
     }
     if not results:
         raise DataError("predictions= must name at least one column.")
+    for name, result in results.items():
+        if "labels" in result.settings:
+            raise DataError(f"Column {name!r} has several labels. List those that count as yes in positive=.")
     first = next(iter(results.values()))
     parts = []
     for name, result in results.items():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from causalfair.analyses.criteria.impact import NOBODY
 from causalfair.core import plotting
 from causalfair.core.errors import check_choice
 from causalfair.core.protocols import (
@@ -20,6 +21,7 @@ _MOST_SERIES = 6
 
 def rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """Every rate of a few groups, or the selection rates alone of many."""
+    table = table[table["note"] != NOBODY]
     terms = [term for term in ("selection_rate", "tpr", "fpr", "ppv", "npv") if term in set(table["term"])]
     selection = table[table["term"] == "selection_rate"]
     if len(terms) == 1 or len(selection) > _MOST_SERIES:
@@ -38,6 +40,14 @@ def rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
         ax.set_xlabel("Percent")
         plotting.legend(ax)
     ax.set_xlim(0, None)
+    ax.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):g}")
+    return ax
+
+
+def label_rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Each group's rate of each of a decision's labels."""
+    ax = plotting.forest(table[table["measure"] == "selection_rate"].head(36), ax, null=None)
+    ax.set(xlabel="Percent", xlim=(0, None))
     ax.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):g}")
     return ax
 

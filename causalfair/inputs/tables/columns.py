@@ -28,6 +28,7 @@ class Column:
     kind: Kind = "numeric"
     levels: tuple[Label, ...] = ()
     dtype: Any = None  # the pandas type that it came in
+    edges: tuple[float, ...] = ()  # where each level but the first starts, if the levels are bands
 
     @property
     def blank(self) -> BoolArray:
@@ -35,6 +36,15 @@ class Column:
 
     def with_values(self, values: FloatArray) -> "Column":
         return replace(self, values=values)
+
+    def rounded(self, cut: float) -> float:
+        """A threshold as the column would hold it. A score in single precision must meet what it was rounded from."""
+        is_single = str(self.dtype).lower() in {"float32", "float[pyarrow]"}
+        return float(np.float32(cut)) if is_single else cut
+
+    def band_of(self, numbers: FloatArray) -> FloatArray:
+        """The position of each number among the bands."""
+        return np.where(np.isnan(numbers), np.nan, np.searchsorted(self.edges, numbers, side="right"))
 
     def label(self, value: float) -> Label:
         """What an encoded value stands for; None if it is missing."""

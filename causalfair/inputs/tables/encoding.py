@@ -57,6 +57,8 @@ def encode_like(column: Column, series: pd.Series, missing: Sequence[Label] = ()
     """Other values of a column that is already encoded. A label that it does not have is refused."""
     if not column.levels:
         return as_numbers(series, missing)
+    if column.edges and not series.isin(column.levels).any():
+        return column.band_of(as_numbers(series, missing))
     codes, distinct = pd.factorize(_in_days(normalised_series(series)))
     blank = {"", *map(spelling, missing)}
     positions = []

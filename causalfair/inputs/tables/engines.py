@@ -26,23 +26,23 @@ def count_cells(
     names: Sequence[str],
     *,
     counts: str | None,
-    thresholds: Mapping[str, float],
+    cuts: Mapping[str, Sequence[float]],
     sample: int | None,
     rng: np.random.Generator,
 ) -> tuple[pd.DataFrame, int]:
     """The distinct rows of some columns with their number of `PEOPLE`, and how many people a sample left out.
 
-    A numeric column in `thresholds` is grouped by its side of the threshold alone. Each side keeps its extreme
-    value, so that infinities and missing-value codes are still noticed.
+    A numeric column in `cuts` is grouped by how many of them it reaches. The outer groups keep their extreme values,
+    so that infinities and missing-value codes are still noticed.
     """
     columns = list(dict.fromkeys([*names, *filter(None, [counts])]))
     safe = {name: safe_name(place) for place, name in enumerate(columns)}
     if is_lazy(data):
         rows, coded = safely_named(data, columns), dict[str, Any]()
     else:
-        rows, coded = _in_duckdb(select_columns(data, columns), thresholds)
-    cuts = {safe[name]: threshold for name, threshold in thresholds.items()}
-    keys, cells = _grouped(rows, [safe[name] for name in names], None if counts is None else safe[counts], cuts)
+        rows, coded = _in_duckdb(select_columns(data, columns), cuts)
+    safe_cuts = {safe[name]: own for name, own in cuts.items()}
+    keys, cells = _grouped(rows, [safe[name] for name in names], None if counts is None else safe[counts], safe_cuts)
     found, left_out = (collect(cells), 0) if sample is None else _systematic_sample(cells, keys, counts, sample, rng)
     frame = pd.DataFrame({name: found[safe[name]] for name in columns} | {PEOPLE: found[PEOPLE]}, copy=False)
     for name, distinct in coded.items():
@@ -61,7 +61,7 @@ def connect() -> "duckdb.DuckDBPyConnection":
 def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[str, Any]]:
     """A table in memory as a relation, so that it is sampled as an engine's is, and what its codes stand for.
 
-    Values of any type travel as their ranks, with -1 for a blank. Scores travel as they are, to meet their thresholds.
+    Values of any type travel as their ranks, with -1 for a blank. Scores travel as they are, to meet their cuts.
     """
     columns = []
     coded = {}
@@ -83,21 +83,24 @@ def _in_duckdb(frame: pd.DataFrame, scores: Collection[str]) -> tuple[Any, dict[
 
 
 def _grouped(
-    frame: Any, names: list[str], counts: str | None, thresholds: Mapping[str, float]
+    frame: Any, names: list[str], counts: str | None, cuts: Mapping[str, Sequence[float]]
 ) -> tuple[list[str], Any]:
     """The keys that tell cells apart, and the cells."""
     schema = frame.collect_schema()
-    sides = {name: f"__side{index}" for index, name in enumerate(thresholds) if schema[name] == nw.Float64}
+    sides = {name: f"__side{index}" for index, name in enumerate(cuts) if schema[name] == nw.Float64}
     keys = [sides.get(name, name) for name in names]
     if sides:
         frame = frame.with_columns(nw.col(*sides).fill_nan(None))
-        frame = frame.with_columns(**{side: nw.col(name) >= thresholds[name] for name, side in sides.items()})
+        reached = {
+            side: sum((nw.col(name) >= cut).cast(nw.Int32) for cut in cuts[name]) for name, side in sides.items()
+        }
+        frame = frame.with_columns(**reached)
     extremes = [nw.col(name).min().alias(f"{side}_least") for name, side in sides.items()]
     extremes += [nw.col(name).max() for name in sides]
     # Grouping by the counts too lets them be validated, as in memory, before they are multiplied out.
     cells = frame.group_by(*dict.fromkeys([*keys, *filter(None, [counts])])).agg(nw.len().alias(PEOPLE), *extremes)
     for name, side in sides.items():
-        cells = cells.with_columns(nw.when(nw.col(side)).then(nw.col(name)).otherwise(f"{side}_least").alias(name))
+        cells = cells.with_columns(nw.when(nw.col(side) > 0).then(nw.col(name)).otherwise(f"{side}_least").alias(name))
     return keys, cells
 
 

@@ -1,8 +1,10 @@
 """Protected groups, and which of them are compared with which."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from causalfair.inputs.tables.names import as_names
 from causalfair.inputs.tables.table import Table
 from causalfair.inputs.tables.totals import refuse_totals
 
+_MOST_INTERSECTIONS = 4 * MAX_GROUPS  # past this, the empty ones would bury the others
 # Words that say nothing of a person's group. `None`, `NA` and `Other` can be real answers, and are not among them.
 _UNKNOWN = re.compile(
     r"unknown|undisclosed|unspecified|unreported|missing|refused|declined|no (answer|response)"
@@ -100,6 +103,19 @@ def find_groups(table: Table, protected: Names, focal: GroupChoice = None, refer
     base = position.get("reference", int(np.argmax(sizes)))
     others = [position["focal"]] if "focal" in position else [group for group in range(len(kept)) if group != base]
     return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others), unknown_cells)
+
+
+def empty_intersections(table: Table, names: Sequence[str]) -> list[Label]:
+    """The combinations of the protected columns' known labels that nobody has, unless they are too many to list."""
+    if len(names) < 2:
+        return []
+    known = [
+        [label for label in table[name].codes()[1] if label is not None and not _is_unknown(label)] for name in names
+    ]
+    if math.prod(map(len, known)) > _MOST_INTERSECTIONS:
+        return []
+    observed = set(_observed_groups(table, list(names))[1])
+    return [label for label in product(*known) if label not in observed]
 
 
 def _is_unknown(label: Label) -> bool:

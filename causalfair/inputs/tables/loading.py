@@ -10,8 +10,9 @@ import pandas as pd
 
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError, check_keywords
-from causalfair.core.protocols import Label, MissingCodes, Names, Orders, TableLike
+from causalfair.core.protocols import Bands, Label, MissingCodes, Names, Orders, TableLike
 from causalfair.core.randomness import Stream, generator
+from causalfair.inputs.tables.bands import Edges, in_bands
 from causalfair.inputs.tables.columns import Column
 from causalfair.inputs.tables.encoding import as_numbers, encode
 from causalfair.inputs.tables.engines import PEOPLE, count_cells
@@ -31,6 +32,7 @@ class TableOptions(TypedDict, total=False):
     categorical: Names
     ordered: Orders
     missing: MissingCodes
+    bands: Bands
     sample: int | None
 
 
@@ -40,6 +42,7 @@ def design_columns(table_options: TableOptions) -> list[str]:
     described = [
         *_by_column("ordered", table_options.get("ordered")),
         *_by_column("missing", table_options.get("missing")),
+        *_by_column("bands", table_options.get("bands")),
     ]
     return [*filter(None, singles), *as_names(table_options.get("categorical")), *described]
 
@@ -54,6 +57,7 @@ def load_table(
     categorical: Names = (),
     ordered: Orders = None,
     missing: MissingCodes = None,
+    bands: Bands = None,
     sample: int | None = None,
     thresholds: Mapping[str, float] | None = None,
     seed: int = 0,
@@ -68,15 +72,20 @@ def load_table(
     names = list(dict.fromkeys(name for item in columns for name in as_names(item)))
     categories = as_names(categorical)
     orders, codes = _by_column("ordered", ordered), _by_column("missing", missing)
+    edges = {name: Edges.of(name, given) for name, given in _by_column("bands", bands).items()}
     keys = list(dict.fromkeys([*names, *as_names(weights), *as_names(cluster)]))
-    require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes])
+    require_names(column_names(data), [*keys, *as_names(counts), *categories, *orders, *codes, *edges])
     cuts = {name: checked_threshold(threshold) for name, threshold in (thresholds or {}).items()}
     rng = generator(seed, Stream.ROW_SAMPLE)
     in_engine = is_lazy(data) or sample is not None
     left_out = 0
     if in_engine:
-        plain = {name: cut for name, cut in cuts.items() if name not in {*categories, *orders, *codes}}
-        frame, left_out = count_cells(data, keys, counts=counts, thresholds=plain, sample=sample, rng=rng)
+        # An engine need not list the values within a band, or on one side of a threshold, unless they are needed too.
+        all_cuts = {name: own.values for name, own in edges.items() if name in names and not own.are_dates}
+        all_cuts |= {name: (cut,) for name, cut in cuts.items()}
+        needed = {*categories, *orders, *codes, weights, cluster, counts}
+        plain = {name: own for name, own in all_cuts.items() if name not in needed}
+        frame, left_out = count_cells(data, keys, counts=counts, cuts=plain, sample=sample, rng=rng)
     else:
         frame = select_columns(data, [*keys, *as_names(counts)])
     if len(frame) == 0:
@@ -96,6 +105,8 @@ def load_table(
             missing=codes.get(name, ()),
         )
         notes += found
+        if name in edges:
+            encoded[name] = in_bands(encoded[name], edges[name])
         if counts is not None:
             refuse_totals(encoded[name])
     for name, threshold in cuts.items():
@@ -116,10 +127,7 @@ def load_table(
 
 def at_threshold(score: Column, threshold: float) -> Column:
     """The decisions `score >= threshold`."""
-    values, threshold = numbers(score), checked_threshold(threshold)
-    # A score kept in single precision must meet the threshold that it was rounded from.
-    single = str(score.dtype).lower() in {"float32", "float[pyarrow]"}
-    cut = float(np.float32(threshold)) if single else threshold
+    values, cut = numbers(score), score.rounded(checked_threshold(threshold))
     return Column(score.name, np.where(np.isnan(values), np.nan, values >= cut), "binary", (0, 1))
 
 

@@ -16,6 +16,8 @@ from causalfair.inputs.tables.text import YES_NO
 
 def numbers(column: Column) -> FloatArray:
     """A column that must hold numbers. Ordered text counts its levels from 0; yes and no are 1 and 0."""
+    if column.edges:
+        raise DataError(f"Column {column.name!r} is needed as a number here, so it cannot be in bands=. Band a copy.")
     if not column.levels or column.levels == (0, 1):
         return column.values
     words = [spelling(level) for level in column.levels]
