@@ -211,13 +211,14 @@ def matched_metrics(
         "bias_correction": bias_correction,
     }
     matched = found.fields()
+    matched["details"] = {**stratified.details, **matched["details"]}
     return MatchedGaps(
         analysis="matched_metrics",
         title="Matched gap in decisions" if truth is None else "Matched equalized odds and predictive parity",
         **estimate_fields([*found.estimates, *stratified.estimates], alpha),
         **findings.fields(),
         **account(table, groups, found.matches, blanks, [*decision_rule(prediction, threshold), *chosen.warnings]),
-        **matched | {"details": {**stratified.details, **matched["details"]}},
+        **matched,
         **stratified.fields(),
         remarks=tuple(stratified.remarks),
         settings={**settings, **rules.settings(), "alpha": alpha, "is_rate": True},

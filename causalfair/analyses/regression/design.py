@@ -78,7 +78,7 @@ class Design:
         self.groups, self.length = groups, len(table)
         # A term that earlier ones determine is dropped. Coming last, a group is never credited with their part.
         self.blocks = [*(block for block in blocks if block is not self.absorbed), groups, self.absorbed]
-        self.starts = np.cumsum([0, *(len(block.names) for block in self.blocks)]).tolist()
+        self.starts: list[int] = np.cumsum([0, *(len(block.names) for block in self.blocks)]).tolist()
         self.first_group, self.width, self.size = self.starts[-3:]
         if self.width > MAX_FURTHER_LEVELS:
             raise LimitError(
@@ -119,7 +119,9 @@ class Design:
 
     def products(self, weights: FloatArray) -> Any:
         """The weighted sums of products of all terms, as a sparse matrix."""
-        return sum(matrix.T @ (sparse.diags_array(weights[cells]) @ matrix) for cells, matrix in self.runs()).tocsr()
+        return sparse.csr_array(
+            sum(matrix.T @ (sparse.diags_array(weights[cells]) @ matrix) for cells, matrix in self.runs())
+        )
 
     def cluster_totals(self, values: FloatArray, clusters: IntArray) -> Any:
         """As `totals`, with a sparse row for each cluster."""

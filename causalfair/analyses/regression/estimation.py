@@ -13,9 +13,11 @@ from causalfair.core.inference import Estimate, Linearised, PooledNoise, Unit, m
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
 from causalfair.core.inference.means import why_no_mean
+from causalfair.core.randomness import Stream, generator
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Groups, Table
 from causalfair.methods.group_means import with_reference
+from causalfair.methods.learning import draw_people
 from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import design
 from causalfair.methods.matched_means.estimation import MatchedSample
@@ -23,6 +25,10 @@ from causalfair.methods.matched_means.gaps import as_raw, mean_terms
 from causalfair.methods.matched_means.options import Rules
 from causalfair.methods.scales import Scaled, exponentiated
 
+# A match needs several times the regression's memory, so a group with more different rows than both of these allow is
+# sampled for the check. Its error is then still under a tenth of the usual tolerance.
+_ALWAYS_MATCHED = 120_000
+_ONE_IN = 8  # of the table's rows
 _ROUNDING = 1e-11  # of the largest value, so that a rule which the regression fits exactly is not accused of it
 
 
@@ -88,17 +94,30 @@ def _raw_terms(table: Table, groups: Groups, group: int, audited: Scaled) -> lis
 
 
 def _matched_gap(table: Table, groups: Groups, group: int, audited: Scaled, rules: Rules) -> Estimate:
-    """The gap that `match(...).effect(...)` gives."""
-    comparison = Comparison(table, groups, group, rules, ~np.isnan(audited.values))
-    fewest = min(comparison.table.people(side) for side in (comparison.focal, ~comparison.focal))
-    if reason := _why_no_gap(fewest, audited.is_rate):
-        return Estimate.undefined("matched_gap", comparison.label, reason)
+    """The gap that `match(...).effect(...)` gives. In a very large table it rests on a sample."""
+    sides = [~np.isnan(audited.values) & (groups.codes == side) for side in (group, groups.reference)]
+    if reason := _why_no_gap(min(map(table.people, sides)), audited.is_rate):
+        return Estimate.undefined("matched_gap", groups.labels[group], reason)
+    counts, note = _drawn_counts(table, sides, rules.seed)
+    comparison = Comparison(replace(table, counts=counts), groups, group, rules, (sides[0] | sides[1]) & (counts > 0))
     own = audited.values[comparison.source]
     sample = MatchedSample(comparison, design(comparison), own, binary=audited.is_rate, corrected=True)
     means = sample.means(np.ones(len(own), dtype=bool))
     gap = mean_terms(sample, means, ("matched_gap", "", ""), "nobody was matched")[0]
     count = round(min(sample.matched_people, sample.donor_people))
-    return replace(gap, extra={"count": count}, unit=Unit.of_gap(audited.is_rate))
+    return replace(gap, extra={"count": count}, unit=Unit.of_gap(audited.is_rate), note=gap.note or note)
+
+
+def _drawn_counts(table: Table, sides: Sequence[BoolArray], seed: int) -> tuple[FloatArray, str]:
+    """The people of each cell whom the check uses, and a note if that is not all of them."""
+    most = max(_ALWAYS_MATCHED, len(table) // _ONE_IN)
+    large = [side for side in sides if np.count_nonzero(side) > most]
+    if not large:
+        return table.counts, ""
+    counts, rng = table.counts.copy(), generator(seed, Stream.ROW_SAMPLE)
+    for side in large:
+        counts[side] = draw_people(counts[side], most, rng)
+    return counts, f"rests on a stratified sample of at most {most:,} people of each group"
 
 
 def _why_no_gap(fewest: int, is_rate: bool) -> str:

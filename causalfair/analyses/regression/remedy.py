@@ -76,7 +76,7 @@ class Remedy:
                 # Least squares is linear in the values, so this is exactly what each cell's lift does to the gap.
                 effects = fit.table.mass * fit.shares(slopes)
                 own: BoolArray = fit.design.groups.codes == member
-                others = effects @ np.where(own, 0, self._lifts(shortfalls, lines))
+                others = float(effects @ np.where(own, 0, self._lifts(shortfalls, lines)))
                 behind = -self.sign * float(slopes @ fit.coefficients) - others
                 lines[member] = _closing_line(shortfalls[own], effects[own], behind)
             if len(self.raised) < 2 or np.allclose(lines, before, rtol=0, atol=_CLOSED * np.abs(shortfalls).max()):

@@ -53,7 +53,7 @@ def judge_adjusted(
         reason = _side_by_side(regression, check, wording) + f" {cause}"
     findings.state("adjusted_parity", both.verdict, reason, both.by_group)
     return [
-        f"{_side_by_side(*pair, wording)} {cause}"
+        f"{_side_by_side(pair[0], pair[1], wording)} {cause}"
         for group, pair in judgements.items()
         if group != both.estimate.group and (cause := _disagreement(*pair))
     ]

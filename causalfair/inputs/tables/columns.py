@@ -1,8 +1,10 @@
 """One encoded column."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from causalfair.core.protocols import Label
 from causalfair.inputs.tables.cells import rank_rows
 
 Kind = Literal["binary", "numeric", "ordered", "categorical"]
+_SPELLINGS_KEPT = 1 << 15  # reading a column spells each of its labels several times
 _MILLISECONDS_A_DAY = 86_400_000
 
 
@@ -48,7 +51,7 @@ class Column:
 
     def label(self, value: float) -> Label:
         """What an encoded value stands for; None if it is missing."""
-        if np.isnan(value):
+        if math.isnan(value):
             return None
         label = self.levels[int(value)] if self.levels else plain_number(value)
         if getattr(self.dtype, "kind", None) == "M" and isinstance(label, int | float):
@@ -59,7 +62,7 @@ class Column:
     def codes(self) -> tuple[IntArray, list[Label]]:
         """The column as categories: the labels that occur, in order, and positions in them. Missing is None."""
         codes, examples = rank_rows([self.values], len(self.values))
-        return codes, [self.label(value) for value in self.values[examples]]
+        return codes, [self.label(value) for value in self.values[examples].tolist()]
 
     def decode(self) -> pd.Series:
         """The values as the user would write them, in the column's own type wherever they fit it."""
@@ -93,7 +96,12 @@ def spelling(label: object) -> str:
     """What is left of a label without its case, spare spaces, final stop, Unicode form and type."""
     if isinstance(label, float):
         label = plain_number(label)
-    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
+    return _spelling(str(label))
+
+
+@lru_cache(maxsize=_SPELLINGS_KEPT)
+def _spelling(label: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
     return text.removesuffix(".") or text
 
 

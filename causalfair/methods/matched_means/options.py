@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.inference import check_flag
-from causalfair.core.protocols import Caliper, Learner, Names
+from causalfair.core.protocols import Caliper, Distance, Learner, Names, Target
 from causalfair.inputs.tables import TableOptions
 
 DISTANCES = ("auto", "exact", "mahalanobis", "standardized", "propensity")
@@ -19,12 +19,12 @@ class MatchOptions(TableOptions, total=False):
     """`match`'s options, for the functions that pass them on."""
 
     exact: Names
-    distance: str
-    neighbours: int | str
+    distance: Distance
+    neighbours: int | Literal["auto"]
     replace: bool
     optimal: bool
     caliper: Caliper
-    target: str
+    target: Target
     learner: Learner | None
 
 

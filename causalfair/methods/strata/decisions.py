@@ -150,9 +150,9 @@ class _StratumTables:
         everyone = np.bincount(keys, table.mass, strata * (groups + 1)).reshape(strata, -1)
         unseen = 1 - known / (everyone[:, 1:] + everyone[:, :1])
         own, other = unseen[:, self.groups.focal], unseen[:, [self.groups.reference]]
-        return np.maximum(
-            own * (1 - focal.value) + other * reference.value, own * focal.value + other * (1 - reference.value)
-        )
+        upwards = own * (1 - focal.value) + other * reference.value
+        downwards = own * focal.value + other * (1 - reference.value)
+        return np.asarray(np.maximum(upwards, downwards))
 
     def strata(self, alpha: float, tolerance: float | None, favourable: bool) -> Strata:
         focal_groups, reference_group = list(self.groups.focal), [self.groups.reference]
@@ -216,7 +216,7 @@ class _StratumTables:
         notes = pd.Series([*(lack for block in blocks for lack in block.lacks), ""])
         stratum, place = np.divmod(np.arange(strata * len(terms)), len(terms))
         columns = {
-            "stratum": pd.Series(self.partition.labels, dtype=object).take(stratum),
+            "stratum": pd.Series(list(self.partition.labels), dtype=object).take(stratum),
             "term": terms.take(place),
             "group": labels.take(place),
         }

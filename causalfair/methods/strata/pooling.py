@@ -58,7 +58,8 @@ class Pool:
         That gap is also the group's coefficient in a regression with a dummy for each stratum.
         """
         names = ["pooled_gap"] if is_rate else ["pooled_gap", "pooled_gap_percent"]
-        if reason := NO_SHARED_STRATUM if self.count == 0 else "" if is_rate else why_no_mean(self.count):
+        reason = "" if is_rate else why_no_mean(self.count)
+        if reason := NO_SHARED_STRATUM if self.count == 0 else reason:
             return [Estimate.undefined(name, self.label, reason) for name in names]
         table, stratum = self.table, self.stratum
         masses = self.total(1.0)

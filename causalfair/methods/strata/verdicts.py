@@ -90,7 +90,7 @@ def conclude(
     verdicts[strata.gaps.index] = _VERDICTS[ranks]
     terms = strata.terms.assign(verdict=pd.Series(verdicts, dtype=object))
     # A stratum that lacks one side has no gap to show, and its label may be one person's.
-    listed = terms.take(strata.gaps.index[np.argsort(ranks != Verdict.VIOLATED.rank, kind="stable")])
+    listed = terms.take(strata.gaps.index.to_numpy()[np.argsort(ranks != Verdict.VIOLATED.rank, kind="stable")])
     listed = listed[listed["count"] > 0].filter(_IN_DETAILS).reset_index(drop=True)
     remarks = _agreement(findings, strata.by, pooled_terms)
     return Stratified(pooled_terms, remarks, {"Strata": listed}, terms, people_behind)
@@ -153,7 +153,7 @@ def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: 
 
 def _most_telling(gaps: pd.DataFrame, counts: IntArray) -> int:
     """The gap that comes nearest to being sure, from a stratum that a report can show if there is one."""
-    sureness = np.maximum(gaps["low"], -gaps["high"]).to_numpy()
+    sureness = np.maximum(gaps["low"].to_numpy(), -gaps["high"].to_numpy())
     return int(gaps.index[np.lexsort((-sureness, counts < FEWEST_FOR_MEAN))[0]])
 
 
