@@ -10,7 +10,8 @@ import pandas as pd
 from causalfair.analyses.criteria import plots
 from causalfair.analyses.criteria.anti_classification import counter_examples
 from causalfair.analyses.criteria.conditional import ConditionalGaps
-from causalfair.analyses.criteria.impact import empty_rows, impact_ratios, judge_impact, unseen_shares
+from causalfair.analyses.criteria.empty_groups import WithEmptyGroups, empty_intersections, empty_rows
+from causalfair.analyses.criteria.impact import impact_ratios, judge_impact, unseen_shares
 from causalfair.analyses.criteria.labels import label_rates
 from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import is_for_decisions, lacks_decisions, outcome_as_prediction
@@ -32,7 +33,6 @@ from causalfair.core.results import estimate_fields
 from causalfair.core.wording import amount, label_text
 from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, check_roles, find_groups
 from causalfair.inputs.tables.decisions import decision_rule, decision_table, read_decisions, several_labels
-from causalfair.inputs.tables.groups import empty_intersections
 from causalfair.methods.strata.decisions import stratify_decisions
 from causalfair.methods.strata.each import check_by
 from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, StratifiedResult
@@ -52,7 +52,7 @@ _POOLED = ("pooled_gap", "odds_ratio", "standard_deviations", "shortfall")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class GroupMetrics(StratifiedResult):
+class GroupMetrics(StratifiedResult, WithEmptyGroups):
     """What `group_metrics` returns.
 
     `counter_examples` lists the values of `given` at which people of two groups got different decisions.
@@ -167,7 +167,8 @@ def group_metrics(
     judged = _judge_parity(findings, groups, gaps, tolerances, favourable)
     judge_impact(findings, [ratios[group] for group in compared], unseen_shares(table, groups, decision, favourable))
     estimates = [*rates, *(gap for term in terms for gap in gaps[term]), *ratios]
-    estimates += empty_rows(empty_intersections(table, groups.columns), ["selection_rate", "impact_ratio"])
+    empty = empty_intersections(table, groups.columns)
+    estimates += empty_rows(empty, ["selection_rate", "impact_ratio"])
 
     details = {}
     examples = pd.DataFrame()
@@ -223,6 +224,7 @@ def group_metrics(
             "tolerances": {term: tolerances[term] for term in judged},
         },
         counter_examples=examples,
+        _empty_groups=empty,
     )
 
 
@@ -231,7 +233,8 @@ def _of_labels(
 ) -> GroupMetrics:
     estimates, tolerances = label_rates(findings, table, groups, prediction, labels, tolerance)
     rates = [term.removeprefix("gap in ") for term in tolerances]
-    estimates += empty_rows(empty_intersections(table, groups.columns), rates)
+    empty = empty_intersections(table, groups.columns)
+    estimates += empty_rows(empty, rates)
     return GroupMetrics(
         analysis="group_metrics",
         title="Rates by group",
@@ -253,6 +256,7 @@ def _of_labels(
             "tolerances": tolerances,
         },
         counter_examples=pd.DataFrame(),
+        _empty_groups=empty,
     )
 
 

@@ -17,7 +17,6 @@ from causalfair.core.protocols import Label
 from causalfair.core.wording import count_of, label_text, rows_to_settle
 from causalfair.inputs.tables import Groups, Table
 
-NOBODY = "nobody is in this group"
 FOUR_FIFTHS = Fraction(4, 5)  # of the Uniform Guidelines, 29 CFR 1607.4(D); exact, so that a ratio of just 4/5 meets it
 _LEAST_RATIO = float(FOUR_FIFTHS)  # for the limits of intervals
 _SMALLEST_SHARE = Fraction(2, 100)  # of the rows, for a denominator; Local Law 144 lets smaller groups be left out
@@ -91,11 +90,6 @@ def impact_ratios(confusion: Confusion, favourable: bool) -> list[Estimate]:
             )
         )
     return estimates
-
-
-def empty_rows(groups: Sequence[Label], terms: Sequence[str]) -> list[Estimate]:
-    """Rows that list groups which nobody is in. No verdict rests on them."""
-    return [Estimate.undefined(term, group, NOBODY, count=0) for term in terms for group in groups]
 
 
 def _fraction(part: float, whole: float) -> Fraction:

@@ -5,7 +5,8 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.criteria.impact import empty_rows, impact_ratios
+from causalfair.analyses.criteria.empty_groups import WithEmptyGroups, empty_intersections, empty_rows
+from causalfair.analyses.criteria.impact import impact_ratios
 from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.analyses.offer import outcome_as_prediction
 from causalfair.core.errors import DataError
@@ -16,7 +17,6 @@ from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import count_of
 from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_table
 from causalfair.inputs.tables.decisions import decision_rule
-from causalfair.inputs.tables.groups import empty_intersections
 from causalfair.inputs.tables.roles import audited_values
 
 _AROUND_HALF = (0.5 - 1e-13, 0.5 + 1e-13)  # these quantiles are the two middle values, if there are two
@@ -99,7 +99,8 @@ def impact_tables(
         remarks.append(
             f"Unknown {' or '.join(map(str, columns))}: {count_of(table.people(groups.codes < 0), 'person', 'people')}."
         )
-    return Result(
+    return WithEmptyGroups(
+        _empty_groups=empty_intersections(table, names),
         analysis="impact_tables",
         title="Impact tables",
         _table=pd.concat(parts, ignore_index=True),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.criteria.impact import NOBODY
+from causalfair.analyses.criteria.empty_groups import NOBODY
 from causalfair.core import plotting
 from causalfair.core.errors import check_choice
 from causalfair.core.protocols import (

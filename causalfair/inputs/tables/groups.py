@@ -1,10 +1,8 @@
 """Protected groups, and which of them are compared with which."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,6 @@ from causalfair.inputs.tables.names import as_names
 from causalfair.inputs.tables.table import Table
 from causalfair.inputs.tables.totals import refuse_totals
 
-_MOST_INTERSECTIONS = 4 * MAX_GROUPS  # past this, the empty ones would bury the others
 # Words that say nothing of a person's group. `None`, `NA` and `Other` can be real answers, and are not among them.
 _UNKNOWN = re.compile(
     r"unknown|undisclosed|unspecified|unreported|missing|refused|declined|no (answer|response)"
@@ -67,7 +64,7 @@ def find_groups(table: Table, protected: Names, focal: GroupChoice = None, refer
     names = as_names(protected)
     if not names:
         raise DataError("protected= must name the column, or columns, that hold the groups.")
-    codes, labels = _observed_groups(table, names)
+    codes, labels = observed_groups(table, names)
     chosen = {
         role: _positions(role, given, labels, names)
         for role, given in (("focal", focal), ("reference", reference))
@@ -78,7 +75,7 @@ def find_groups(table: Table, protected: Names, focal: GroupChoice = None, refer
 
     leader = np.arange(len(labels))
     named = {member for members in chosen.values() for member in members}
-    unknown = [place for place, label in enumerate(labels) if _is_unknown(label) and place not in named]
+    unknown = [place for place, label in enumerate(labels) if is_unknown(label) and place not in named]
     if len(labels) - len(unknown) < 2:
         raise DataError(
             f"Without {listing(labels[place] for place in unknown)}, which is no known group, fewer than two groups "
@@ -105,25 +102,12 @@ def find_groups(table: Table, protected: Names, focal: GroupChoice = None, refer
     return Groups(tuple(names), codes, tuple(labels[group] for group in kept), base, tuple(others), unknown_cells)
 
 
-def empty_intersections(table: Table, names: Sequence[str]) -> list[Label]:
-    """The combinations of the protected columns' known labels that nobody has, unless they are too many to list."""
-    if len(names) < 2:
-        return []
-    known = [
-        [label for label in table[name].codes()[1] if label is not None and not _is_unknown(label)] for name in names
-    ]
-    if math.prod(map(len, known)) > _MOST_INTERSECTIONS:
-        return []
-    observed = set(_observed_groups(table, list(names))[1])
-    return [label for label in product(*known) if label not in observed]
-
-
-def _is_unknown(label: Label) -> bool:
+def is_unknown(label: Label) -> bool:
     parts = label if isinstance(label, tuple) else (label,)
     return any(isinstance(part, str) and _UNKNOWN.fullmatch(spelling(part)) for part in parts)
 
 
-def _observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Label]]:
+def observed_groups(table: Table, names: list[str]) -> tuple[IntArray, list[Label]]:
     for name in names:
         refuse_totals(table[name])
     cells, examples = table.cells(names)
