@@ -49,6 +49,8 @@ from .analyses.matching.metrics import matched_metrics as matched_metrics
 from .analyses.matching.results import MatchedGaps as MatchedGaps
 from .analyses.matching.sweep import ThresholdSweep as ThresholdSweep
 from .analyses.matching.sweep import matched_thresholds as matched_thresholds
+from .analyses.regression.adjusted import adjusted_gap as adjusted_gap
+from .analyses.regression.results import AdjustedGap as AdjustedGap
 from .analyses.selection.analysis import selection_analysis as selection_analysis
 from .analyses.selection.bound import SelectionBound as SelectionBound
 from .analyses.selection.bound import selection_bound as selection_bound

@@ -8,6 +8,7 @@ from typing import Any
 from causalfair.core.protocols import Model, Positive, TableLike
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.tables import Table, as_names, column_names, load_table, measure, select_columns
+from causalfair.inputs.tables.decisions import several_labels
 from causalfair.inputs.tables.frames import first_rows
 from causalfair.inputs.tables.roles import positive_for
 
@@ -72,6 +73,8 @@ class AuditInputs:
         if self._has_many_numbers(name) and not isinstance(positive, Mapping):
             return False
         table = self._with_other_roles(name)
+        if table[name].kind == "categorical" and several_labels(table, name, positive):
+            return True  # approve, refer or deny is a decision too
         return measure(table, name, positive_for(table, name, list(table.columns), positive))[1]
 
     def _has_many_numbers(self, name: str) -> bool:
@@ -84,7 +87,9 @@ class AuditInputs:
         """A column, with those others for which the shared `positive` could be meant."""
         assert self.data is not None
         shared = self.shared
-        options = {key: shared[key] for key in ("categorical", "ordered", "missing", "sample") if key in shared}
+        options = {
+            key: shared[key] for key in ("categorical", "ordered", "missing", "bands", "sample") if key in shared
+        }
         roles = [shared[key] for key in ("prediction", "outcome") if key in shared and "positive" in shared]
         return load_table(self.data, [name, [role for role in roles if not self._has_many_numbers(role)]], **options)
 

@@ -13,7 +13,7 @@ from causalfair.core.results import Result
 from causalfair.core.wording import label_text
 from causalfair.inputs.tables import Table, as_names, column_names, load_table
 
-_TABLE_KEYS = ("counts", "categorical", "ordered", "missing", "sample", "seed")
+_TABLE_KEYS = ("counts", "categorical", "ordered", "missing", "bands", "sample", "seed")
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _unbanded(raw: Result) -> list[str]:
 def _scope(spec: Mapping[str, Any], raw: Sequence[Result]) -> str:
     """What was audited, and which way is good, so that a reader can catch a wrong setting."""
     audited = spec.get("prediction", spec.get("outcome"))
-    if audited is None:
+    if audited is None or any("labels" in result.settings for result in raw):
         return ""
     positives = [result.settings["positive"] for result in raw if "positive" in result.settings]
     if "threshold" in spec:
