@@ -87,10 +87,15 @@ def row_labels(ax: "Axes", names: Iterable[Label], groups: Collection[Label]) ->
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
 
 
+def in_points(value: float, _position: float) -> str:
+    """The label of a tick on an axis of gaps in a rate. Adding zero turns -0.0 into 0.0."""
+    return f"{round(100 * value, 6) + 0:g}"
+
+
 def gap_axis(ax: "Axes", is_rate: bool, label: str = "Focal minus reference group") -> None:
     """Label the horizontal axis, in percentage points for a rate."""
     if is_rate:
-        ax.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 6) + 0:g}")
+        ax.xaxis.set_major_formatter(in_points)
     ax.set_xlabel(label + (", in percentage points" if is_rate else ""))
 
 

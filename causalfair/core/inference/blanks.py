@@ -1,6 +1,6 @@
 """What rows that were left out for a blank mean for a gap."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from scipy import special
@@ -27,15 +27,11 @@ def allow_for_blanks(
     sides = [groups == group for group in compared]
     if not gap.defined or not (blank.any() or groups.min() < 0):
         return gap
-    first, second = means = [sample.mean(values, side & ~blank).value for side in sides]
+    means = [sample.mean(values, side & ~blank).value for side in sides]
     if (blank & (sides[0] | sides[1])).any():
-        own, other = (sample.mean(blank, side).value for side in sides)
-        if is_rate:
-            # One side's blanks are all yes and the other's all no, or the reverse.
-            leeway = max(own * (1 - first) + other * second, own * first + other * (1 - second))
-        else:
-            leeway = (own + other) * _PLAUSIBLE_DEVIATIONS * sample.spread(values, sides[0] | sides[1])
-        gap = gap.with_leeway(leeway, "the blank values")
+        shares = [sample.mean(blank, side).value for side in sides]
+        spread = None if is_rate else sample.spread(values, sides[0] | sides[1])
+        gap = gap.with_leeway(blank_leeway(shares, means, spread), "the blank values")
     if (mass := sample.total(ungrouped := (groups < 0) & ~blank)) > 0:
         theirs = sample.mean(values, ungrouped).value
         shifts = [
@@ -43,6 +39,19 @@ def allow_for_blanks(
         ]
         gap = gap.with_leeway(max(shifts), "the people of no known group")
     return gap
+
+
+def blank_leeway(shares: Iterable[float], means: Iterable[float], spread: float | None) -> float:
+    """How far blank values could move the gap between two groups, of which they make up these `shares`.
+
+    The `means` are those of the known values. A number has a `spread`, and a rate has none.
+    """
+    own, other = shares
+    first, second = means
+    if spread is not None:
+        return (own + other) * _PLAUSIBLE_DEVIATIONS * spread
+    # One side's blanks are all yes and the other's all no, or the reverse.
+    return max(own * (1 - first) + other * second, own * first + other * (1 - second))
 
 
 def selective_outcomes(

@@ -28,7 +28,8 @@ class BoundedEstimate(Estimate):
     def between(cls, term: str, lower: Estimate, upper: Estimate, **fields: Any) -> Self:
         """A term of the ends' group and unit; `fields` go to `Estimate`. It is undefined if either end is.
 
-        An end that nothing limits is `Estimate.exact` at infinity.
+        An end that nothing limits is `Estimate.exact` at infinity. Give `limits` if it is not known which end is the
+        lower, since Imbens and Manski's interval needs that.
         """
         if not (lower.defined and upper.defined):
             return cls.undefined(term, lower.group, lower.note or upper.note, **fields.get("extra", {}))
@@ -50,8 +51,8 @@ class BoundedEstimate(Estimate):
         A true value at one bound can be missed only on that side if the other bound is far away. So each side's
         share of alpha grows from a half, where the bounds meet, to all of it.
         """
-        if not self.defined:
-            return math.nan, math.nan
+        if not self.defined or self.limits is not None:
+            return super().interval(alpha)
         width = self._width_in_errors()
         tail, too_large = alpha / 2, alpha
         for _ in range(_HALVINGS):
@@ -65,6 +66,8 @@ class BoundedEstimate(Estimate):
     @property
     def p_value(self) -> float:
         """Against a true value of zero: the least alpha at which the interval excludes it."""
+        if self.limits is not None:
+            return super().p_value
         nearer = min(self.lower, self.upper, key=lambda end: abs(end.value))
         if math.isnan(nearer.p_value):
             return math.nan
