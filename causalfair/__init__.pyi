@@ -1,3 +1,8 @@
+from .analyses.bounds.effects import effect_bounds as effect_bounds
+from .analyses.bounds.outcomes import outcome_bounds as outcome_bounds
+from .analyses.bounds.proxy import ProxyGap as ProxyGap
+from .analyses.bounds.proxy import proxy_gap as proxy_gap
+from .analyses.bounds.results import Bounds as Bounds
 from .analyses.checks.faithfulness import check_faithfulness as check_faithfulness
 from .analyses.checks.markov import check_markov as check_markov
 from .analyses.checks.results import GraphCheck as GraphCheck

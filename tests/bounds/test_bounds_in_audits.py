@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import causalfair as cf
+from tests.helpers import assert_same_estimates
 
 SPEC = {"protected": "a", "reference": "m", "prediction": "p", "outcome": "y", "counts": "n"}
 
@@ -46,11 +47,15 @@ def test_population_shares_bound_the_effect_on_the_audited_column():
     assert "as good as random" in confounded.skipped["effect_bounds"]
 
 
-def test_proxy_gap_runs_from_its_table():
+def test_proxy_gap_runs_from_its_table(tmp_path):
     table = loans().assign(young=[0.9, 0.2, 0.5, 0.1, 0.4, 0.7]).eval("old = 1 - young")
     audit = cf.audit(SPEC | {"proxy_gap": {"probabilities": {"young": "young", "old": "old"}}}, table)
     assert audit.results["proxy_gap"].settings["column"] == "p"
-    assert "by probable group" in audit.to_html()
+    table.to_csv(tmp_path / "loans.csv", index=False)
+    spec = {"prediction": "p", "counts": "n", "proxy_gap": {"probabilities": {"young": "young", "old": "old"}}}
+    alone = cf.audit(spec, tmp_path / "loans.csv")
+    assert_same_estimates(alone.results["proxy_gap"], audit.results["proxy_gap"])
+    assert "gap, in the worst case" in alone.to_html()
 
 
 def test_a_report_shows_no_bound_that_rests_on_few_people():

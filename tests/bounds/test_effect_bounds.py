@@ -65,6 +65,14 @@ def test_selection_alone_makes_no_accusation():
     assert bounds(result)[1] == pytest.approx(0) and result.verdicts["total_effect"] == "inconclusive"
 
 
+def test_a_gap_that_no_missing_people_could_close():
+    table = counted(("f", 1, 90), ("f", 0, 810), ("m", 1, 500), ("m", 0, 500))
+    result = cf.effect_bounds(table, counts="n", **ROLES)
+    assert result.verdicts["total_effect"] == "violated" and result.breakdown["total"]["f"] == np.inf
+    assert "No outcomes of those who are missing" in result.reasons["total_effect"]
+    assert_same_estimates(cf.effect_bounds(table, counts="n", gamma=1e300, **ROLES), result)
+
+
 def test_a_number_needs_a_gamma_and_a_shift_changes_nothing():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"a": np.where(rng.random(900) < 0.3, "f", "m"), "y": rng.normal(size=900)})
@@ -76,7 +84,7 @@ def test_a_number_needs_a_gamma_and_a_shift_changes_nothing():
     plain, shifted = (cf.effect_bounds(table.assign(y=table["y"] + shift), gamma=2, **ROLES) for shift in (0, 1_000))
     assert_same_estimates(plain, shifted)
     assert plain.verdicts["total_effect"] == "violated"
-    assert row(cf.effect_bounds(table, gamma=1e9, **ROLES), "total")["count"] < 5
+    assert row(cf.effect_bounds(table, gamma=1e5, **ROLES), "total")["count"] < 5
 
 
 def test_a_pass_needs_nearly_everyone_to_be_there():
@@ -98,7 +106,9 @@ def test_several_groups_pools_and_engines():
     options = {"protected": "a", "outcome": "y", "population_shares": {"f": 100, "g": 300, "m": 400}}
     result = cf.effect_bounds(table, counts="n", **options)
     assert bounds(result, "f") == pytest.approx([0.2, 0.2]) and bounds(result, "g") == pytest.approx([-1 / 3, 1 / 6])
-    assert covers(result, "total", 0.3, "f")
+    assert covers(result, "total", 0.3, "f") and result.tidy()["representation"].tolist() == pytest.approx([1, 0.5])
+    slip = options | {"population_shares": pd.Series({"f": 0.2, "g": 0.4, "m": 0.6})}
+    assert "add up to 1.2" in cf.effect_bounds(table, counts="n", **slip).notes[0]
     assert bounds(cf.effect_bounds(table, counts="n", focal=["f", "g"], **options)) == pytest.approx([-0.2, 0.175])
     assert_same_estimates(cf.effect_bounds(duckdb.from_df(expand(table)), **options), result)
 

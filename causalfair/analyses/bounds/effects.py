@@ -28,6 +28,7 @@ from causalfair.methods.ignorability import shares_of_population
 
 _TERM = "total"
 _CRITERION = "total_effect"
+_ROUNDING_OF_SHARES = 0.02  # by which published shares can exceed 1 in all
 
 
 @analysis(
@@ -80,7 +81,8 @@ def effect_bounds(
     Returns
     -------
     Bounds
-        The term `total`, its `breakdown`, and the verdict `total_effect`.
+        The term `total`, its `breakdown`, and the verdict `total_effect`. The column `representation` says how well
+        the focal group is represented, as a share of how well the reference group is.
 
     Examples
     --------
@@ -107,39 +109,42 @@ def effect_bounds(
     limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
     what = quantity_of(outcome, rate=is_rate, threshold=threshold)
 
-    gaps, thinnings, explanations, people = [], [], {}, {}
+    pairs: dict[Label, ThinnedPair] = {}
+    gaps: dict[Label, Gap] = {}
     for group in groups.focal:
         label = groups.labels[group]
         part, cells, is_focal = with_reference(table, groups, group, compared)
         sizes = [part.people(side & ~np.isnan(values[cells])) for side in (is_focal, ~is_focal)]
+        # A rate keeps its exact interval in a group of any size.
         if not (is_rate and min(sizes)) and (reason := why_no_mean(*sizes)):
             undefined = BoundedEstimate.undefined(_TERM, label, reason)
-            gaps.append(Gap.of(undefined, lambda _: (math.nan, math.nan), lambda _: 0, gamma))
+            gaps[label] = Gap.of(undefined, lambda _: (math.nan, math.nan), lambda _: 0, gamma)
             continue
         odds = population[group] / population[groups.reference]
-        pair = ThinnedPair(label, part, values[cells], is_focal, odds, is_rate=is_rate)
-        gap = _gap(pair, gamma, table, values, groups, group, is_rate)
-        gaps.append(gap)
-        names = label_text(label), label_text(groups.reference_label)
-        thinnings.append(_thinning(pair, names))
-        people[label] = gap.count(gamma)
-        if (
-            judge([pair.estimate(_TERM, 1.0)], tolerance=limit, alpha=alpha / len(groups.focal)).verdict
-            == Verdict.VIOLATED
-        ):
-            explanations[label] = _what_would_close(pair, gap, names, what, is_rate)
+        pairs[label] = ThinnedPair(label, part, values[cells], is_focal, odds, is_rate=is_rate)
+        gaps[label] = _gap(pairs[label], gamma, table, values, groups, group, is_rate)
 
     judgement = findings.judge_gaps(
         _CRITERION,
-        [gap.estimate for gap in gaps],
+        [gap.estimate for gap in gaps.values()],
         tolerance=limit,
         reference=groups.reference_label,
         rate=is_rate,
         describe=lambda _: (f"allowing for those who are missing, {what}", favourable),
     )
-    if deciding := explanations.pop(judgement.estimate.group, ""):
-        findings.reasons[_CRITERION] += f" {deciding}"
-    remarks = [*thinnings, *filter(None, explanations.values())]
+    remarks = []
+    if (pair := pairs.get(deciding := judgement.estimate.group)) is not None:
+        names = label_text(deciding), label_text(groups.reference_label)
+        remarks.append(_thinning(pair, names))
+
+        def is_shown(at: float) -> bool:
+            own = judge([pair.estimate(_TERM, at)], tolerance=limit, alpha=alpha / len(gaps))
+            return own.verdict == Verdict.VIOLATED
+
+        if is_shown(math.inf):
+            findings.reasons[_CRITERION] += " No outcomes of those who are missing could make the gap vanish."
+        elif is_shown(1.0) and (closing := _what_would_close(pair, gaps[deciding], names, what, is_rate)):
+            findings.reasons[_CRITERION] += f" {closing}"
     if math.isinf(gamma) and not is_rate:
         remarks.append(f"The missing people's {outcome} could be anything, so bounds on it need a gamma.")
     blank_assumption = []
@@ -149,7 +154,7 @@ def effect_bounds(
     return Bounds(
         analysis="effect_bounds",
         title="The total effect, allowing for selection",
-        **bounds_fields(gaps, [], gamma, alpha),
+        **bounds_fields(list(gaps.values()), [], gamma, alpha),
         **findings.fields(),
         remarks=tuple(remarks),
         assumptions=(
@@ -160,7 +165,7 @@ def effect_bounds(
             _assumption(outcome, gamma, is_rate),
             *blank_assumption,
         ),
-        **table.provenance(unused, notes=decision_rule(outcome, threshold)),
+        **table.provenance(unused, notes=[*decision_rule(outcome, threshold), *_excess_of(population_shares)]),
         settings={
             "protected": groups.columns,
             "outcome": outcome,
@@ -172,7 +177,7 @@ def effect_bounds(
             "tolerance": limit,
             "tolerances": {_TERM: limit},
         },
-        _people=people,
+        _people={label: gap.count(gamma) for label, gap in gaps.items()},
     )
 
 
@@ -188,6 +193,15 @@ def _population(table: Table, groups: Groups, given: Mapping[Label, float], *, i
     return shares
 
 
+def _excess_of(shares: Mapping[Label, float]) -> list[str]:
+    """A note on shares that add up to more than the whole population, which may be a slip."""
+    given = dict(shares.items()).values()  # a pandas Series has items too
+    total = sum(given)
+    if max(given) >= 1 or total <= 1 + _ROUNDING_OF_SHARES:
+        return []
+    return [f"The population shares add up to {total:.3g}, and were scaled to 1."]
+
+
 def _gap(
     pair: ThinnedPair, gamma: float, table: Table, values: FloatArray, groups: Groups, group: int, is_rate: bool
 ) -> Gap:
@@ -197,7 +211,8 @@ def _gap(
     leeway = with_blanks.leeway * pair.steepest_slope(gamma)
     by_sizes = pair.shift_by_ungrouped(gamma, table.total(groups.codes < 0))
     left_out = with_blanks.left_out or ("the people of no known group",)
-    estimate = replace(estimate, leeway=leeway + by_sizes, left_out=left_out)
+    extra = {"representation": pair.shares_seen[0] / pair.shares_seen[1]}
+    estimate = replace(estimate, leeway=leeway + by_sizes, left_out=left_out, extra=extra)
     return Gap.of(estimate, pair.bounds, lambda at: min(pair.people(side, at) for side in (0, 1)), gamma)
 
 
@@ -210,13 +225,13 @@ def _thinning(pair: ThinnedPair, names: tuple[str, str]) -> str:
 
 
 def _what_would_close(pair: ThinnedPair, gap: Gap, names: tuple[str, str], what: str, is_rate: bool) -> str:
-    """What the missing people would have to be like for a gap that is seen to vanish."""
-    if pair.shares_seen[pair.thinned] == 1:
+    """What the missing people would have to be like for the gap to vanish; empty if nothing would do."""
+    if min(pair.shares_seen) == 1:
         return ""
     needed, seen = pair.closing_mean(), pair.means[pair.thinned]
-    missing = f"the {names[pair.thinned]} people who are missing"
     if is_rate and not 0 <= needed <= 1:
-        return f"No outcomes of {missing} could make the gap vanish."
+        return ""
+    missing = f"the {names[pair.thinned]} people who are missing"
     needed_text, seen_text = (f"{mean:.1%}" if is_rate else number(mean) for mean in (needed, seen))
     strength = f" (a gamma of {number(gap.breakdown)})" if math.isfinite(gap.breakdown) else ""
     return (

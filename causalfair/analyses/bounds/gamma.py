@@ -12,7 +12,7 @@ from causalfair.core.errors import DataError
 Curve: TypeAlias = Callable[[float], tuple[float, float]]
 Rates = TypeVar("Rates", float, FloatArray)
 
-_LARGEST_SEARCHED = 1e6  # a gap that outlasts this gamma is taken never to break down
+_LARGEST_GAMMA = 1e6  # a larger one is as good as no limit, and is taken for the worst case
 
 
 def checked_gamma(gamma: float | None) -> float:
@@ -24,7 +24,7 @@ def checked_gamma(gamma: float | None) -> float:
             f"gamma={gamma!r} must be a number, 1 or more: 1 says that the unseen are like the seen, and 2 that "
             "their odds may be half or twice as high. Leave it out for the worst case."
         )
-    return float(gamma)
+    return float(gamma) if gamma <= _LARGEST_GAMMA else math.inf
 
 
 def odds_factor(gamma: float, *, upward: bool) -> float:
@@ -52,6 +52,6 @@ def breakdown(curve: Curve) -> float:
 
     if not distance(0) > 0:
         return 1.0
-    if not distance(math.log(_LARGEST_SEARCHED)) <= 0:
+    if not distance(math.log(_LARGEST_GAMMA)) <= 0:
         return math.inf
-    return math.exp(brentq(distance, 0, math.log(_LARGEST_SEARCHED), xtol=1e-9))
+    return math.exp(brentq(distance, 0, math.log(_LARGEST_GAMMA), xtol=1e-9))

@@ -105,5 +105,5 @@ PROXY_GAP = InAudit(
     audits="column",
     takes_tolerance=True,
     positive_for="column",
-    forms={"column": Form.COLUMN},
+    forms={"probabilities": Form.COLUMN_BY_GROUP, "column": Form.COLUMN},
 )

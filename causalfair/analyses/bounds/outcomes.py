@@ -298,16 +298,22 @@ def _without_peers(rates: Sequence[GroupRates], gamma: float, across_predictions
     """A sentence on the unseen people of whom a given gamma says nothing."""
     sides = [side for own in rates for side in own.sides]
     alone = sum(side.without_peers for side in sides)
-    if math.isinf(gamma) or not alone:
+    is_one_sided = not across_predictions and any(side.without_peers and not sum(side.people) for side in sides)
+    advice = "To compare them with those who got the other prediction, pass across_predictions=True"
+    if math.isinf(gamma):
+        return (
+            [f"Some people got a prediction with which no outcome is known in their group. {advice} and a gamma."]
+            if is_one_sided
+            else []
+        )
+    if not alone:
         return []
     share = alone / (alone + sum(side.with_peers for side in sides))
     remark = (
         f"For {share:.1%} of the people with a blank outcome, hardly anyone like them has a known one. The worst "
         "case applies to them, whatever gamma is."
     )
-    if not across_predictions and any(side.without_peers and not sum(side.people) for side in sides):
-        remark += " To compare them with those who got the other prediction, pass across_predictions=True."
-    return [remark]
+    return [f"{remark} {advice}." if is_one_sided else remark]
 
 
 def _assumption(outcome: str, gamma: float, alike: Sequence[str]) -> str:

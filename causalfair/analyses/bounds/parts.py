@@ -122,7 +122,8 @@ def summed(label: Label, parts: Sequence[Estimate], covariance: float, unit: Uni
                 # The short sides of skewed intervals must not cancel to less than the error that remains.
                 squares = max(squares, variance * critical_value(alpha) ** 2, 0)
             reaches.append(math.sqrt(squares))
-        return value - reaches[0], value + reaches[1]
+        largest = 1.0 if unit == Unit.POINTS else math.inf
+        return max(value - reaches[0], -largest), min(value + reaches[1], largest)
 
     return Estimate("sum", label, value, math.sqrt(max(variance, 0)), limits=limits, unit=unit)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -43,7 +42,10 @@ class Bounds(Result):
     def breakdown(self) -> dict[str, dict[Label, float]]:
         """By term and group, the `gamma` at which the bounds first hold zero: infinite if none does."""
         gaps = self.headline().groupby("term", sort=False)
-        return {str(term): dict(zip(rows["group"], map(float, rows["breakdown"]), strict=True)) for term, rows in gaps}
+        return {
+            str(term): dict(zip(rows["group"], rows["breakdown"].astype(float).tolist(), strict=True))
+            for term, rows in gaps
+        }
 
     def headline(self) -> pd.DataFrame:
         """The gaps, without each group's own figures."""
@@ -68,10 +70,10 @@ class Bounds(Result):
         wanted = as_names(terms) or list(_DRAWN_FIRST)
         for term in as_names(terms):
             check_choice("terms", term, self.settings["tolerances"])
-        ax = plotting.axes(ax)
         gaps = self.headline()
         gaps = gaps[gaps["term"].isin(wanted) & gaps["bound_low"].notna()].head(len(plotting.COLOURS))
-        curves = self.details.get(_CURVES, _curve_table([]))
+        ax = plotting.axes(ax, 3.4 + 0.2 * len(gaps))
+        curves = self._curves
         for index, gap in enumerate(gaps.to_dict("records")):
             is_own = [(row.term, row.group) == (gap["term"], gap["group"]) for row in curves.itertuples()]
             _draw_curve(ax, curves.loc[is_own], gap, index)
@@ -91,11 +93,21 @@ class Bounds(Result):
         return ax
 
     def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
-        """The plots that a report shows: the bounds against `gamma` and, if there are several, side by side."""
-        figures: dict[str, Callable[[Axes], Axes]] = {"How the bounds widen with gamma": self.plot}
+        """The plots that a report shows: several gaps side by side, and the bounds against `gamma` if they move."""
+        figures: dict[str, Callable[[Axes], Axes]] = {}
         if len(self.headline()) > 1:
-            figures = {"The bounds on each gap": partial(Result.plot, self), **figures}
+            figures["The bounds on each gap"] = self._side_by_side
+        if (self._curves.groupby(["term", "group"], sort=False)["bound_low"].nunique() > 1).any():
+            figures["How the bounds widen with gamma"] = self.plot
         return figures
+
+    @property
+    def _curves(self) -> pd.DataFrame:
+        return self.details.get(_CURVES, _curve_table([]))
+
+    def _side_by_side(self, ax: "Axes") -> "Axes":
+        plotting.gap_axis(super().plot(ax), Unit.POINTS in self.units.values())
+        return ax
 
     def _people_compared(self) -> dict[Label, int]:
         return dict(self._people)
@@ -125,6 +137,7 @@ class Gap:
     def of(cls, estimate: BoundedEstimate, curve: Curve, count: Callable[[float], int], gamma: float) -> "Gap":
         """With the `breakdown` and the `count` in the estimate's row."""
         extra = {"count": count(gamma), "breakdown": breakdown(curve) if estimate.defined else math.nan}
+        extra |= estimate.extra
         return cls(replace(estimate, extra=extra), curve, count)
 
     @property
