@@ -106,7 +106,7 @@ class Audit:
             "verdicts": jsonable(self.verdicts),
             "results": {name: result.to_dict() for name, result in self._shown.items()},
             "skipped": self._shown_skipped,
-            "min_group": self._min_group,
+            "min_group": self.min_group,
             **self._provenance,
         }
 
@@ -138,16 +138,17 @@ class Audit:
         return summarise(self.title, self._shown, self._shown_skipped, self._spec.shared)
 
     @property
-    def _min_group(self) -> int:
+    def min_group(self) -> int:
+        """The text, the JSON, the page and the workbook withhold what rests on fewer people."""
         return checked_min_group(self._spec.shared.get("min_group"))
 
     @cached_property
     def _shown(self) -> dict[str, Result]:
-        return withheld(self.results, self._headcounts, self._min_group)
+        return withheld(self.results, self._headcounts, self.min_group)
 
     @property
     def _shown_skipped(self) -> dict[str, str]:
-        if self._min_group == 1:
+        if self.min_group == 1:
             return dict(self.skipped)
         names = {*self._spec.columns(), *(self.graph.nodes if self.graph else ())}
         return {name: without_values(reason, names) for name, reason in self.skipped.items()}

@@ -12,7 +12,6 @@ from causalfair.core.keywords import FILE, KEYWORDS, SELECTION, Form
 from causalfair.inputs.datasets import NAMES, dataset_folder
 
 if TYPE_CHECKING:
-    from causalfair.auditing.outcome import Audit
     from causalfair.auditing.spec import Spec
 
 _ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
@@ -32,6 +31,8 @@ def audit(
     json: f.Json = None,
     tables: f.Tables = None,
     pairs: Annotated[Path | None, f.file("Write the matched pairs as CSV, for review of their files.")] = None,
+    remedy: Annotated[Path | None, f.file("Write who is underpaid, and the raises that close the gap, as CSV.")] = None,
+    budget: Annotated[float | None, f.number("The most that --remedy may cost. Default: what closes the gap.")] = None,
     fail_on: f.FailOn = None,
     criteria: f.Criteria = None,
     impact_tables: Annotated[bool, Option("--impact-tables", help="Add the tables of Local Law 144.")] = False,
@@ -50,7 +51,11 @@ def audit(
         check_choice("favourable", answer.lower(), _ANSWERS)
         flags["favourable"] = _ANSWERS[answer.lower()]
     flags |= {"data": data, "impact_tables": {} if impact_tables else None}
-    _run(source, flags, out=out, json=json, tables=tables, pairs=pairs, fail_on=fail_on, criteria=criteria)
+    if remedy is not None:
+        flags["adjusted_gap"] = {}
+    elif budget is not None:
+        raise DataError("--budget limits the raises of --remedy. Name a file for them, as in --remedy raises.csv.")
+    _run(source, flags, out=out, json=json, tables=tables, pairs=pairs, remedy=remedy, budget=budget, fail_on=fail_on, criteria=criteria)
 
 
 @f.with_keywords("min_group")
@@ -104,9 +109,12 @@ def _run(
     fail_on: str | None,
     tables: Path | None = None,
     pairs: Path | None = None,
+    remedy: Path | None = None,
+    budget: float | None = None,
     criteria: f.Words = None,
 ) -> None:
     from causalfair.auditing.running import run_audit
+    from causalfair.cli.people import pairs_file, remedy_file
     from causalfair.core.inference import Verdict
     from causalfair.inputs.files.writing import write_files
 
@@ -116,7 +124,7 @@ def _run(
     if tables is not None:
         check_choice("the ending of --tables", tables.suffix.lower(), [".xlsx"])
     spec = _spec(source, f.keywords(flags))
-    f.check_outputs([out, json, tables, pairs], [source, *spec.files()])
+    f.check_outputs([out, json, tables, pairs, remedy], [source, *spec.files()])
 
     result = run_audit(spec)
     failed = fail_on is not None and result.worst(f.names(criteria)).rank <= Verdict(fail_on).rank
@@ -128,14 +136,19 @@ def _run(
     if tables is not None:
         contents[tables] = result.to_excel()
     if pairs is not None:
-        contents[pairs] = _pairs(result)
+        contents[pairs] = pairs_file(result)
+    closing = []
+    if remedy is not None:
+        contents[remedy], cost = remedy_file(result, budget)
+        closing.append(cost)
     write_files(contents)
     if str(json) == "-":
         print(result.to_json(), end="")
     else:
         print(result)
         written = ", ".join(repr(str(path)) for path in contents)
-        print(f"\nWrote {written}." if written else "\nFor plots and tables, add --out report.html.")
+        closing.append(f"Wrote {written}." if written else "For plots and tables, add --out report.html.")
+        print("", *closing, sep="\n")
     if failed:
         raise GateFailed
 
@@ -154,11 +167,3 @@ def _spec(source: Path | None, keys: dict[str, Any]) -> "Spec":
     return spec.updated(tables).updated(keys)
 
 
-def _pairs(audit: "Audit") -> str | bytes:
-    from causalfair.analyses.matching.results import MatchedGaps
-    from causalfair.inputs.files.writing import spreadsheet_csv
-
-    for result in audit.results.values():
-        if isinstance(result, MatchedGaps):
-            return spreadsheet_csv(result.review())
-    raise DataError("--pairs needs a match. Name the columns to match on with covariates=.")

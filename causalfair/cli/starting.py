@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from causalfair.cli import flags as f
 from causalfair.core.errors import DataError, check_choice
@@ -11,10 +11,13 @@ from causalfair.core.escaping import printable
 from causalfair.core.keywords import FILE
 
 
-@f.with_keywords("protected", "prediction", "outcome", "covariates", *FILE)
+@f.with_keywords("protected", "prediction", "outcome", "positive", "reference", "covariates", "stages", "by", "id", *FILE)
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="The table to be audited.")],
     out: Annotated[Path, f.file("Where to write. Default audit.toml; never replaced.")] = Path("audit.toml"),
+    purpose: Annotated[
+        str | None, Option("--for", metavar="pay|lending|hiring", help="Draft what this kind of review needs.")
+    ] = None,
     **flags: Any,
 ) -> None:
     """Write a commented audit.toml from a file's columns."""
@@ -23,7 +26,7 @@ def init(
 
     if out.exists():
         raise DataError(f"{str(out)!r} already exists. Remove it, or name another file with --out.")
-    write_files({out: draft_spec(data, out.parent, f.keywords(flags))})
+    write_files({out: draft_spec(data, out.parent, f.keywords(flags), purpose)})
     print(printable(f"Wrote {out}. Name the columns' roles in it, then run: causalfair audit {out}"))
 
 

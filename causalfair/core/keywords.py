@@ -71,7 +71,11 @@ class Keyword:
 
     @property
     def summary(self) -> str:
-        return self.description.partition(". ")[0].removesuffix(".") + "."
+        return first_sentence(self.description)
+
+
+def first_sentence(text: str) -> str:
+    return text.partition(". ")[0].removesuffix(".") + "."
 
 
 ROLES = {
