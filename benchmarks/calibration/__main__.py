@@ -6,8 +6,10 @@ Finished runs are kept, so an interrupted study resumes. They are dropped when t
 import argparse
 import hashlib
 import json
+import math
 import sys
 import time
+from itertools import takewhile
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -36,11 +38,15 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-def outcomes(name: str, cell: Cell, runs: int, folder: Path, jobs: int) -> list[dict[str, float | None]]:
+def outcomes(
+    name: str, cell: Cell, runs: int, folder: Path, jobs: int, seconds: float
+) -> list[dict[str, float | None]]:
     store = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.jsonl"
     done = [json.loads(line) for line in store.read_text().splitlines()] if store.exists() else []
+    deadline = time.monotonic() + seconds
+    seeds = takewhile(lambda _: time.monotonic() < deadline, range(len(done), runs))
     with store.open("a", buffering=1) as log:
-        for events in Parallel(jobs, return_as="generator")(map(delayed(cell.run), range(len(done), runs))):
+        for events in Parallel(jobs, return_as="generator", batch_size=1)(map(delayed(cell.run), seeds)):
             done.append({event: None if value is None else float(value) for event, value in events.items()})
             log.write(json.dumps(done[-1]) + "\n")
     return done[:runs]
@@ -51,6 +57,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="areas to run, and words that each cell's name must hold")
     parser.add_argument("--routine", action="store_true", help="run only the ten-minute subset")
     parser.add_argument("--runs", type=int, help="at most this many runs a cell")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="add runs to each cell for this long at most")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     options = parser.parse_args()
     folder = STORE / code_version()
@@ -61,7 +68,8 @@ def main() -> int:
         if options.routine and not cell.routine:
             continue
         start = time.monotonic()
-        runs = outcomes(name, cell, min(cell.runs, options.runs or cell.runs), folder, options.jobs)
+        most = min(cell.runs, options.runs or cell.runs)
+        runs = outcomes(name, cell, most, folder, options.jobs, options.seconds)
         for event, mark in cell.marks.items():
             values = [run[event] for run in runs if run[event] is not None]
             # An event that never applied, such as the coverage of a term that is always refused, meets no mark.

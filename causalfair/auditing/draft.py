@@ -8,19 +8,15 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from causalfair.auditing.reviews import GENERAL, REVIEWS
-from causalfair.auditing.spec import Spec
-from causalfair.core.errors import check_choice
-from causalfair.core.keywords import FILE, first_sentence
-from causalfair.core.public import Docstring
 from causalfair.analyses.declaration import audited_analyses
-from causalfair.auditing.spec import VERSION
-from causalfair.core.errors import listing
+from causalfair.auditing.reviews import GENERAL, REVIEWS
+from causalfair.auditing.spec import VERSION, Spec
+from causalfair.core.errors import check_choice, listing
 from causalfair.core.escaping import printable
-from causalfair.core.keywords import KEYWORDS
-from causalfair.inputs.files.options import FileOptions
+from causalfair.core.keywords import FILE, KEYWORDS, first_sentence
+from causalfair.core.public import Docstring
 from causalfair.inputs.files.reading import open_table
-from causalfair.inputs.tables import as_names, column_names, select_columns
+from causalfair.inputs.tables import column_names, select_columns
 from causalfair.inputs.tables.frames import first_rows, is_lazy, require_names
 from causalfair.report.withholding import MIN_GROUP
 

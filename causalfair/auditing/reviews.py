@@ -32,11 +32,18 @@ GENERAL = Review(
 REVIEWS = {
     "pay": Review(
         "Name protected, the pay column as outcome, what may rightly set pay as covariates, and the grade as by.",
-        {**_GROUPS, "outcome": "COLUMN", "covariates": ["COLUMN"], "categorical": ["COLUMN"], "by": "COLUMN", "id": "COLUMN"},
+        {
+            **_GROUPS,
+            "outcome": "COLUMN",
+            "covariates": ["COLUMN"],
+            "categorical": ["COLUMN"],
+            "by": "COLUMN",
+            "id": "COLUMN",
+        },
         sets={"scale": "log"},
     ),
     "lending": Review(
-        "Name protected, the decision as prediction, and what underwriting uses as covariates. Repayment is an outcome.",
+        "Name protected, the decision as prediction, what underwriting uses as covariates, and repayment as outcome.",
         {
             **_GROUPS,
             **_DECISION,
@@ -50,6 +57,13 @@ REVIEWS = {
     ),
     "hiring": Review(
         "Name protected, who was hired as prediction, the stages before that, and the requisition as by.",
-        {**_GROUPS, **_DECISION, "stages": ["COLUMN", "COLUMN"], "by": "COLUMN", "covariates": ["COLUMN"], "bands": {"COLUMN": [40]}},
+        {
+            **_GROUPS,
+            **_DECISION,
+            "stages": ["COLUMN", "COLUMN"],
+            "by": "COLUMN",
+            "covariates": ["COLUMN"],
+            "bands": {"COLUMN": [40]},
+        },
     ),
 }

@@ -55,7 +55,18 @@ def audit(
         flags["adjusted_gap"] = {}
     elif budget is not None:
         raise DataError("--budget limits the raises of --remedy. Name a file for them, as in --remedy raises.csv.")
-    _run(source, flags, out=out, json=json, tables=tables, pairs=pairs, remedy=remedy, budget=budget, fail_on=fail_on, criteria=criteria)
+    _run(
+        source,
+        flags,
+        out=out,
+        json=json,
+        tables=tables,
+        pairs=pairs,
+        remedy=remedy,
+        budget=budget,
+        fail_on=fail_on,
+        criteria=criteria,
+    )
 
 
 @f.with_keywords("min_group")
@@ -165,5 +176,3 @@ def _spec(source: Path | None, keys: dict[str, Any]) -> "Spec":
             keys[key] = str(Path(value).absolute() if has_spec else value)
     tables = {name: {key: keys[key] for key in table if key in keys} for name, table in spec.tables.items()}
     return spec.updated(tables).updated(keys)
-
-

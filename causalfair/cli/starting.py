@@ -11,7 +11,9 @@ from causalfair.core.escaping import printable
 from causalfair.core.keywords import FILE
 
 
-@f.with_keywords("protected", "prediction", "outcome", "positive", "reference", "covariates", "stages", "by", "id", *FILE)
+@f.with_keywords(
+    "protected", "prediction", "outcome", "positive", "reference", "covariates", "stages", "by", "id", *FILE
+)
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="The table to be audited.")],
     out: Annotated[Path, f.file("Where to write. Default audit.toml; never replaced.")] = Path("audit.toml"),

@@ -50,6 +50,7 @@ from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, Wording
         takes_tolerance=True,
         positive_for="column",
         forms={"column": Form.COLUMN},
+        drafts={"pay": {}, "lending": {}},
     ),
     reporting=Reporting(
         is_main=True,

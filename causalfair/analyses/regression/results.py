@@ -96,6 +96,22 @@ class AdjustedGap(StratifiedResult):
         Series
             On the input's index, with 0 for whoever gets none. With `counts`, a row's raise is for each of its people.
         """
+        return pd.Series(self._by_row(self._changes(budget) + 0.0, 0.0), index=self._index, name="raise")
+
+    @public
+    def remedy_cost(self, budget: float | None = None) -> tuple[int, float]:
+        """How many people `remedy` raises, and what that costs in all.
+
+        Parameters
+        ----------
+        budget
+            As for `remedy`.
+        """
+        sizes = self._changes(budget) * self._sign
+        counts = self._fitted().fit.table.counts
+        return int(counts[sizes > 0].sum()), float(counts @ sizes)
+
+    def _changes(self, budget: float | None) -> FloatArray:
         regression, settings = self._fitted(), self.settings
         if settings["is_rate"]:
             raise DataError(f"A remedy raises amounts, and {settings['column']!r} is yes or no. See .people instead.")
@@ -103,8 +119,7 @@ class AdjustedGap(StratifiedResult):
             raise DataError("Raises and budgets are amounts. Audit the amounts themselves, with scale='log'.")
         standard, others = self._levelling(regression)
         amounts = self._amounts[regression.cells] if settings["scale"] == "log" else None
-        changes = Remedy(regression.fit, standard, others, self._sign, amounts).changes(budget)
-        return pd.Series(self._by_row(changes + 0.0, 0.0), index=self._index, name="raise")
+        return Remedy(regression.fit, standard, others, self._sign, amounts).changes(budget)
 
     def _levelling(self, regression: Regression) -> tuple[int, list[int]]:
         """The group to level up to, and the others that have a gap, by their positions in the regression."""
