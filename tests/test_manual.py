@@ -14,17 +14,31 @@ from causalfair.core import limits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NUMBER = r"(\d[\d,]*(?:\.\d+)?)"
+
+
+def is_excerpt(shown, printed):
+    """The words are the same, and the figures within a tenth, since other versions of the libraries move them."""
+    parts = re.split(NUMBER, " ".join(shown.split()))
+    figures = [float(figure.replace(",", "")) for figure in parts[1::2]]
+    return any(
+        [float(figure.replace(",", "")) for figure in found.groups()] == pytest.approx(figures, rel=0.1)
+        for found in re.finditer(NUMBER.join(map(re.escape, parts[::2])), " ".join(printed.split()))
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {}
+    text, names, printed = page.read_text(encoding="utf-8"), {}, ""
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(code, names)
         elif language == "toml":
             Path("audit.toml").write_text(code, encoding="utf-8")
+        elif language == "text":
+            printed += capsys.readouterr().out
+            assert is_excerpt(code, printed), code
         for program, *words in map(shlex.split, code.splitlines() if language == "console" else ()):
             if program == "python":
                 exec(words[1], {})

@@ -12,7 +12,7 @@ from causalfair.core.keywords import FILE
 
 
 @f.with_keywords(
-    "protected", "prediction", "outcome", "positive", "reference", "covariates", "stages", "by", "id", *FILE
+    "protected", "prediction", "outcome", "positive", "reference", "covariates", "stages", "by", "bands", "id", *FILE
 )
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="The table to be audited.")],

@@ -5,6 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -94,6 +95,37 @@ def test_init_drafts_a_spec_that_runs_from_anywhere_and_is_never_replaced(run):
     Path("audits/a.toml").write_text("\ufeff" + draft, encoding="utf-8", newline="\r\n")
     assert "equal means" in run("audit audits/a.toml")[1]
     assert "already exists" in run("init loans.csv --out audits/a.toml")[2]
+
+
+@pytest.mark.parametrize(
+    ("purpose", "roles", "analysis"),
+    [
+        ("pay", "--outcome pay --covariates income", "pay_tables"),
+        ("lending", "--prediction approved --covariates income", "adjusted_gap"),
+        ("hiring", "--prediction approved --by income", "pooled over the strata"),
+    ],
+)
+def test_a_drafted_review_runs(run, purpose, roles, analysis):
+    assert run(f"init loans.csv --for {purpose} --protected race {roles}")[0] == 0
+    status, text, _ = run("audit audit.toml")
+    assert (status, analysis in text) == (0, True)
+    assert "pay" in run("init loans.csv --for payroll --out other.toml")[2]
+
+
+def test_a_remedy_closes_the_gap_or_keeps_to_its_budget(run, loans):
+    audit = "audit loans.csv --protected race --outcome pay --covariates income --id case"
+    assert run(f"{audit} --remedy raises.csv")[0] == 0
+    raises = pd.read_csv("raises.csv")
+    assert raises["raise"].is_monotonic_decreasing
+    mended = loans["pay"] + loans["case"].map(raises.set_index("case")["raise"])
+    terms = np.column_stack([np.ones(len(loans)), loans["income"], loans["race"] == "black"])
+    assert np.linalg.lstsq(terms, mended)[0][2] == pytest.approx(0, abs=1e-6)
+    assert "at a cost of 50,000." in run(f"{audit} --remedy raises.csv --budget 50000")[1]
+    assert pd.read_csv("raises.csv")["raise"].sum() == pytest.approx(50_000)
+    assert "under 5 people" in run(f"{audit} --remedy raises.csv --budget 1")[1]
+    assert "--remedy" in run(f"{audit} --budget 5")[2]
+    assert "covariates" in run("audit loans.csv --protected race --outcome pay --remedy none.csv")[2]
+    assert not Path("none.csv").exists()
 
 
 def test_graph_and_selection(run):
