@@ -9,7 +9,7 @@ import networkx as nx
 from causalfair.analyses.declaration import audited_analyses
 
 PACKAGE = Path(__file__).parents[1] / "causalfair"
-LAYERS = ["__init__", "__main__", "cli", "auditing", "report", "analyses", "methods", "inputs", "core"]
+LAYERS = ["__init__", "__main__", "cli", "auditing", "report", "workflows", "analyses", "methods", "inputs", "core"]
 MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 
 

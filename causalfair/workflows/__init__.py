@@ -1,0 +1,1 @@
+"""What runs several analyses, and so lies above them."""
