@@ -1,6 +1,7 @@
 """`by=`: each stratum equals its own analysis, and the pooled terms equal statsmodels' and scipy's."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.special import expit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import causalfair as cf
+from benchmarks.calibration import everyday
 from tests.helpers import row, value
 
 ROLES = {"protected": "sex", "reference": "M"}
@@ -155,6 +157,25 @@ def test_a_pass_needs_every_stratum_at_its_own_level_of_pay():
     assert verdicts(pd.concat([table, table.head(4).assign(grade=1)])) == ("satisfied", "inconclusive")
     table.loc[(table["sex"] == "F") & (table["grade"] == 10_000), "pay"] *= 0.95
     assert verdicts(table) == ("satisfied", "violated")
+
+
+@pytest.mark.parametrize("name", ["decisions", "numbers", "matched", "adjusted"])
+@pytest.mark.parametrize("blank", [["hired", "pay"], ["sex"]])
+def test_a_stratum_that_is_blank_for_the_focal_group_stands_in_the_way_of_a_pass(name, blank):
+    cells = {"job": range(3), "sex": "FM", "x": range(2), "hired": [0.0, 1.0], "good": [0, 1], "pay": [99.0, 100, 101]}
+    table = pd.DataFrame(product(*cells.values()), columns=list(cells)).assign(n=2_000)
+    assert ANALYSES[name](table, by="job", counts="n").verdicts["stratum_parity"] == "satisfied"
+    table.loc[(table["job"] == 0) & (table["sex"] == "F"), blank] = None
+    assert ANALYSES[name](table, by="job", counts="n").verdicts["stratum_parity"] == "inconclusive"
+
+
+def test_small_requisitions_are_pooled_with_the_power_of_mantel_and_haenszel():
+    assert sum(everyday.requisitions(seed)["power lost"] for seed in range(15)) <= 0
+
+
+def test_two_hundred_identical_strata_are_seldom_accused():
+    runs = [everyday.identical_strata("decisions", 200, 100, seed) for seed in range(20)]
+    assert sum(run["a stratum accused"] for run in runs) <= 1
 
 
 def test_a_few_people_without_spread_accuse_no_stratum_among_many():

@@ -142,13 +142,17 @@ class _StratumTables:
         lacks = ["a group has no decisions in this stratum, or no large one a favourable decision"] * self._shape[1]
         return _Block("impact_ratio", list(range(self._shape[1])), {"estimate": ratios, "count": people}, lacks)
 
+    @cached_property
+    def _possible_members(self) -> FloatArray:
+        """Each group's mass, with a decision or without, plus that of the people of no known group."""
+        strata, groups = self._shape
+        keys = self.partition.codes * (groups + 1) + self.groups.codes + 1
+        everyone = np.bincount(keys, self.table.mass, strata * (groups + 1)).reshape(strata, -1)
+        return np.asarray(everyone[:, 1:] + everyone[:, :1], dtype=float)
+
     def _leeway(self, focal: Rates, reference: Rates) -> FloatArray:
         """How far each gap could be moved by blank decisions, and by the people of no known group."""
-        table, codes, (strata, groups) = self.table, self.groups.codes, self._shape
-        known = self._total(self._confusion.mass, TERMS[_JUDGED].base)
-        keys = self.partition.codes * (groups + 1) + codes + 1
-        everyone = np.bincount(keys, table.mass, strata * (groups + 1)).reshape(strata, -1)
-        unseen = 1 - known / (everyone[:, 1:] + everyone[:, :1])
+        unseen = 1 - self._total(self._confusion.mass, TERMS[_JUDGED].base) / self._possible_members
         own, other = unseen[:, self.groups.focal], unseen[:, [self.groups.reference]]
         upwards = own * (1 - focal.value) + other * reference.value
         downwards = own * focal.value + other * (1 - reference.value)
@@ -187,7 +191,7 @@ class _StratumTables:
                 if tolerance is None
                 else np.full(pooled.shape, float(tolerance)),
                 "is_judged": is_defined,
-                "focal_people": np.nan_to_num(people),
+                "may_hold_focal": self._possible_members[:, focal_groups] > 0,
             }
         width, start = sum(len(block.groups) for block in blocks), len(blocks[0].groups)
         rows = width * np.arange(self._shape[0])[:, None] + start + np.arange(len(focal_groups))

@@ -50,8 +50,8 @@ class Strata:
     """`terms` is a tidy table with a `stratum` column, in which `count` is the people on a gap's smaller side.
 
     `gaps` has a row for each gap that is judged, under its index in `terms`: its `value`, its limits `low` and `high`
-    at the joint `level`, its `leeway` and `tolerance`, whether it `is_judged`, and its `focal_people`. `estimate` gives
-    the gap with such an index in full.
+    at the joint `level`, its `leeway` and `tolerance`, whether it `is_judged`, and whether it
+    `may_hold_focal` people, with a value or without. `estimate` gives the gap with such an index in full.
     """
 
     by: str
@@ -94,12 +94,13 @@ def in_each_stratum(
         found = analyse(Stratum(table.take(cells), replace(groups, codes=codes, unknown=None), cells))
         sizes = np.bincount(codes + 1, table.counts[cells] * known[cells], len(groups.labels) + 1)[1:]
         people = dict(zip(groups.labels, sizes.astype(int).tolist(), strict=True))
+        present = {groups.labels[code] for code in np.unique(codes[codes >= 0])}
         judged = {(gap.term, gap.group): gap for gap in found.gaps}
         for term in found.terms:
             if (gap := judged.get((term.term, term.group))) is not None:
                 gaps[len(terms)] = _no_surer_than_possible(gap, people[gap.group], people[groups.reference_label])
                 limit = found.tolerance[gap.term] if isinstance(found.tolerance, Mapping) else found.tolerance
-                rules.append({"tolerance": limit, "focal_people": people[gap.group]})
+                rules.append({"tolerance": limit, "may_hold_focal": gap.group in present or codes.min() < 0})
             count = people[term.group]
             if "gap" in term.term:
                 count = min(count, people[groups.reference_label])

@@ -132,7 +132,7 @@ def _judge_strata(findings: Findings, strata: Strata, ranks: IntArray, wording: 
     by_group = {}
     for _, own in gaps.groupby(pd.factorize(gaps["group"])[0]):
         verdict = worst(_VERDICTS[np.unique(own["rank"][own["is_judged"]])])
-        if verdict == Verdict.SATISFIED and own["focal_people"][~own["is_judged"]].any():
+        if verdict == Verdict.SATISFIED and own["may_hold_focal"][~own["is_judged"]].any():
             verdict = Verdict.INCONCLUSIVE
         by_group[own["group"].iloc[0]] = verdict
     verdict = worst(by_group.values())
