@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from scipy.special import expit
 
 import causalfair as cf
+from benchmarks.calibration import everyday
 from tests.helpers import assert_same_estimates, expand, row, value
 
 COVARIATES = ["job", "site", "years"]
@@ -214,3 +215,37 @@ def test_a_report_shows_no_coefficient_of_one_person():
     shown = json.dumps(audit.to_dict())
     assert "job is j1" in shown
     assert "chief" not in shown
+
+
+@pytest.mark.parametrize("column", ["pay", "promoted"])
+@pytest.mark.parametrize("role", [{"covariates": ["job", "years"]}, {"covariates": "years", "by": "job"}])
+def test_a_report_shows_no_gap_that_rests_on_the_few_women_in_mens_jobs(column, role):
+    table = staff(600)
+    table["job"] = np.where(table["sex"] == "M", table["site"], "typist")
+    table.loc[table.index[table["sex"] == "F"][:3], ["job", "promoted"]] = [["north", 0], ["north", 1], ["north", 1]]
+    audit = cf.audit({**ROLES, **role, "outcome": column, "adjusted_gap": {}, "only": "adjusted_gap"}, table)
+    shown = audit.to_dict()["results"]["adjusted_gap"]
+    terms = {each["term"] for each in shown["estimates"] if each["estimate"] is not None}
+    assert not terms & ({"pooled_gap", "pooled_odds_ratio"} if "by" in role else {"gap", "odds_ratio"})
+    if "by" not in role:
+        counts = audit.results["adjusted_gap"].coefficients.set_index("term")["count"]
+        assert counts["sex is F"] == counts["intercept"] == 3
+        assert "sex is F" not in json.dumps(shown)
+
+
+def test_the_odds_ratio_is_covered_with_a_dummy_for_each_small_requisition():
+    rng, requisition, covered = np.random.default_rng(0), np.arange(2_400) // 4, 0
+    for _ in range(8):
+        woman, level = rng.random(2_400) < 0.5, rng.normal(size=600)[requisition]
+        hired = rng.random(2_400) < expit(level - woman)
+        table = pd.DataFrame({"sex": np.where(woman, "F", "M"), "req": requisition, "hired": hired})
+        result = cf.adjusted_gap(table, column="hired", categorical="req", **ROLES | {"covariates": "req"})
+        odds = row(result, "odds_ratio")
+        covered += odds["ci_low"] < np.exp(-1) < odds["ci_high"] < 1
+    assert covered >= 7
+    assert "overstates" in odds["note"]
+
+
+def test_blind_rules_of_other_forms_are_seldom_accused():
+    runs = [everyday.blind_curve(rule, seed) for rule in ("quadratic", "tree", "scorecard") for seed in range(4)]
+    assert sum(run["accused"] for run in runs) <= 1

@@ -1,7 +1,7 @@
 """The terms of a regression: a slope for each number and a dummy for each label, as sparse runs of rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,10 @@ _ENTRIES_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A dummy for each label. That of the `baseline` is left out, so the others are differences from it."""
+    """A dummy for each label. That of the `baseline` is left out, so the others are differences from it.
+
+    `people` counts those on whom each dummy rests.
+    """
 
     names: Sequence[str]
     codes: IntArray
@@ -72,6 +75,7 @@ class Design:
 
     def __init__(self, table: Table, covariates: Sequence[str], groups: Labels) -> None:
         blocks = [block for name in covariates for block in _blocks(table, table[name])]
+        blocks, groups = _with_support(table, blocks, groups)
         everyone = Labels(["everyone"], np.zeros(len(table), dtype=np.int8), np.array([table.counts.sum()]), 0)
         labelled = [block for block in blocks if isinstance(block, Labels)]
         self.absorbed = max(labelled, key=lambda block: len(block.names), default=everyone)
@@ -133,6 +137,38 @@ class Design:
                 sparse.csr_array((values[cells], (cluster[cells], np.arange(rows))), (len(examples), rows)) @ matrix
             )
         return totals
+
+
+def _with_support(table: Table, blocks: list[Labels | Slope], groups: Labels) -> tuple[list[Labels | Slope], Labels]:
+    """Recount the people behind each dummy, since only labels that groups share can tell the groups apart.
+
+    If one woman of 300 has a job that men have too, the women's dummy rests on her, and so do those of their jobs.
+    """
+    support, holds = groups.people, {}
+    for block in blocks:
+        if isinstance(block, Labels):
+            people = _people_by_group(table, block, groups)
+            others = people.sum(axis=1, keepdims=True) - people
+            shared = np.minimum(np.sum(people * (others > 0), axis=0), np.sum(others * (people > 0), axis=0))
+            support, holds[block] = np.minimum(support, shared), people > 0
+    # The reference group has no dummy, and nor has one that shares no label, so neither limits a label's support.
+    limits = np.where((support == 0) | (np.arange(len(support)) == groups.baseline), np.inf, support)
+    recounted = [
+        replace(block, people=np.minimum(block.people, np.where(holds[block], limits, 0).max(axis=1)))
+        if isinstance(block, Labels)
+        else block
+        for block in blocks
+    ]
+    return recounted, replace(groups, people=support)
+
+
+def _people_by_group(table: Table, block: Labels, groups: Labels) -> FloatArray:
+    """With a row for each label and a column for each group."""
+    people = np.zeros((len(block.names), len(groups.names)))
+    for cells in chunks(len(table)):
+        keys = block.codes[cells].astype(np.intp) * len(groups.names) + groups.codes[cells]
+        people += np.bincount(keys, table.counts[cells], people.size).reshape(people.shape)
+    return people
 
 
 def _blocks(table: Table, column: Column) -> list[Labels | Slope]:

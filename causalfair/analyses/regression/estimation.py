@@ -12,7 +12,7 @@ from causalfair.core.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.core.inference import Estimate, Linearised, PooledNoise, Unit, mean_gaps
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.confusion import Confusion
-from causalfair.core.inference.means import why_no_mean
+from causalfair.core.inference.means import FEWEST_FOR_MEAN, why_no_mean
 from causalfair.core.randomness import Stream, generator
 from causalfair.core.wording import joined
 from causalfair.inputs.tables import Groups, Table
@@ -29,6 +29,7 @@ from causalfair.methods.scales import Scaled, exponentiated
 # sampled for the check. Its error is then still under a tenth of the usual tolerance.
 _ALWAYS_MATCHED = 120_000
 _ONE_IN = 8  # of the table's rows
+_CROWDED = 0.05  # terms a person, from which a logit's bias is worth a reader's notice
 _ROUNDING = 1e-11  # of the largest value, so that a rule which the regression fits exactly is not accused of it
 
 
@@ -132,13 +133,18 @@ def _regression_terms(regression: Regression | None, groups: Groups, group: int,
         return [Estimate.undefined(name, label, why_no_mean(0)) for name in names]
     fit, member = regression.fit, regression.members.index(group)
     dummies = fit.design.groups
-    reason = _why_no_gap(int(dummies.people[[member, dummies.baseline]].min()), is_rate)
+    reason = _why_no_gap(min(fit.table.people(dummies.codes == side) for side in (member, dummies.baseline)), is_rate)
+    count = int(dummies.people[[member, dummies.baseline]].min())
     if not reason and (not fit.has(member) or fit.table.people() <= fit.terms):
         reason = "the covariates leave no difference between the groups to estimate"
+    if not reason and _why_no_gap(count, is_rate):
+        reason = f"under {FEWEST_FOR_MEAN} people of one group share the covariates' labels with the other"
     if reason:
         return [Estimate.undefined(name, label, reason) for name in names]
     terms = _logit_terms(fit, member) if is_rate else _least_squares_terms(fit, member)
-    return [replace(term, term=name, group=label) for name, term in zip(names, terms, strict=True)]
+    return [
+        replace(term, term=name, group=label, extra={"count": count}) for name, term in zip(names, terms, strict=True)
+    ]
 
 
 def _least_squares_terms(fit: Fit, member: int) -> list[Estimate]:
@@ -173,8 +179,18 @@ def _logit_terms(fit: Fit, member: int) -> list[Estimate]:
     slopes = fit.design.totals(portions * (fit.family.variance(own) - fit.family.variance(as_reference)))
     slopes[fit.term_of(member)] = portions @ fit.family.variance(own)
     gap = _estimate(fit, float(portions @ (own - as_reference)), fit.shares(slopes), focal, is_rate=True)[0]
-    odds_ratio = exponentiated(_coefficient(fit, member)[0], "", Unit.RATIO)
-    return [replace(gap, unit=Unit.POINTS, bounds=(-1, 1)), odds_ratio]
+    return [replace(gap, unit=Unit.POINTS, bounds=(-1, 1)), _odds_ratio(fit, member)]
+
+
+def _odds_ratio(fit: Fit, member: int) -> Estimate:
+    """The logit's own, with an interval that allows for its overstatement.
+
+    About terms / people of a logit's coefficient is bias, which no number of rows removes if each requisition brings
+    its dummy: with two people in each it is half (Andersen 1973). The average effect is nearly free of this.
+    """
+    logarithm, crowding = _coefficient(fit, member)[0], fit.terms / fit.table.people()
+    note = "with so few people a term, a logit overstates it; the range allows for that" if crowding > _CROWDED else ""
+    return exponentiated(replace(logarithm, bias=crowding * abs(logarithm.value), note=note), "", Unit.RATIO)
 
 
 def _coefficient(fit: Fit, member: int, *, is_rate: bool = False) -> tuple[Estimate, Linearised]:

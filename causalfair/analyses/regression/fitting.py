@@ -98,7 +98,7 @@ class Fit:
         return clusters / (clusters - 1) * (people - 1) / (people - self.terms) if clusters > 1 else math.nan
 
     def term_of(self, group: int) -> int:
-        return self.design.first_group + group
+        return int(self.design.first_group + group)
 
     def has(self, group: int) -> bool:
         """Whether a group can be told from the covariates."""

@@ -84,7 +84,7 @@ class AdjustedGap(StratifiedResult):
         Groups that are behind the reference are raised, those furthest below their expected value first. If a group is
         surely ahead of the reference, the others are brought up to it instead; a lead that may be chance is left.
         With `favourable=False` the changes are cuts, and negative. This mends the regression's gap whatever the
-        verdict, so read that first.
+        verdict, so read that first. It is the overall gap, which allows for `by` only if that is a covariate too.
 
         Parameters
         ----------
@@ -138,8 +138,11 @@ class AdjustedGap(StratifiedResult):
         return 1.0 if self.settings["favourable"] else -1.0
 
     def _people_compared(self) -> dict[Label, int]:
-        checks = self._table[self._table["term"] == "matched_gap"].dropna(subset="estimate")
-        return {group: int(count) for group, count in zip(checks["group"], checks.get("count", ()), strict=True)}
+        gaps = self._table[self._table["term"].isin(["gap", "matched_gap"])].dropna(subset="estimate")
+        people: dict[Label, int] = {}
+        for group, count in zip(gaps["group"], gaps.get("count", ()), strict=True):
+            people[group] = min(int(count), people.get(group, int(count)))
+        return people
 
     def _fitted(self) -> Regression:
         if self._regression is None:
