@@ -21,8 +21,9 @@ from causalfair.core.wording import count_of, joined, label_text, number, plain_
 _ALPHA = 0.05
 _MOST_NAMED = 5
 _MOVED = "Verdicts that moved"
+_NO_RANGE = "the figures have no ranges to combine, so this may be chance"
 # If one of these differs, the two figures of one name are of different things.
-_DEFINING = ("protected", "reference", "favourable", "positive", "scale")
+_DEFINING = ("protected", "reference", "favourable", "positive", "scale", "is_rate")
 # These follow from the rows, so a difference in them is no change of method.
 _FROM_THE_DATA = ("tolerance", "tolerances", "seed")
 
@@ -125,14 +126,24 @@ def _changes(name: str, old: StoredResult, new: StoredResult) -> Iterator[Estima
         if first.estimate is None or second.estimate is None:
             yield Estimate.undefined(term, first.label, "an audit has no single figure for it", **extra)
             continue
+        change = second.estimate - first.estimate
+        if not _has_range(first, second):
+            yield Estimate(term, first.label, change, bounds=(math.nan, math.nan), note=_NO_RANGE, extra=extra)
+            continue
         (first_down, first_up), (second_down, second_up) = _reach(first, old.alpha), _reach(second, new.alpha)
         # Zou and Donner's (2008) combination, which keeps the skew of each interval.
         down, up = math.hypot(second_down, first_up), math.hypot(second_up, first_down)
-        change = second.estimate - first.estimate
         towards_zero = down if change > 0 else up
         p_value = 2 * float(special.ndtr(-abs(change) / towards_zero)) if towards_zero > 0 else math.nan
         limits = partial(_limits, change, down, up)
         yield Estimate(term, first.label, change, (down + up) / 2, limits=limits, test=p_value, extra=extra)
+
+
+def _has_range(*rows: StoredEstimate) -> bool:
+    """A test's statistic has none. Nor has a count such as the shortfall, which still varies by chance."""
+    if any(row.ci_low is None and row.ci_high is None for row in rows):
+        return False
+    return any(row.ci_low != row.ci_high for row in rows)
 
 
 def _reach(row: StoredEstimate, alpha: float) -> tuple[float, float]:

@@ -48,3 +48,17 @@ def test_the_command_reads_released_results_and_refuses_other_files(run):
         Path("other.json").write_text(text)
         status, _, error = run(f"compare {RELEASED} other.json")
         assert (status, "'other.json' is not an audit's JSON" in error) == (2, True)
+
+
+def test_a_shortfall_and_a_statistic_get_no_range():
+    def hiring(women_hired):
+        cells = [("F", 1, women_hired), ("F", 0, 100 - women_hired), ("M", 1, 50), ("M", 0, 50)]
+        table = pd.DataFrame([(job, *cell) for job in "AB" for cell in cells], columns=["job", "sex", "hired", "n"])
+        spec = {"protected": "sex", "reference": "M", "prediction": "hired", "counts": "n", "by": "job"}
+        return cf.audit(spec, table)
+
+    changes = cf.compare_audits(hiring(52), hiring(40)).tidy().query("group == 'F'").set_index("measure")
+    assert changes["estimate"]["shortfall"] == pytest.approx(12)
+    without = changes.loc[["shortfall", "mantel_haenszel"], ["ci_low", "ci_high", "p_value"]]
+    assert without.isna().all(axis=None)
+    assert changes["ci_low"]["pooled_gap"] < -0.12 < changes["ci_high"]["pooled_gap"]
