@@ -46,6 +46,8 @@ class Census:
         filled = audited if isinstance(audited, str) and result.blanks.get(audited) else None
         roles = (keys.get("prediction"), keys.get("outcome"))
         labelled = [name for name, kind in result.columns.items() if kind != "numeric" and name not in roles]
+        if "labels" in result.settings:
+            labelled.append(result.settings["prediction"])
         labelled += as_names(keys.get("by"))  # strata are labels, even if they are numbers
         groups = dict(self._people(protected, keys, filled)) if protected else {}
         for group, people in result._people_compared().items():

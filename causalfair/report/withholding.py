@@ -103,6 +103,9 @@ class _Screen:
         self._columns = {name: _Labels(people, min_group) for name, people in count.labels.items()}
         if (by := result.settings.get("by")) is not None:
             self._columns[by] = _Labels({**count.labels.get(by, {}), **self._thin_strata()}, min_group)
+        # A decision with several labels names each in its terms.
+        decisions = count.labels.get(result.settings["prediction"], {}) if "labels" in result.settings else {}
+        self._decisions = _Labels(decisions, min_group)
         ratios = _records(result.tidy(), ("group", "compared_with"))
         self._against_few = {
             label_text(row["group"]) for row in ratios if label_text(row.get("compared_with", "")) in self._groups.rare
@@ -166,11 +169,14 @@ class _Screen:
         return f"{what} rests on under {self._min_group} people, and is withheld."
 
     def _setting(self, key: str, value: Any) -> Any:
-        if key not in ("focal", "reference"):
+        rare = self._decisions.rare if key == "labels" else self._groups.rare
+        if key == "tolerances" and self._decisions.rare:
+            return {term: own for term, own in value.items() if not self._rare_decisions(term)}
+        if key not in ("focal", "reference", "labels"):
             return value
         if isinstance(value, list):
             return [self._setting(key, each) for each in value]
-        return WITHHELD if label_text(value) in self._groups.rare else value
+        return WITHHELD if label_text(value) in rare else value
 
     def _reason(self, criterion: str, reason: str, others: Mapping[Any, Any]) -> str:
         few_share = criterion.startswith(_WITHIN_STRATA) and self._groups.find(reason, self._few_sharing)
@@ -184,7 +190,9 @@ class _Screen:
 
     def _opening(self, text: str) -> str:
         """The sentences before the first that says too much. Those after it may speak of the same people."""
-        starts = self._groups.find(text, self._groups.rare) + self._rare_column_labels(text)
+        starts = (
+            self._groups.find(text, self._groups.rare) + self._rare_column_labels(text) + self._rare_decisions(text)
+        )
         for term, group in self._thin_rates:
             start = text.lower().find(TERMS[term].words.removeprefix("the "))
             if start >= 0 and (group == self._reference or self._groups.find(text, {group})):
@@ -193,6 +201,9 @@ class _Screen:
             return text
         self._changed = True
         return text[: text.rfind(". ", 0, min(starts)) + 1]
+
+    def _rare_decisions(self, text: str) -> list[int]:
+        return [at for at in self._decisions.find(text, self._decisions.rare) if text[:at].endswith("rate of ")]
 
     def _rare_column_labels(self, text: str) -> list[int]:
         starts = []
@@ -227,7 +238,8 @@ class _Screen:
         is_small = row.get("group") is not None and label_text(row["group"]) in self._groups.rare
         strata = self._columns.get(self._result.settings.get("by", ""))
         in_rare_stratum = strata is not None and "stratum" in row and label_text(row["stratum"]) in strata.rare
-        return is_small or in_rare_stratum or bool(self._rare_column_labels(str(row.get("term", ""))))
+        term = str(row.get("term", ""))
+        return is_small or in_rare_stratum or bool(self._rare_column_labels(term) or self._rare_decisions(term))
 
     def _ends_curve(self, row: Mapping[str, Any]) -> bool:
         """The outer thresholds of a curve are single people's values."""

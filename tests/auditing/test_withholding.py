@@ -171,3 +171,13 @@ def test_strata_are_withheld_under_a_higher_min_group():
     spec = {"protected": "sex", "prediction": "hired", "given": "years"}
     assert "years is 41" in str(cf.audit(spec, table))
     assert "years is 41" not in everything_shown(cf.audit(spec | {"min_group": 10}, table))
+
+
+@pytest.mark.parametrize("size", [1, 5_000])
+def test_a_decision_that_few_people_got_is_withheld(size):
+    rows = [(sex, said, 20 * size) for sex in "FM" for said in ("approve", "refer", "deny")]
+    table = pd.DataFrame([*rows, ("F", "deceased", 4)], columns=["sex", "said", "n"])
+    spec = {"protected": "sex", "prediction": "said", "counts": "n"}
+    shown = everything_shown(cf.audit(spec, table))
+    assert ("rate of refer" in shown, "deceased" in shown) == (True, False)
+    assert "deceased" in cf.audit(spec | {"min_group": 1}, table).to_json()

@@ -144,6 +144,10 @@ def test_several_labels_are_judged_jointly():
     assert cf.group_metrics(loans([51, 29, 20]), **roles).verdicts["demographic_parity"] == "inconclusive"
     with pytest.raises(cf.DataError, match="positive="):
         cf.group_metrics(unequal.assign(job=1), by="job", **roles)
+    with pytest.raises(cf.DataError, match="favourable="):
+        cf.group_metrics(unequal, favourable=False, **roles)
+    with pytest.raises(cf.DataError, match=r"\['approve'\]"):
+        cf.group_metrics(unequal, positive="approve", **roles)
 
 
 def test_an_empty_intersection_is_listed_and_moves_no_verdict():

@@ -76,3 +76,13 @@ def test_a_stage_that_few_reached_is_withheld_from_the_report():
     assert "withheld" in shown["reasons"]["stage_parity"]
     known = {row["term"] for row in shown["estimates"] if row["group"] == "F" and row["estimate"] is not None}
     assert known == {"seen_rate", "seen_gap", "seen_impact_ratio"}
+
+
+def test_a_group_that_all_fail_the_first_stage_has_its_final_gap():
+    table = applicants(rates=RATES | {"F": [0, 0.5, 0.5]})
+    result = cf.funnel(table, **ROLES)
+    assert value(result, "final_gap") == pytest.approx(-table[table["sex"] == "M"]["offered"].eq(1).mean())
+    assert np.isnan(value(result, "offered_share"))
+    unknown = applicants()
+    unknown.loc[unknown["sex"] == "F", "offered"] = np.nan
+    assert np.isnan(value(cf.funnel(unknown, **ROLES), "final_gap"))

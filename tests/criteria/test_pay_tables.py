@@ -76,3 +76,18 @@ def test_a_grade_of_few_people_is_not_in_the_report():
     audit = cf.audit({"protected": "sex", "outcome": "pay", "pay_tables": {"by": "grade"}}, table)
     assert "Director" in set(audit.results["pay_tables"].strata["stratum"])
     assert "Director" not in audit.to_json() + audit.to_html() + str(audit)
+
+
+def test_a_group_in_which_few_have_a_pay_is_not_in_the_report():
+    table = payroll()
+    table.loc[:40, "sex"] = "Intersex"
+    spec = {"protected": "sex", "outcome": "pay", "pay_tables": {"hours": "hours"}, "only": "pay_tables"}
+    assert "Intersex" in cf.audit(spec, table).to_json()
+    table.loc[2:40, "hours"] = 0
+    assert "Intersex" not in cf.audit(spec, table).to_json()
+
+
+@pytest.mark.parametrize("keyword", ["pay", "variable", "hours", "by"])
+def test_several_columns_in_one_role_are_refused(keyword):
+    with pytest.raises(cf.DataError, match="one column"):
+        cf.pay_tables(payroll(), **ROLES | {keyword: ["bonus", "hours"]})

@@ -152,7 +152,7 @@ def group_metrics(
     groups = find_groups(table, protected, focal, reference)
     if labels := several_labels(table, prediction, positive):
         refuse_keywords(
-            {"outcome": outcome, "given": as_names(given), "by": by},
+            {"outcome": outcome, "given": as_names(given), "by": by, "favourable": None if favourable else False},
             f"{prediction!r} has {len(labels)} labels, and positive= does not list those that count as yes",
         )
         return _of_labels(findings, table, groups, prediction, labels, tolerance)

@@ -1,6 +1,6 @@
 """`pay_tables`: the unadjusted figures that laws on pay transparency ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Unpack
 
@@ -18,10 +18,11 @@ from causalfair.core.inference.confusion import Confusion
 from causalfair.core.inference.tolerances import LOGARITHM
 from causalfair.core.keywords import Form
 from causalfair.core.limits import MAX_LEVELS
-from causalfair.core.protocols import GroupChoice, Names, TableLike
+from causalfair.core.protocols import GroupChoice, Label, Names, TableLike
 from causalfair.core.results import Result, estimate_fields, tabulate
 from causalfair.core.wording import count_of, label_text, span
-from causalfair.inputs.tables import Groups, Table, TableOptions, check_roles, find_groups, load_table, numbers
+from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, find_groups, load_table, numbers
+from causalfair.methods.strata.each import check_by
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +38,8 @@ _MOST_DRAWN = 24
 class PayTables(Result):
     """Each row of `tidy()` has the `count` of people behind it, on the side that has fewer."""
 
+    _paid: Mapping[Label, int]
+
     @property
     def strata(self) -> pd.DataFrame:
         """The gaps in each value of `by`, with a `stratum` column. `flagged` marks a mean gap of 5% or more."""
@@ -50,6 +53,9 @@ class PayTables(Result):
         ax = plotting.forest(gaps.assign(term=gaps["term"].str.removesuffix("_percent")), ax)
         ax.set_xlabel("Focal minus reference group, in percent of the reference group's")
         return ax
+
+    def _people_compared(self) -> dict[Label, int]:
+        return dict(self._paid)
 
 
 def _roles(offer: Offer) -> None:
@@ -119,7 +125,10 @@ def pay_tables(
     [-25.0, -10.0]
     """
     check_alpha(alpha)
-    check_roles(protected, by, [pay])
+    for keyword, name in {"pay": pay, "variable": variable, "hours": hours}.items():
+        if (name is not None or keyword == "pay") and as_names(name) != [name]:
+            raise DataError(f"{keyword}={name!r} must name one column. Add up several in a new column first.")
+    check_by(by, protected, [pay])
     table = load_table(data, [protected, pay, variable, hours, by], seed=seed, **table_options)
     groups = find_groups(table, protected, focal, reference)
     amounts = {"": _amounts(table, pay)}
@@ -162,6 +171,7 @@ def pay_tables(
         details=details,
         settings={"protected": groups.columns, "pay": pay, "variable": variable, "hours": hours, "by": by}
         | {"reference": groups.reference_label, "alpha": alpha},
+        _paid={label: table.people(codes == group) for group, label in enumerate(groups.labels)},
     )
 
 

@@ -34,20 +34,23 @@ def stage_shares(table: Table, groups: Groups, focal: int, passed: Mapping[str, 
         for group in (focal, groups.reference)
         for values in passed.values()
     ]
-    fewest = min(table.people(where) for _, where in samples)
-    extras = [{"stage": stage, "measure": measure, "count": fewest} for _, stage, measure in rows]
-    if fewest == 0:
-        reason = "a group has nobody with a result at some stage"
-        return [Estimate.undefined(row[0], label, reason, **extra) for row, extra in zip(rows, extras, strict=True)]
-
+    people = np.array([table.people(where) for _, where in samples])
     rates = [table.mean(values, where) for values, where in samples]
     point = np.array([rate.value for rate in rates])
+    # After a stage that nobody passed the rates are unknown, but the final one is 0. Rates of 1 give its widest error.
+    is_moot = (people == 0) & np.logical_or.accumulate(point.reshape(2, -1) == 0, axis=1).ravel()
+    point[is_moot] = 1
     parts = shapley_values(point.reshape(2, -1))
     # The parts are linear in each single rate, so a step of 1 gives its slope exactly.
     slopes = np.array([shapley_values((point + step).reshape(2, -1)) - parts for step in np.eye(len(point))])
-    floors = np.sqrt(_UNSEEN_EVENTS) / np.array([table.effective_size(where) for _, where in samples])
+    floors = np.sqrt(_UNSEEN_EVENTS) / np.array([table.effective_size(where) or np.inf for _, where in samples])
     estimates = []
-    for (term, _, _), extra, value, slope in zip(rows, extras, parts, slopes.T, strict=True):
+    for (term, stage, measure), value, slope in zip(rows, parts, slopes.T, strict=True):
+        fewest = int((people[~is_moot] if stage is None else people).min())
+        extra = {"stage": stage, "measure": measure, "count": fewest}
+        if fewest == 0:
+            estimates.append(Estimate.undefined(term, label, "a group has nobody with a result at some stage", **extra))
+            continue
         influence = np.zeros(len(table))
         for own_slope, rate in zip(slope, rates, strict=True):
             influence += own_slope * rate.influence

@@ -88,9 +88,10 @@ def measure(table: Table, name: str, positive: Positive = None) -> tuple[FloatAr
         )
     if wanted is None and (column.kind == "ordered" or all(word.lstrip("-").isdigit() for word in words)):
         return numbers(column), False
+    example = column.levels[-1] if wanted is None else wanted
     raise DataError(
         f"Column {name!r} has {len(words)} values ({listing(column.levels, 5)}), where two or numbers are needed. "
-        f"List those that count as positive, as in positive={{{name!r}: [{column.levels[-1]!r}]}}, and name any that "
+        f"List those that count as positive, as in positive={{{name!r}: [{example!r}]}}, and name any that "
         "mean unknown in missing=."
     )
 
