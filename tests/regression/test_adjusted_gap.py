@@ -187,6 +187,7 @@ def test_a_budget_goes_first_to_those_furthest_below():
     part = result.remedy(budget=full.sum() / 4)
     assert part.sum() == pytest.approx(full.sum() / 4)
     assert (part <= full).all()
+    assert all(result.remedy(budget).sum() <= budget for budget in full.sum() / np.arange(2, 40))
     shortfall = result.people["shortfall"]
     assert shortfall[part > 0].min() > shortfall[women & (part == 0)].max()
     assert (part <= shortfall.clip(lower=0)).all()

@@ -13,6 +13,7 @@ from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
 
 _MOST_SWEEPS = 50
+_SPENT = 1 - 1e-12  # of a budget, so that the raises stay within it in whatever order they are added up
 _CLOSED = 1e-10  # of the largest shortfall: lines that move less between sweeps have settled
 
 
@@ -61,7 +62,7 @@ class Remedy:
             return self.sign * sizes(-math.inf)
         line = _root(lambda line: cost(line) - budget, float(lines.min()), float(shortfalls.max()))
         # The root is found up to rounding, which must not overspend.
-        return self.sign * sizes(line) * min(budget / (cost(line) or math.inf), 1)
+        return self.sign * sizes(line) * min(_SPENT * budget / (cost(line) or math.inf), 1)
 
     def _lifts(self, shortfalls: FloatArray, lines: FloatArray) -> FloatArray:
         return np.maximum(shortfalls - lines[self.fit.design.groups.codes], 0)
