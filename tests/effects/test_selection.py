@@ -180,3 +180,43 @@ def test_an_audit_reads_the_weights_from_its_file(tmp_path):
     spec = {**ROLES, "graph": BY_MEDIATOR, "counts": "n", "only": "path_effects"}
     audit = cf.audit(spec | {"path_effects": {"selection_weights": "w"}}, tmp_path / "rows.csv")
     assert value(audit.results["path_effects"], "mean_reference") == pytest.approx(model.population().mean((), "all"))
+
+
+def applicants(rows=20_000, shares=(0.5, 0.5)):
+    """The outcome follows the mediator alone."""
+    rng = np.random.default_rng(0)
+    a = rng.choice(len(shares), rows, p=shares)
+    m = (rng.random(rows) < 0.3 + 0.3 * (a == 1)) * 1
+    s, y = ((rng.random(rows) < 0.2 + 0.6 * m) * 1 for _ in range(2))
+    return pd.DataFrame({"a": a, "m": m, "s": s, "y": y})
+
+
+ON_MEDIATOR = "a -> m -> y; a -> y; {a m} -> s; s [selected]"
+
+
+@pytest.mark.parametrize("known", [0.01, 0.5])
+def test_a_column_that_some_of_the_unselected_have_is_still_unknown_for_them(known):
+    data = applicants()
+    is_known = (data["s"] == 1) | (data.index < known * len(data))
+    result = cf.path_effects(data.assign(m=data["m"].where(is_known)), graph=ON_MEDIATOR, **ROLES)
+    assert covers(result, "direct_among_selected", 0) and np.isnan(value(result, "direct"))
+    result = cf.path_effects(data.assign(y=data["y"].where(is_known)), graph=ON_MEDIATOR, **ROLES)
+    assert covers(result, "total", 0.18)
+
+
+@pytest.mark.parametrize("left_out", ["a == 2", "a == 2 and m == 0"])
+def test_a_small_group_that_selection_leaves_out_is_refused_and_not_forgotten(left_out):
+    data = applicants(shares=(0.5, 0.485, 0.015))
+    data["s"] = data["s"].mask(data.eval(left_out), 0)
+    data["y"] = data["y"].where(data["s"] == 1)
+    result = cf.path_effects(data, graph=ON_MEDIATOR, protected="a", outcome="y", reference=0, tolerance=0.1)
+    assert dict(result.group_verdicts["direct_effect"]) == {1: "satisfied", 2: "not_estimable"}
+    totals = result.tidy().query("term == 'total'").set_index("group")
+    assert np.isnan(totals["estimate"][2]) and "nobody like them among the selected" in totals["note"][2]
+
+
+def test_weights_for_one_selection_do_not_undo_another_whose_column_is_constant():
+    data = applicants().query("s == 1")
+    data = data.assign(t=np.arange(len(data)) % 2).eval("y = y.where(t == 1)", engine="python")
+    result = cf.path_effects(data, graph=f"{ON_MEDIATOR}; m -> t; t [selected]", **ROLES)
+    assert np.isnan(value(result, "total")) and covers(result, "direct_among_selected", 0)

@@ -11,6 +11,7 @@ from causalfair.analyses.counterfactual.comparison import MOST_AFFECTED, Compari
 from causalfair.analyses.counterfactual.fitting import FittedModel, fit_structural_model
 from causalfair.analyses.counterfactual.invariance import unequal_correlations
 from causalfair.analyses.counterfactual.latent_inputs import LatentPredictor
+from causalfair.analyses.counterfactual.logarithms import LogPredictor
 from causalfair.analyses.counterfactual.model import StructuralModel
 from causalfair.analyses.counterfactual.numbers import Noise
 from causalfair.analyses.counterfactual.options import FitOptions
@@ -32,7 +33,7 @@ from causalfair.core.inference import (
     rate_tolerance,
 )
 from causalfair.core.keywords import Form, refuse_keywords
-from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Positive, TableLike, Target
+from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Positive, Scale, TableLike, Target
 from causalfair.core.public import public
 from causalfair.core.results import Result, estimate_fields
 from causalfair.core.wording import joined, label_text, number
@@ -44,6 +45,7 @@ from causalfair.inputs.tables.encoding import as_numbers
 from causalfair.inputs.tables.frames import require_names
 from causalfair.methods.dependence.missing_arrows import forgotten_arrow
 from causalfair.methods.ignorability import SelectionAnalysis, ignorability
+from causalfair.methods.scales import Scaled, exponentiated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +78,8 @@ class CounterfactualFairness(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The shifts and the flip rate, with their intervals."""
-        return plotting.forest(self._table.dropna(subset="estimate").head(24), ax)
+        shown = self._table[self._table["term"] != "mean_shift_percent"]
+        return plotting.forest(shown.dropna(subset="estimate").head(24), ax)
 
 
 def _lacks(offer: Offer) -> str:
@@ -103,6 +106,7 @@ def counterfactual_fairness(
     protected: Names,
     resolving: Names = (),
     threshold: float | None = None,
+    scale: Scale = "linear",
     inputs: Names = None,
     indicators: Names = None,
     focal: GroupChoice = None,
@@ -202,7 +206,10 @@ def counterfactual_fairness(
     couplings = [f"{node} {world.structure.mechanisms[node].coupling}" for node in world.moved]
     people = Swaps.of(select_columns(frame, [name for name in frame.columns if name in relevant]), table, groups, seed)
     answers = people.answers(predictor, Swaps.factual)
-    limit = _tolerance(tolerance, people, answers)
+    audited = Scaled.of(people.as_table(), answers.scores, "score", scale, is_rate=answers.decisions is not None)
+    if scale == "log":
+        predictor, answers = LogPredictor(predictor), Predictions(audited.values, None)
+    limit = _tolerance(tolerance, people, answers, audited)
     repaired = described.without_selection() if selection_weights else described
     refuted = {}
     if isinstance(world.structure, FittedModel):
@@ -219,9 +226,13 @@ def counterfactual_fairness(
     )
 
     estimates = [estimate for comparison in comparisons for estimate in comparison.estimates]
+    if audited.is_log:
+        shifts = [each for each in estimates if each.term == "mean_shift"]
+        estimates += [exponentiated(each, "mean_shift_percent", Unit.PERCENT) for each in shifts]
+        remarks += audited.in_percent(estimates, "mean_shift")
     covariates = [name for name in read if name not in sources]
     selection = ignorability(described, sources, covariates) if covariates else None
-    judgement = _judge(findings, audit, estimates, favourable)
+    judgement = _judge(findings, audit, estimates, favourable, audited.shown_name)
     if world.is_fitted and not selection_weights and (path := _broken_by(described, selection, world.moved)):
         _withhold_for_selection(findings, path)
     elif not refuted:  # more rows cannot mend a wrong coupling
@@ -250,6 +261,7 @@ def counterfactual_fairness(
             **({"indicators": measures} if measures else {}),
             "target": target,
             "threshold": threshold,
+            **({"scale": scale} if audited.is_log else {}),
             "noise": noise,
             "alpha": alpha,
             "tolerance": limit,
@@ -287,20 +299,25 @@ def _with_selection_weights(
     return data.assign(**{f"{weights} times {name}": product}), table_options | {"weights": f"{weights} times {name}"}
 
 
-def _tolerance(tolerance: float | None, people: Swaps, answers: Predictions) -> float:
+def _tolerance(tolerance: float | None, people: Swaps, answers: Predictions, audited: Scaled) -> float:
+    if audited.is_log:
+        return audited.tolerance(tolerance, people.as_table(), np.ones(len(audited.values), dtype=bool))
     if answers.decisions is None:
         return number_tolerance(tolerance, people.as_table(), answers.scores)
     return rate_tolerance(tolerance, float(np.average(answers.decisions, weights=people.mass)))
 
 
-def _judge(findings: Findings, audit: SwapAudit, estimates: Sequence[Estimate], favourable: bool) -> Judgement:
+def _judge(
+    findings: Findings, audit: SwapAudit, estimates: Sequence[Estimate], favourable: bool, score: str
+) -> Judgement:
     term = "mean_abs_shift" if audit.answers.decisions is None else "flip_rate"
     sizes = [each for each in estimates if each.term == term]
     judgement = judge(sizes, tolerance=audit.tolerance, alpha=audit.alpha, nonnegative=True)
     if audit.by_graph:
-        reason = assumed_reason(judgement, audit.sources)
+        reason = assumed_reason(judgement, audit.sources, score)
     else:
-        reason = measured_reason(judgement, estimates, audit.people.groups.reference_label, favourable, audit.alpha)
+        reference = audit.people.groups.reference_label
+        reason = measured_reason(judgement, estimates, reference, favourable, audit.alpha, score)
     findings.state(_CRITERION, judgement.verdict, reason, judgement.by_group)
     return judgement
 

@@ -9,7 +9,7 @@ from causalfair.core.wording import joined, label_text, number, rows_to_settle
 
 
 def measured_reason(
-    judgement: Judgement, estimates: Sequence[Estimate], reference: Label, favourable: bool, alpha: float
+    judgement: Judgement, estimates: Sequence[Estimate], reference: Label, favourable: bool, alpha: float, score: str
 ) -> str:
     """What the swap does, and to whose cost."""
     size = judgement.estimate
@@ -20,7 +20,7 @@ def measured_reason(
     if size.term == "flip_rate":
         what = f"flips the decision for {size.value:.1%} of people"
     else:
-        what = f"moves the score by {number(size.value)} on average"
+        what = f"moves the {score} by {number(size.value)} on average"
     reason = f"Swapping {focal} and {base} {what} ({span})."
     if judgement.verdict == Verdict.INCONCLUSIVE:
         reason += " That neither shows unfairness nor rules it out."
@@ -37,11 +37,11 @@ def measured_reason(
     return reason
 
 
-def assumed_reason(judgement: Judgement, sources: Sequence[str]) -> str:
+def assumed_reason(judgement: Judgement, sources: Sequence[str], score: str) -> str:
     """How far the data bear out a graph by which the model is fair."""
     size = judgement.estimate
     opening = f"The graph assumes that {joined(sources)} affects nothing that the model reads, along the paths audited"
-    effect = "the share of positive decisions" if size.term == "flip_rate" else "the mean score"
+    effect = "the share of positive decisions" if size.term == "flip_rate" else f"the mean {score}"
     if judgement.verdict == Verdict.SATISFIED:
         if judgement.high == 0:
             return f"{opening}, and no arrow that it omits would change that. So the model is fair by the graph."

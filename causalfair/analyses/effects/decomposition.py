@@ -1,6 +1,7 @@
 """`path_effects`: how much of a gap runs along which paths."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Unpack, get_args
 
 import numpy as np
@@ -15,16 +16,28 @@ from causalfair.analyses.effects.in_audit import (
     lacks_end_node,
     path_criteria,
 )
+from causalfair.analyses.effects.percents import with_percents
 from causalfair.analyses.effects.plan import Method, Plan
 from causalfair.analyses.effects.population import load_population
 from causalfair.analyses.effects.results import PathEffects
 from causalfair.analyses.effects.verdicts import PathVerdicts
 from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError, check_choice
-from causalfair.core.inference import Estimate, Unit, check_alpha, check_flag, column_tolerance
+from causalfair.core.inference import Estimate, Unit, check_alpha, check_flag
 from causalfair.core.inference.blanks import bands, selective_outcomes
 from causalfair.core.keywords import Form
-from causalfair.core.protocols import GraphLike, GroupChoice, Learner, Model, Names, Paths, Positive, TableLike, Target
+from causalfair.core.protocols import (
+    GraphLike,
+    GroupChoice,
+    Learner,
+    Model,
+    Names,
+    Paths,
+    Positive,
+    Scale,
+    TableLike,
+    Target,
+)
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import quantity_of
 from causalfair.inputs.graph import CausalGraph, as_graph
@@ -45,6 +58,7 @@ from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.learning import learn
 from causalfair.methods.paths.identification import Identification
 from causalfair.methods.paths.labels import Labels
+from causalfair.methods.scales import Scaled
 
 
 @analysis(
@@ -85,6 +99,7 @@ def path_effects(
     reference: GroupChoice = None,
     positive: Positive = None,
     threshold: float | None = None,
+    scale: Scale = "linear",
     favourable: bool = True,
     learner: Learner | None = None,
     alpha: float = 0.05,
@@ -126,7 +141,8 @@ def path_effects(
     PathEffects
         The terms of each focal group, with the verdicts `direct_effect` and `path_specific_fairness`. With no paths
         labelled, the second is `indirect_effect`. `tidy()` also has `mean_focal` and `mean_reference`, whose difference
-        is `total`, and for a yes/no outcome each effect's `_ratio` and `_odds_ratio`.
+        is `total`, and for a yes/no outcome each effect's `_ratio` and `_odds_ratio`. On logarithms each has its
+        `_percent`.
 
     Examples
     --------
@@ -161,40 +177,44 @@ def path_effects(
     if not sources or outcome in sources:
         raise GraphError("protected= and outcome= must name different nodes of the graph.")
     cuts = None if threshold is None else {outcome: threshold}
+    groups_in = partial(find_groups, protected=sources, focal=focal, reference=reference)
     population = load_population(
-        data, model, selection_weights, thresholds=cuts, learner=learner, seed=seed, **table_options
+        data, model, selection_weights, groups_in, thresholds=cuts, learner=learner, seed=seed, **table_options
     )
-    table, model = population.table, population.graph
+    table, model, groups = population.table, population.graph, population.groups
     found = Identification(model.merged(sources), sources[0], outcome)
     labels = Labels.of(model, sources, outcome, unfair, resolving)
     plan = Plan.of(found, labels, method, target, by_mediator=by_mediator)
     plan.require_identified()
 
-    groups = find_groups(table, sources, focal, reference)
-    values, is_rate = audited_values(table, outcome, positive, threshold)
-    known = ~np.isnan(values)
+    amounts, is_rate = audited_values(table, outcome, positive, threshold)
+    audited = Scaled.of(table, amounts, outcome, scale, is_rate=is_rate)
+    known = ~np.isnan(amounts)
     selective = _why_selective(table, known, found, groups, sources)
-    design = Design(table, groups, values, found, is_rate, target, learner, seed, selective, population.unrepresented)
+    left_out = population.unrepresented, population.refusals
+    design = Design(table, groups, audited.values, found, is_rate, target, learner, seed, selective, *left_out)
     estimates: list[Estimate] = []
     decomposed: list[int] = []
     last_decomposition = None
     for group in groups.focal:
         effects = plan.estimates(design, group, interactions=interactions)
-        estimates += effects.estimates
+        estimates += with_percents(effects.estimates, audited)
         if effects.direct is not None:
             decomposed.append(group)
             last_decomposition = effects.direct
 
     estimates = [each.in_unit(Unit.of_gap(is_rate)) if each.unit == Unit.OWN else each for each in estimates]
     compared = np.isin(groups.codes, [groups.reference, *groups.focal])
-    limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
-    quantity = quantity_of(outcome, rate=is_rate, threshold=threshold)
+    limit = audited.tolerance(tolerance, table, compared)
+    quantity = quantity_of(audited.shown_name, rate=is_rate, threshold=threshold)
     findings = PathVerdicts(design, plan, model, sources, is_model, limit, quantity, favourable).judge(estimates, alpha)
     settings: dict[str, Any] = {"protected": sources, "outcome": outcome, "reference": groups.reference_label}
     settings |= {"target": target, "method": method, "quantity": quantity, "is_rate": is_rate, "favourable": favourable}
+    if audited.is_log:
+        settings["scale"] = scale
     return PathEffects(
         analysis="path_effects",
-        title=f"Paths to {outcome}",
+        title=f"Paths to {audited.shown_name}",
         **estimate_fields(estimates, alpha),
         **findings.fields(),
         remarks=tuple(remarks.remarks(estimates, plan, groups.reference_label, is_rate, alpha)),

@@ -1,6 +1,6 @@
 """All that a focal group's decomposition is made from, so that it need not be kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ _PLAUSIBLE_DEVIATIONS = 2  # of the outcome: how large an effect people who are 
 class Design:
     """`selective` says why the known outcomes cannot stand for the rest, and is empty if they can.
 
-    `unrepresented` is the share of the population for whom no weighted row stands.
+    `unrepresented` is each group's share for whom no weighted row stands, and `refusals` say where that is too many.
     """
 
     table: Table
@@ -35,7 +35,8 @@ class Design:
     learner: Learner | None
     seed: int
     selective: str
-    unrepresented: float = 0.0
+    unrepresented: Mapping[int, float]
+    refusals: Mapping[int, str]
 
     def pair(self, group: int) -> tuple[Table, BoolArray, FloatArray]:
         """The cells of a group and the reference group with a known outcome, which are focal, and that outcome."""
@@ -59,8 +60,8 @@ class Design:
         """Why a group has no terms at all; empty if it may have some."""
         known = ~np.isnan(self.outcome)
         people = [self.table.people(known & (self.groups.codes == side)) for side in (group, self.groups.reference)]
-        if self.selective:
-            return self.selective
+        if reason := self.selective or self.refusals.get(group):
+            return reason
         # A rate has an interval at any size.
         return "" if self.is_rate and all(people) else why_no_mean(*people)
 
@@ -68,8 +69,8 @@ class Design:
         """The estimates with the leeway that blank outcomes, and people for whom no row stands, give them."""
         sides = self.groups.codes, (group, self.groups.reference)
         blanks = allow_for_blanks(Estimate("", None, 0.0), self.table, self.outcome, *sides, is_rate=self.is_rate)
-        if self.unrepresented:
+        if share := max(self.unrepresented.get(side, 0.0) for side in sides[1]):
             # Nothing is known of the effect on them.
             reach = 1.0 if self.is_rate else _PLAUSIBLE_DEVIATIONS * self.table.spread(self.outcome)
-            blanks = blanks.with_leeway(self.unrepresented * reach, "the people who are hardly ever selected")
+            blanks = blanks.with_leeway(share * reach, "the people who are hardly ever selected")
         return [each.with_leeway(blanks.leeway, joined(blanks.left_out)) for each in estimates]

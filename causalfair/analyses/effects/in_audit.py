@@ -41,6 +41,9 @@ def end_paths_at_column(offer: Offer) -> None:
 def end_paths_at_model_or_column(offer: Offer) -> None:
     if offer.audit.model is None or offer.is_node(offer.inherits.get("prediction")):
         end_paths_at_column(offer)
+        end = offer.get("outcome")
+        if end != offer.audit.audited and end in offer.audit.columns and offer.audit.is_binary(end):
+            offer.inherits["scale"] = None  # which is for the audit's amounts
     else:
         offer.inherits["outcome"] = offer.audit.model
 

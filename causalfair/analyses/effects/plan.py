@@ -154,7 +154,8 @@ class Plan:
         if self.witnesses is not None:
             effects.estimates += self._interventional(self.witnesses, design, group, decomposition.engine)
         if self.bounds is not None:
-            effects.estimates += self.bounds.terms(*design.pair(group), label, target=design.target, seed=design.seed)
+            pair = design.pair(group)
+            effects.estimates += self.bounds.terms(*pair, label, target=design.target, is_rate=design.is_rate)
         effects.estimates = design.with_blanks(effects.estimates, group)
         return effects
 

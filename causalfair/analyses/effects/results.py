@@ -14,7 +14,7 @@ from causalfair.analyses.effects.design import Design
 from causalfair.analyses.effects.plan import Plan
 from causalfair.analyses.effects.ratios import SUFFIXES
 from causalfair.analyses.effects.strata import DirectPieces
-from causalfair.analyses.effects.terms import AMONG_SELECTED, MEANS, OTHER_VERSION, Decomposition
+from causalfair.analyses.effects.terms import AMONG_SELECTED, GAPS, MEANS, Decomposition
 from causalfair.core import plotting
 from causalfair.core.errors import NotIdentifiedError, check_choice
 from causalfair.core.findings import Findings
@@ -28,11 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN_PATHS = 200
-_GAPS = ("observed_gap", "total", "fair", *OTHER_VERSION)
-# Listed in full, since a mediator's own name may end as these do.
-_OTHER_SCALES = {
-    gap + whom + scale for gap in _GAPS for whom in ("", AMONG_SELECTED) for scale in ("_percent", *SUFFIXES)
-}
+_OTHER_SCALES = {gap + scale for gap in GAPS for scale in ("_percent", *SUFFIXES)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

@@ -27,6 +27,8 @@ OTHER_VERSION |= {other: term for term, other in OTHER_VERSION.items()}
 LABELLED = ("unfair", "fair", "unfair_at_focal")
 MEANS = ("mean_focal", "mean_reference")
 AMONG_SELECTED = "_among_selected"  # ends the name of a term that describes only people in the data
+# The terms that are also given as ratios or percents. Listed in full, since a mediator's own name may end as those do.
+GAPS = {gap + whom for gap in ("observed_gap", "total", "fair", *OTHER_VERSION) for whom in ("", AMONG_SELECTED)}
 IN_PERCENT = ("observed_gap", "total", "direct", "indirect", "unfair")
 # The share of the people described who may have nobody like them in a group. A model can reach a little past its rows,
 # but an empty cell says nothing.
