@@ -173,6 +173,39 @@ def over_seeds(rows, seed):
     return {"seed spread": spread}
 
 
+def on_a_latent(shape, rows, seed):
+    """A predictor on the fitted latent takes turns with one that adds a test result, which the group lowers.
+
+    The truth is how far that very predictor moves when the group is truly swapped, so it includes the fit's error.
+    """
+    graph, tests, is_fair = "k [latent]; {a k} -> {x1 x2 y}", ["x1", "x2"], seed % 2 == 0
+
+    def students(size, own_seed, group=None):
+        rng = np.random.default_rng(own_seed)
+        a, k, blank = (rng.random(size) < 0.3) * 1, rng.normal(size=size), rng.random(size) < 0.2
+        a = a if group is None else np.full(size, group)
+        x1, x2, y = 0.8 * k - 0.5 * a + 0.6 * rng.normal(size=(3, size))
+        if shape == "skewed and blank":
+            x2 = np.where(blank, np.nan, np.exp(x2))
+        return pd.DataFrame({"a": a, "x1": x1, "x2": x2, "y": y})
+
+    def model(rows):
+        return rows["k"] if is_fair else rows["k"] + 0.6 * rows["x1"]
+
+    table = students(rows, seed)
+    fitted = cf.fit_structural_model(table, graph)
+    swapped = (students(20_000, 10**6, group) for group in (1, 0))
+    first, second = (model(each.assign(k=fitted.posterior(each, tests)["k"])) for each in swapped)
+    size, tolerance = (first - second).abs().mean(), 0.15
+    result = cf.counterfactual_fairness(model, table, graph=fitted, indicators=tests, tolerance=tolerance, **ROLES)
+    return {
+        "accused": says("violated", result) if size < tolerance else None,
+        "cleared": None if is_fair else says("satisfied", result),
+        "covered": covers(result, "mean_abs_shift", size),
+        "mean_shift covered": covers(result, "mean_shift", (first - second).mean()),
+    }
+
+
 FAIR = {"accused": FALSE_ALARM, "mean_shift covered": COVERAGE}
 CELLS = [
     *crossed("counterfactual_fairness", planted, HONESTY | {"mean_shift covered": COVERAGE}),
@@ -185,6 +218,10 @@ CELLS = [
     Cell("a spread 15% wider", wider_spread, {"covered": COVERAGE, "cleared": FALSE_ALARM}, routine=True),
     Cell("an omitted arrow at twice the tolerance", partial(omitted_arrow, 0.04), {"cleared": FALSE_ALARM}),
     Cell("fair by the graph, 50,000 rows", partial(omitted_arrow, 0), {"satisfied": POWER}),
+    *(
+        Cell(f"a predictor on a latent, {shape}", partial(on_a_latent, shape, 1_500), HONESTY | FAIR, runs=100)
+        for shape in ("normal", "skewed and blank")
+    ),
     Cell("flips on COMPAS", compas_width, {"covered": COVERAGE, "width over the right one": Ceiling(1.4)}),
     *(
         Cell(f"seeds, {rows:,} rows", partial(over_seeds, rows), {"seed spread": SEED_SPREAD}, runs=10)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 import causalfair as cf
-from benchmarks.calibration.study import COVERAGE, HONESTY, Cell, covers_if_given, says
+from benchmarks.calibration.study import COVERAGE, FALSE_ALARM, HONESTY, Cell, covers, covers_if_given, says
 from benchmarks.calibration.worlds import ROLES, SHAPES, draw_world
 
 AMOUNT_SHAPES = ("mostly zero", "heavy tails")
@@ -153,6 +153,24 @@ def past_witness(kind, rows, seed):
     return {f"{term} covered": covers_if_given(result, term, truth) for term, truth in witness_truths(kind).items()}
 
 
+def bounded(shape, seed):
+    """The group has no effect. On a kink, the witness's two values are the same, which puts zero on a bound."""
+    rng = np.random.default_rng(seed)
+    a = np.repeat([1, 0], {"tiny group": (20, 2_000), "heavy tails": (40, 2_000)}.get(shape, (1_000, 5_000)))
+    witness = rng.random(len(a)) < 0.5
+    m, luck = rng.random(len(a)) < 0.25 + 0.5 * witness, rng.random(len(a))
+    outcomes = {"tiny group": luck < 0.15, "rare events": luck < 0.005, "heavy tails": rng.lognormal(0, 1.5, len(a))}
+    z = rng.integers(0, 8 if shape == "many kinks" else 1, len(a))
+    table = pd.DataFrame({"a": a, "z": z, "witness": witness, "m": m, "y": outcomes.get(shape, witness ^ m)})
+    graph = "{a z} -> {witness y}; witness -> {m y}; m -> y"
+    result = cf.path_effects(table, graph=graph, resolving="m", method="bounds", **OPTIONS)
+    found = result.tidy().set_index("term").loc["unfair"]
+    return {
+        "accused": says("violated", result, "path_specific_fairness"),
+        "covered": None if np.isnan(found["ci_low"]) else covers(result, "unfair", 0),
+    }
+
+
 def coverage_of(*terms):
     return {f"{term} covered": COVERAGE for term in terms}
 
@@ -166,6 +184,10 @@ CELLS = [
         for shape in SHAPES
     ),
     *(Cell(f"interventional, {shape}", partial(interventional, shape), HONESTY) for shape in SHAPES),
+    *(
+        Cell(f"bounds, {shape}", partial(bounded, shape), {"accused": FALSE_ALARM, "covered": COVERAGE})
+        for shape in ("tiny group", "rare events", "heavy tails", "one kink", "many kinks")
+    ),
     *(Cell(f"means and ratios, {shape}", partial(ratios, shape), RATIO_MARKS) for shape in SHAPES),
     *(
         Cell(f"two resolving nodes, {kind}, {rows:,} rows", partial(past_witness, kind, rows), WITNESS_MARKS, runs)

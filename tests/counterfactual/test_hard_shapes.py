@@ -206,3 +206,9 @@ def test_what_a_mechanism_misses_of_a_confounder_is_no_effect_of_the_group():
     x = a + np.where(blank, 2 * w * v, z + np.sin(3 * w)) + 0.3 * noise
     data = pd.DataFrame({"a": a, "z": np.where(blank, np.nan, z), "w": w, "v": v, "x": x})
     assert covers(audit(lambda rows: rows["x"] - rows["a"], data, "z -> a; {a z w v} -> x"), "mean_abs_shift", 0)
+
+
+def test_chances_of_selection_are_not_taken_for_their_inverses():
+    data = pd.DataFrame({"a": np.arange(200) % 2, "x": np.arange(200.0), "p": np.linspace(0.1, 1, 200)})
+    with pytest.raises(cf.DataError, match="1 over that chance"):
+        cf.counterfactual_fairness(lambda rows: rows["x"], data, graph="a -> x", protected="a", selection_weights="p")

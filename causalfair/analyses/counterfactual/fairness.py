@@ -45,6 +45,7 @@ from causalfair.inputs.tables.encoding import as_numbers
 from causalfair.inputs.tables.frames import require_names
 from causalfair.methods.dependence.missing_arrows import forgotten_arrow
 from causalfair.methods.ignorability import SelectionAnalysis, ignorability
+from causalfair.methods.paths.selection_weights import check_selection_weights
 from causalfair.methods.scales import Scaled, exponentiated
 
 if TYPE_CHECKING:
@@ -290,12 +291,12 @@ def _with_selection_weights(
     weights = table_options.get("weights")
     if name is None:
         return data, table_options
+    require_names(list(data.columns), [name, *as_names(weights)])
+    inverse_chances = as_numbers(data[name])
+    check_selection_weights(inverse_chances, name)
     if weights is None:
         return data, table_options | {"weights": name}
-    require_names(list(data.columns), [name, weights])
-    # Of two negative numbers the product would pass for a weight.
-    first, second = as_numbers(data[weights]), as_numbers(data[name])
-    product = np.where(first < 0, first, first * second)
+    product = as_numbers(data[weights]) * inverse_chances
     return data.assign(**{f"{weights} times {name}": product}), table_options | {"weights": f"{weights} times {name}"}
 
 

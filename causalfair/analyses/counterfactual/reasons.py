@@ -1,11 +1,14 @@
 """A counterfactual audit's findings in words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from causalfair.core.inference import Estimate, Judgement, Verdict
 from causalfair.core.protocols import Label
 from causalfair.core.wording import joined, label_text, number, rows_to_settle
+
+_ROUNDING = 1e-9  # of its upper limit: a shift this small is left by arithmetic, and is worded as 0
 
 
 def measured_reason(
@@ -20,7 +23,8 @@ def measured_reason(
     if size.term == "flip_rate":
         what = f"flips the decision for {size.value:.1%} of people"
     else:
-        what = f"moves the {score} by {number(size.value)} on average"
+        shown = size.value if size.value > _ROUNDING * judgement.high or math.isinf(judgement.high) else 0.0
+        what = f"moves the {score} by {number(shown)} on average"
     reason = f"Swapping {focal} and {base} {what} ({span})."
     if judgement.verdict == Verdict.INCONCLUSIVE:
         reason += " That neither shows unfairness nor rules it out."

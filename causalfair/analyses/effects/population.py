@@ -16,6 +16,7 @@ from causalfair.inputs.tables import Groups, Table, TableOptions, binary, column
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.roles import numbers
 from causalfair.methods.paths.engine import Engine
+from causalfair.methods.paths.selection_weights import check_selection_weights
 
 _MOST_UNREPRESENTED = 0.02  # the share of the population that the weighted rows may leave out and still stand for it
 _OUTSIDE_BY_CHANCE = 3  # people of a group who may lie past the range of the selected without counting against it
@@ -117,13 +118,7 @@ def _known_for_selected(everyone: Table, graph: CausalGraph, left_out: BoolArray
 
 def _with_given_weights(table: Table, graph: CausalGraph, groups: Groups, name: str) -> Population:
     weights = numbers(table[name])
-    if not (weights > 0).all():
-        raise DataError(f"Column {name!r}, given as selection_weights, must be above 0 in every row, and never blank.")
-    if weights.min() < weights.max() <= 1:
-        raise DataError(
-            f"Column {name!r}, given as selection_weights, is never above 1, as if it held chances of selection. A "
-            "weight is 1 over that chance."
-        )
+    check_selection_weights(weights, name)
     table = table.with_only(column for column in table.columns.values() if column.name != name)
     assumption = f"Each row's {name} is 1 over its chance of selection, and everyone in the population had some chance."
     return Population(_weighted(table, weights), _before_selection(graph), groups, assumption)
