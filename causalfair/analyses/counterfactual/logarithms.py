@@ -11,7 +11,7 @@ class LogPredictor(Predictor):
     """The natural logarithm of another predictor's scores."""
 
     def __init__(self, amounts: Predictor) -> None:
-        super().__init__(amounts.predict)
+        super().__init__(amounts.scores)
         self._amounts = amounts
 
     def predict(self, data: TableLike) -> Predictions:

@@ -31,7 +31,7 @@ class CellMean:
         people = self._sums(self._table.counts)
         lone = self._table.spread(self._averaged)  # a person alone in a cell shows no residual
         residuals = (self._averaged - self.values) * np.sqrt(people / np.maximum(people - 1, 1))
-        return np.nan_to_num(np.where(people == 1, lone, residuals) * self._rows)
+        return np.asarray(np.nan_to_num(np.where(people == 1, lone, residuals) * self._rows))
 
     def rate_variance(self) -> FloatArray:
         """Of each cell's mean of a yes or no. One more of each answer keeps it above 0."""
