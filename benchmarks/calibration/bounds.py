@@ -168,6 +168,18 @@ def under_a_cutoff(seed):
     return {"covered": holds(result, "base_rate", 0.2 + 0.8 * 0.21186)}  # the normal distribution has that under -0.8
 
 
+def thin_labels(seed):
+    """The two groups are seen in opposite branches, each too small for a model to learn its rate unshrunk."""
+    rng = np.random.default_rng(seed)
+    a, branch = (rng.random(3_000) < 0.4) * 1, rng.integers(0, 150, 3_000)
+    effect = rng.normal(size=150)[branch]
+    y, seen = rng.random((2, 3_000)) < expit([1.5 * effect, 0.5 + (2.5 * a - 1) * effect])
+    table = pd.DataFrame({"a": a, "branch": branch.astype(str), "p": rng.random(3_000) < 0.3 + 0.4 * y})
+    table["y"] = np.where(seen, y, np.nan)
+    result = cf.outcome_bounds(table, prediction="p", outcome="y", covariates="branch", gamma=1, **ROLES)
+    return {"covered": holds(result, "base_rate_gap", 0)}
+
+
 def tracking_probabilities(seed):
     """The decision is the group itself, so that in every band the bound lies at its corner."""
     rng = np.random.default_rng(seed)
@@ -193,6 +205,7 @@ CELLS = [
     *crossed("effect_bounds", effect_bounds),
     *crossed("proxy_gap", proxy_gap, HONESTY | {"accused under same_sign": FALSE_ALARM, "bracket covered": COVERAGE}),
     Cell("outcomes unseen under a cutoff", under_a_cutoff, {"covered": COVERAGE}, runs=100),
+    Cell("outcomes seen by thin labels", thin_labels, {"covered": COVERAGE}, runs=100),
     Cell("a decision that is the group", tracking_probabilities, {"covered": COVERAGE}),
     *(
         Cell(f"outcomes, 200,000 rows, a gap of {gap}", partial(large, gap), {"settled": POWER}, 20)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 
 import causalfair as cf
 from tests.helpers import assert_same_estimates
@@ -21,6 +22,11 @@ def test_a_lenders_refused_error_rates_get_a_range_that_fails_no_further_gate():
     assert audit.verdicts["outcome_bounds.equalized_odds"] == "inconclusive"
     for criterion in ("equalized_odds", "predictive_parity"):
         assert audit.worst([criterion]) == audit.worst([f"group_metrics.{criterion}"])
+    # At gamma g the denied repay at odds of 9 / g or 9 g, and the gap closes where both groups' rates meet.
+    strength = brentq(lambda g: 450 / (450 + 500 * 9 / (9 + g)) - 720 / (720 + 200 * 9 * g / (9 * g + 1)), 1, 100)
+    said = " ".join(audit.results["outcome_bounds"].remarks)
+    assert "whatever their prediction, the true positive rate would be 30.0 percentage points lower for f" in said
+    assert f"(gamma) of {strength:.3g} or more" in said
     asked = cf.audit(SPEC | {"gamma": 2, "outcome_bounds": {"across_predictions": True}}, loans())
     assert asked.verdicts["outcome_bounds.equalized_odds"] == "violated"
     assert "How the bounds widen with gamma" in asked.to_html()

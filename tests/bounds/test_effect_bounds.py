@@ -27,6 +27,8 @@ def test_the_worked_adult_values():
     assert worst.breakdown == {"total": {"Female": pytest.approx(7.55, abs=0.005)}}
     assert (worst.verdicts["total_effect"], limited.verdicts["total_effect"]) == ("inconclusive", "violated")
     assert "48.1% among the Female people who are missing, against 10.9%" in worst.reasons["total_effect"]
+    assert limited.reasons["total_effect"].startswith("At a gamma of 2, the share with income >50K is 14.9 to 22.1")
+    assert set(limited.assumptions) <= set(limited.remarks)
     assert "47.6%" in worst.remarks[0]
     assert bounds(cf.effect_bounds(adult, reference="Female", **options)) == pytest.approx(
         [-0.27181, 0.25171], abs=1e-5
@@ -63,6 +65,20 @@ def test_selection_alone_makes_no_accusation():
     )
     result = cf.effect_bounds(table, counts="n", **ROLES)
     assert bounds(result)[1] == pytest.approx(0) and result.verdicts["total_effect"] == "inconclusive"
+
+
+def test_people_with_a_blank_outcome_are_missing_too():
+    """Half of each group has a yes, but it is often left blank for the focal group, and a no for the other."""
+    table = counted(("f", 1, 300), ("f", None, 200), ("f", 0, 500), ("m", 1, 500), ("m", None, 100), ("m", 0, 400))
+    result = cf.effect_bounds(table, counts="n", reference="m", **ROLES)
+    assert bounds(result) == pytest.approx([0.3 - 0.6, 0.5 - 0.5])
+    assert result.verdicts["total_effect"] == "inconclusive"
+    # With f at 0.6 of the population the upper bound is 1 - (2/3 f's noes + m's yeses) / m's size, in Poisson counts.
+    thinned = row(
+        cf.effect_bounds(table, counts="n", reference="m", **ROLES | {"population_shares": {"f": 0.6}}), "total"
+    )
+    error = np.sqrt(500 * ((2 / 3) ** 2 + (1 / 6) ** 2 + (5 / 6) ** 2)) / 1_000
+    assert [thinned["bound_high"], thinned["ci_high"]] == pytest.approx([1 / 6, 1 / 6 + 1.645 * error], abs=0.002)
 
 
 def test_a_gap_that_no_missing_people_could_close():
@@ -107,8 +123,6 @@ def test_several_groups_pools_and_engines():
     result = cf.effect_bounds(table, counts="n", **options)
     assert bounds(result, "f") == pytest.approx([0.2, 0.2]) and bounds(result, "g") == pytest.approx([-1 / 3, 1 / 6])
     assert covers(result, "total", 0.3, "f") and result.tidy()["representation"].tolist() == pytest.approx([1, 0.5])
-    slip = options | {"population_shares": pd.Series({"f": 0.2, "g": 0.4, "m": 0.6})}
-    assert "add up to 1.2" in cf.effect_bounds(table, counts="n", **slip).notes[0]
     assert bounds(cf.effect_bounds(table, counts="n", focal=["f", "g"], **options)) == pytest.approx([-0.2, 0.175])
     assert_same_estimates(cf.effect_bounds(duckdb.from_df(expand(table)), **options), result)
 
@@ -119,6 +133,7 @@ def test_several_groups_pools_and_engines():
         ({"gamma": 0.9}, "1 or more"),
         ({"population_shares": {"f": 0.5, "x": 0.5}}, "population_shares='x' is not a group of 'a'"),
         ({"population_shares": {"f": 51}}, "needs a share or a count above 0 for 'm'"),
+        ({"population_shares": pd.Series({"f": 0.6, "m": 0.6})}, "adds up to 1.2"),
         ({"outcome": "a"}, "other than the protected one"),
     ],
 )

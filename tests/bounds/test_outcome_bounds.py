@@ -98,6 +98,27 @@ def test_covariates_remove_the_bias_of_selection_on_them(learner):
         assert gap["ci_low"] < 0 < gap["ci_high"] < gap["ci_low"] + 0.18
 
 
+@pytest.mark.parametrize("spelt", [str, int], ids=["labels", "codes"])
+def test_selection_on_many_thin_labels_makes_no_accusation(spelt):
+    """The groups are seen in opposite branches. Both models shrink each branch's effect, and so err together."""
+    rng = np.random.default_rng(0)
+    is_focal, branch = rng.random(3_000) < 0.4, rng.integers(0, 150, 3_000)
+    effect = rng.normal(size=150)[branch]
+    y = rng.random(3_000) < expit(1.5 * effect)
+    seen = rng.random(3_000) < expit(0.5 + np.where(is_focal, 1.5, -1) * effect)
+    table = pd.DataFrame({"a": np.where(is_focal, "f", "m"), "x": branch.astype(spelt), "y": np.where(seen, y, np.nan)})
+    result = cf.outcome_bounds(table.assign(p=rng.random(3_000) < 0.3 + 0.4 * y), covariates="x", gamma=1, **ROLES)
+    gap = row(result, "base_rate_gap")
+    assert gap["ci_low"] < 0 < gap["ci_high"] < gap["ci_low"] + 0.3
+
+
+def test_an_amount_with_ties_is_not_taken_for_labels():
+    table = lender(3_000)
+    result = cf.outcome_bounds(table.assign(x=(100 * table["x"]).round()), covariates="x", gamma=1, **ROLES)
+    gap = row(result, "base_rate_gap")
+    assert gap["bound_high"] - gap["bound_low"] < 0.04
+
+
 def test_the_breakdown_is_where_the_bounds_reach_zero():
     table = cells(3, most=40_000)
     result = cf.outcome_bounds(table, counts="n", **ROLES)
@@ -114,11 +135,25 @@ def test_one_seen_person_cannot_speak_for_the_unseen():
     assert covers(result, "ppv_gap", 0) and result.verdicts["predictive_parity"] == "inconclusive"
 
 
-@pytest.mark.parametrize("stray", [("f", None, 1), (None, 0, 1)])
-def test_rows_left_out_stand_in_the_way_of_a_pass(stray):
+def test_blank_predictions_fall_as_badly_as_they_can():
+    table, strays = cells(7), [(a, y, n) for a in "fm" for y, n in [(0, 30), (1, 50), (None, 70)]]
+    columns = ["a", "p", "y", "n"]
+    blank = pd.DataFrame([(a, np.nan, y, n) for a, y, n in strays], columns=columns).astype({"y": float})
+    result = cf.outcome_bounds(pd.concat([table.astype({"y": float}), blank]), counts="n", **ROLES)
+    own = table[table["a"] == "f"]
+    filled = [
+        enumerated(pd.concat([own, blank.head(3).assign(p=decisions, x=1)]), None, [])
+        for decisions in map(list, product((0, 1), repeat=3))
+    ]
+    for term in RATES:
+        rates = np.concatenate([each[term] for each in filled])
+        assert row(result, term, "f")[["bound_low", "bound_high"]].tolist() == pytest.approx([rates.min(), rates.max()])
+
+
+def test_people_of_no_known_group_stand_in_the_way_of_a_pass():
     table = cells(0).assign(n=lambda rows: np.where(rows["y"].isna(), 100, 100_000))
     assert set(cf.outcome_bounds(table, counts="n", **ROLES).verdicts.values()) == {"satisfied"}
-    table = pd.DataFrame([*table[["a", "p", "y", "n"]].to_numpy(), (*stray, 10_000)], columns=["a", "p", "y", "n"])
+    table = pd.DataFrame([*table[["a", "p", "y", "n"]].to_numpy(), (None, 0, 1, 10_000)], columns=["a", "p", "y", "n"])
     result = cf.outcome_bounds(table, counts="n", **ROLES)
     assert result.verdicts["equalized_odds"] == "inconclusive" and "left out" in result.reasons["equalized_odds"]
 

@@ -94,6 +94,17 @@ def test_sure_probabilities_give_the_plain_gap_and_blanks_withhold_its_pass():
         assert cf.proxy_gap(wider, counts="n", **TWO).verdicts["parity"] == "inconclusive"
 
 
+@pytest.mark.parametrize("values", [(0, 1), (-2, 0.5, 40)])
+def test_blank_values_take_the_extremes(values):
+    table = cells(2, (*values, np.nan))
+    lowest, highest = (table.fillna({"y": extreme}) for extreme in (min(values), max(values)))
+    expected = [
+        extreme_means(own, sign)[0] - extreme_means(other, sign)[1]
+        for sign, own, other in ((-1, lowest, highest), (1, highest, lowest))
+    ]
+    assert bounds(cf.proxy_gap(table, counts="n", **THREE), "gap_worst_case") == pytest.approx(expected)
+
+
 def test_probabilities_that_say_nothing_clear_nobody():
     table = pd.DataFrame({"f": 0.3, "m": 0.7, "y": [0, 1] * 5_000})
     result = cf.proxy_gap(table, same_sign=True, **TWO)

@@ -7,19 +7,20 @@ from typing import Unpack
 
 import numpy as np
 
-from causalfair.analyses.bounds.gamma import checked_gamma
+from causalfair.analyses.bounds.gamma import checked_gamma, under
 from causalfair.analyses.bounds.in_audit import EFFECT_BOUNDS
+from causalfair.analyses.bounds.quantity import quantity
 from causalfair.analyses.bounds.results import BOUNDS_LIMIT, Bounds, Gap, bounds_fields
 from causalfair.analyses.bounds.thinning import ThinnedPair
 from causalfair.analyses.declaration import Reporting, Topic, analysis
-from causalfair.core.arrays import FloatArray
+from causalfair.core.arrays import FloatArray, places
 from causalfair.core.errors import DataError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import BoundedEstimate, Verdict, check_flag, column_tolerance, judge
 from causalfair.core.inference.blanks import allow_for_blanks
 from causalfair.core.inference.means import why_no_mean
 from causalfair.core.protocols import GroupChoice, Label, Names, Positive, TableLike
-from causalfair.core.wording import joined, label_text, number, quantity_of
+from causalfair.core.wording import joined, label_text, number
 from causalfair.inputs.tables import Groups, Table, TableOptions, as_names, find_groups, load_table
 from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
@@ -70,7 +71,8 @@ def effect_bounds(
     data
         The selected rows.
     outcome
-        The decision, outcome or number on which the group may have an effect.
+        The decision, outcome or number on which the group may have an effect. Where it is blank, the person counts
+        as missing.
     population_shares
         Each group's share of the population, or its count, taken as exact. One group's share may be left out.
     gamma
@@ -107,7 +109,7 @@ def effect_bounds(
     values, is_rate = audited_values(table, outcome, positive, threshold)
     compared = np.isin(groups.codes, [groups.reference, *groups.focal])
     limit = column_tolerance(tolerance, table, values, compared, is_rate=is_rate, name=outcome)
-    what = quantity_of(outcome, rate=is_rate, threshold=threshold)
+    what = quantity(table, outcome, values, is_rate=is_rate, threshold=threshold)
 
     pairs: dict[Label, ThinnedPair] = {}
     gaps: dict[Label, Gap] = {}
@@ -130,7 +132,14 @@ def effect_bounds(
         tolerance=limit,
         reference=groups.reference_label,
         rate=is_rate,
-        describe=lambda _: (f"allowing for those who are missing, {what}", favourable),
+        describe=lambda gap: (under(gamma, gap, what), favourable),
+    )
+    assumptions = (
+        f"The bounds assume that in the population {joined(groups.columns)} is as good as random, and that its shares "
+        "are exact. That is commonly accepted for sex at birth and rejected for race.",
+        "They assume that whoever is selected in the less represented of two groups would also have been in the "
+        "other. The effect is that among the people who would be selected in that other group.",
+        _assumption(outcome, gamma, is_rate),
     )
     remarks = []
     if (pair := pairs.get(deciding := judgement.estimate.group)) is not None:
@@ -147,25 +156,17 @@ def effect_bounds(
             findings.reasons[_CRITERION] += f" {closing}"
     if math.isinf(gamma) and not is_rate:
         remarks.append(f"The missing people's {outcome} could be anything, so bounds on it need a gamma.")
-    blank_assumption = []
     if np.isnan(values[compared]).any():
-        blank_assumption.append(f"The bounds take the rows with a blank {outcome} to be like the rest of their group.")
-    unused = {**groups.unused(), f"blank {outcome}": np.isnan(values)}
+        remarks.append(f"The people with a blank {outcome} count among those who are missing.")
+    remarks += assumptions if math.isfinite(gamma) else assumptions[:-1]
     return Bounds(
         analysis="effect_bounds",
         title="The total effect, allowing for selection",
         **bounds_fields(list(gaps.values()), [], gamma, alpha),
         **findings.fields(),
         remarks=tuple(remarks),
-        assumptions=(
-            f"In the population {joined(groups.columns)} is as good as random, and its shares are exact. That is "
-            "commonly accepted for sex at birth and rejected for race.",
-            "Whoever is selected in the less represented of two groups would also have been in the other. The effect "
-            "is that among the people who would be selected in that other group.",
-            _assumption(outcome, gamma, is_rate),
-            *blank_assumption,
-        ),
-        **table.provenance(unused, notes=[*decision_rule(outcome, threshold), *_excess_of(population_shares)]),
+        assumptions=assumptions,
+        **table.provenance(groups.unused(), {f"blank {outcome}": np.isnan(values)}, decision_rule(outcome, threshold)),
         settings={
             "protected": groups.columns,
             "outcome": outcome,
@@ -188,39 +189,48 @@ def _population(table: Table, groups: Groups, given: Mapping[Label, float], *, i
     pool_of = np.zeros(len(singles.labels), dtype=int)
     pool_of[singles.codes[known]] = groups.codes[known]
     shares = np.bincount(pool_of, shares_of_population(given, singles), len(groups.labels)).astype(float)
+    _check_total(given)
     if not shares.all():
         raise DataError(f"{groups.labels[shares.argmin()]!r} is no known group, so it has no share of the population.")
     return shares
 
 
-def _excess_of(shares: Mapping[Label, float]) -> list[str]:
-    """A note on shares that add up to more than the whole population, which may be a slip."""
+def _check_total(shares: Mapping[Label, float]) -> None:
     given = dict(shares.items()).values()  # a pandas Series has items too
-    total = sum(given)
-    if max(given) >= 1 or total <= 1 + _ROUNDING_OF_SHARES:
-        return []
-    return [f"The population shares add up to {total:.3g}, and were scaled to 1."]
+    if max(given) < 1 and sum(given) > 1 + _ROUNDING_OF_SHARES:
+        raise DataError(
+            f"population_shares= adds up to {sum(given):.3g}, which is more than the whole population. Give shares "
+            "that add up to 1, or counts."
+        )
 
 
 def _gap(
     pair: ThinnedPair, gamma: float, table: Table, values: FloatArray, groups: Groups, group: int, is_rate: bool
 ) -> Gap:
     estimate = pair.estimate(_TERM, gamma)
-    with_blanks = allow_for_blanks(estimate, table, values, groups.codes, (group, groups.reference), is_rate=is_rate)
-    # Those left out could move the seen means, which the unseen follow, and the groups' sizes too.
-    leeway = with_blanks.leeway * pair.steepest_slope(gamma)
+    known = places(~np.isnan(values))
+    ungrouped = allow_for_blanks(
+        estimate,
+        table.with_only([]).take(known),
+        values[known],
+        groups.codes[known],
+        (group, groups.reference),
+        is_rate=is_rate,
+    )
+    # People of no known group could move the seen means, which the unseen follow, and the groups' sizes too.
+    leeway = ungrouped.leeway * pair.steepest_slope(gamma)
     by_sizes = pair.shift_by_ungrouped(gamma, table.total(groups.codes < 0))
-    left_out = with_blanks.left_out or ("the people of no known group",)
-    extra = {"representation": pair.shares_seen[0] / pair.shares_seen[1]}
+    left_out = ("the people of no known group",)
+    extra = {"representation": pair.representation[0] / pair.representation[1]}
     estimate = replace(estimate, leeway=leeway + by_sizes, left_out=left_out, extra=extra)
     return Gap.of(estimate, pair.bounds, lambda at: min(pair.people(side, at) for side in (0, 1)), gamma)
 
 
 def _thinning(pair: ThinnedPair, names: tuple[str, str]) -> str:
-    thinned, other = names[pair.thinned], names[1 - pair.thinned]
+    side = int(np.argmin(pair.representation))
     return (
-        f"For its share of the population, {thinned} has {pair.shares_seen[pair.thinned]:.1%} as many people in the "
-        f"data as {other}."
+        f"For its share of the population, {names[side]} has {pair.representation[side]:.1%} as many people in the "
+        f"data as {names[1 - side]}."
     )
 
 
@@ -228,6 +238,9 @@ def _what_would_close(pair: ThinnedPair, gap: Gap, names: tuple[str, str], what:
     """What the missing people would have to be like for the gap to vanish; empty if nothing would do."""
     if min(pair.shares_seen) == 1:
         return ""
+    if max(pair.shares_seen) < 1:  # both groups have unseen people, so no one figure of theirs closes the gap
+        has_breakdown = math.isfinite(gap.breakdown)
+        return f"The gap could vanish only at a gamma of {number(gap.breakdown)} or more." if has_breakdown else ""
     needed, seen = pair.closing_mean(), pair.means[pair.thinned]
     if is_rate and not 0 <= needed <= 1:
         return ""
@@ -245,10 +258,10 @@ def _assumption(outcome: str, gamma: float, is_rate: bool) -> str:
         return f"Nothing about {outcome} among the people who are missing: these bounds are the worst case."
     if is_rate:
         return (
-            f"Among the people who are missing, the odds of {outcome} lie within a factor of {number(gamma)} (gamma) "
-            "of those among the seen people of their group."
+            f"They assume that among the people who are missing, the odds of {outcome} lie within a factor of "
+            f"{number(gamma)} (gamma) of those among the seen people of their group."
         )
     return (
-        f"In {outcome}, the people who are missing are like the seen people of their group, reweighted so that no "
-        f"weight is over {number(gamma)} (gamma) times another."
+        f"They assume that in {outcome}, the people who are missing are like the seen people of their group, "
+        f"reweighted so that no weight is over {number(gamma)} (gamma) times another."
     )

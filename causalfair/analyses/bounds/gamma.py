@@ -7,6 +7,8 @@ from typing import TypeAlias, TypeVar
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
+from causalfair.core.inference import Estimate
+from causalfair.core.wording import number
 
 # A term's two bounds at any gamma, without their errors. The worst case is an infinite gamma.
 Curve: TypeAlias = Callable[[float], tuple[float, float]]
@@ -25,6 +27,13 @@ def checked_gamma(gamma: float | None) -> float:
             "their odds may be half or twice as high. Leave it out for the worst case."
         )
     return float(gamma) if gamma <= _LARGEST_GAMMA else math.inf
+
+
+def under(gamma: float, gap: Estimate, what: str) -> str:
+    """A finding's subject, tied to its assumption. One that cannot be made needs none."""
+    if not gap.defined:
+        return what
+    return f"at a gamma of {number(gamma)}, {what}" if math.isfinite(gamma) else f"in the worst case, {what}"
 
 
 def odds_factor(gamma: float, *, upward: bool) -> float:

@@ -15,6 +15,7 @@ from causalfair.analyses.bounds.parts import Residuals, effective_units, rate_pa
 from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.inference import Estimate, Linearised, Sample
 from causalfair.core.protocols import Label
+from causalfair.inputs.tables import Table
 
 _MOST_BANDS = 100  # finer ones would hardly narrow the bounds
 # Cuts that are chosen on the rows they are applied to flatter the bound, by the order of one person in each band. With
@@ -33,25 +34,37 @@ class Bound:
     optimism: float
 
 
-def mean_bounds(
-    label: Label, sample: Sample, values: FloatArray, chances: FloatArray, band: IntArray, residuals: Residuals | None
-) -> tuple[Bound, Bound]:
-    """The lower and the upper bound. `values` are in rising order, and are yes/no if there are no `residuals`."""
-    bands = _Bands(sample, values, chances, band)
-    total = sample.total(chances)
-    bounds = []
-    for upper in (False, True):
-        cuts, optimism = bands.cuts(upper)
-        beyond = np.maximum(values - cuts, 0) if upper else np.minimum(values - cuts, 0)
-        shares = chances * cuts + beyond
-        value = sample.total(shares) / total
-        statistic = Linearised(value, (shares - value * chances) / total)
-        if residuals is None:
-            part = rate_part(label, sample, statistic, chances)
-        else:
-            part = residuals.mean_part(label, statistic, chances)
-        bounds.append(Bound(part, statistic.influence, optimism / total))
-    return bounds[0], bounds[1]
+def mean_bound(
+    label: Label,
+    sample: Table,
+    values: FloatArray,
+    chances: FloatArray,
+    band: IntArray,
+    residuals: Residuals | None,
+    *,
+    upper: bool,
+) -> Bound:
+    """The `values` are in rising order with blanks last, and are yes/no if there are no `residuals`.
+
+    A blank takes the highest known value in the upper bound and the lowest in the lower one.
+    """
+    known = int(np.count_nonzero(~np.isnan(values)))
+    order: IntArray | slice = slice(None)
+    if known < len(values):
+        extreme = float(upper) if residuals is None else values[known - 1 if upper else 0]
+        values = np.nan_to_num(values, nan=extreme)
+        order = order if upper else np.roll(np.arange(len(values)), -known)
+    cuts = np.empty(len(values))
+    cuts[order], optimism = _Bands(sample.take(order), values[order], chances[order], band[order]).cuts(upper)
+    beyond = np.maximum(values - cuts, 0) if upper else np.minimum(values - cuts, 0)
+    shares, total = chances * cuts + beyond, sample.total(chances)
+    value = sample.total(shares) / total
+    statistic = Linearised(value, (shares - value * chances) / total)
+    if residuals is None:
+        part = rate_part(label, sample, statistic, chances)
+    else:
+        part = residuals.mean_part(label, statistic, chances)
+    return Bound(part, statistic.influence, optimism / total)
 
 
 def band_count(sample: Sample) -> int:

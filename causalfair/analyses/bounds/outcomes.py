@@ -7,12 +7,12 @@ from typing import Unpack
 
 import numpy as np
 
-from causalfair.analyses.bounds.gamma import checked_gamma
+from causalfair.analyses.bounds.gamma import Curve, breakdown, checked_gamma, under
 from causalfair.analyses.bounds.in_audit import OUTCOME_BOUNDS
 from causalfair.analyses.bounds.parts import negated, summed
 from causalfair.analyses.bounds.peers import find_peers
 from causalfair.analyses.bounds.results import BOUNDS_LIMIT, Bounds, Gap, bounds_fields, fewest_people
-from causalfair.analyses.bounds.unseen import End, GroupRates, possible_shift
+from causalfair.analyses.bounds.unseen import BLANK, End, GroupRates, possible_shift
 from causalfair.analyses.declaration import Reporting, Topic, analysis
 from causalfair.core.arrays import FloatArray, places
 from causalfair.core.errors import DataError
@@ -27,7 +27,6 @@ from causalfair.inputs.tables.decisions import decision_rule, load_decisions
 
 _RATES = ("tpr", "fpr", "ppv", "npv", "base_rate")
 _CRITERIA = ("equalized_odds", "predictive_parity")
-_BLANK = 2  # the place of a blank prediction or outcome, after 0 and 1
 
 
 @analysis(
@@ -112,32 +111,45 @@ def outcome_bounds(
         raise DataError("outcome_bounds needs outcome=, a column of its own that is blank where it was not seen.")
     groups = find_groups(table, protected, focal, reference)
     rates = _rates_by_group(table, groups, decision, truth, names, across_predictions, learner, seed)
-    left_out = _left_out(table, groups, decision, truth)
+    ungrouped = _ungrouped(table, groups, decision, truth)
 
     gaps: dict[str, list[Gap]] = {}
     own_rates, tolerances = [], {}
     for term in _RATES:
         ends = {group: _ends(own, term, gamma) for group, own in rates.items()}
-        gaps[term] = [_gap(term, gamma, rates, ends, (group, groups.reference), left_out) for group in groups.focal]
+        gaps[term] = [_gap(term, gamma, rates, ends, (group, groups.reference), ungrouped) for group in groups.focal]
         own_rates += [_own_rate(rates[group], term, ends[group]) for group in rates]
         tolerances[f"{term}_gap"] = rate_tolerance(
             tolerance, _pooled_rate([end for own in ends.values() for end in own])
         )
 
-    remarks = _without_peers(list(rates.values()), gamma, across_predictions)
+    alike = ["group", *names] if across_predictions else ["group", prediction, *names]
+    assumption = _assumption(outcome, gamma, alike)
+    is_one_sided = not across_predictions and any(own.lacks_a_side for own in rates.values())
+    remarks = [assumption] if math.isfinite(gamma) else []
+    remarks += _without_peers(list(rates.values()), gamma, is_one_sided)
+    explained, peers_words = rates, f"the seen people with the same {joined(alike)}"
+    if is_one_sided:
+        # No gamma moves these bounds, so say how far the denied would have to differ from the approved.
+        explained = _rates_by_group(table, groups, decision, truth, [], True, None, seed)
+        peers_words = "the seen people of their group, whatever their prediction"
     for criterion in _CRITERIA:
-        judged = [gap for term in CRITERIA[criterion] for gap in gaps[term]]
         findings.judge_gaps(
             criterion,
-            [gap.estimate for gap in judged],
+            [gap.estimate for term in CRITERIA[criterion] for gap in gaps[term]],
             tolerance=tolerances,
             reference=groups.reference_label,
             rate=True,
-            describe=lambda gap: (TERMS[gap.term.removesuffix("_gap")].words, favours(gap.term, favourable)),
+            describe=lambda gap: (
+                under(gamma, gap, TERMS[gap.term.removesuffix("_gap")].words),
+                favours(gap.term, favourable),
+            ),
         )
-        remarks += _sturdiest_gap(judged, rates, groups, tolerances, alpha)
+        remarks += _sturdiest_gap(CRITERIA[criterion], explained, groups, tolerances, alpha, peers_words)
 
-    unused = {**groups.unused(), f"blank {prediction}": np.isnan(decision)}
+    if np.isnan(decision[np.isin(groups.codes, list(rates))]).any():
+        remarks.append(f"Where {prediction} is blank, the bounds allow for either decision, whatever gamma is.")
+    blanks = {f"blank {outcome}": np.isnan(truth), f"blank {prediction}": np.isnan(decision)}
     return Bounds(
         analysis="outcome_bounds",
         title="Error rates, allowing for unseen outcomes",
@@ -145,10 +157,10 @@ def outcome_bounds(
         **findings.fields(),
         remarks=tuple(remarks),
         assumptions=(
-            "These figures describe all the rows given, seen or not. They show that groups differ, not why.",
-            _assumption(outcome, gamma, ["group", *names] if across_predictions else ["group", prediction, *names]),
+            "These figures describe everyone whose group is known, seen or not. They show that groups differ, not why.",
+            assumption,
         ),
-        **table.provenance(unused, {f"blank {outcome}": np.isnan(truth)}, decision_rule(prediction, threshold)),
+        **table.provenance(groups.unused(), blanks, decision_rule(prediction, threshold)),
         settings={
             "protected": groups.columns,
             "prediction": prediction,
@@ -176,31 +188,37 @@ def _rates_by_group(
     seed: int,
 ) -> dict[int, GroupRates]:
     compared = sorted({groups.reference, *groups.focal})
-    used = places(np.isin(groups.codes, compared) & ~np.isnan(decision))
-    people = table.with_only(table[name] for name in names).take(used)
-    if len(people) == 0:
+    is_decided = np.isin(groups.codes, compared) & ~np.isnan(decision)
+    if not is_decided.any():
         raise DataError("The prediction is blank for everyone in the groups compared.")
-    codes, decision, truth = groups.codes[used], decision[used], truth[used]
-    column = Column("the group", codes.astype(float), "categorical", tuple(map(label_text, groups.labels)))
-    covariates = [people[name] for name in names]
+    used = places(is_decided)
+    people = table.with_only(table[name] for name in names).take(used)
+    column = Column("the group", groups.codes[used].astype(float), "categorical", tuple(map(label_text, groups.labels)))
     peers = find_peers(
-        people, column, covariates, decision, truth, across_predictions=across_predictions, learner=learner, seed=seed
-    )
+        people,
+        column,
+        [people[name] for name in names],
+        decision[used],
+        truth[used],
+        across_predictions=across_predictions,
+        learner=learner,
+        seed=seed,
+    ).among(is_decided)
     clusters = 0 if table.clusters is None else int(table.clusters.max()) + 1
     rates = {}
     for group in compared:
-        cells = places(codes == group)
-        own = people.with_only([]).take(cells)
+        cells = places(groups.codes == group)
+        own = table.with_only([]).take(cells)
         rates[group] = GroupRates(groups.labels[group], own, decision[cells], truth[cells], peers.take(cells), clusters)
     return rates
 
 
-def _left_out(sample: Sample, groups: Groups, decision: FloatArray, truth: FloatArray) -> FloatArray:
-    """The mass of each group's people with a blank prediction, by prediction and outcome. Last come those of none."""
-    cells = np.flatnonzero((groups.codes < 0) | np.isnan(decision))
-    kinds = [np.nan_to_num(values[cells], nan=_BLANK).astype(int) for values in (decision, truth)]
-    mass = np.zeros((len(groups.labels) + 1, _BLANK + 1, _BLANK + 1))
-    np.add.at(mass, (groups.codes[cells], kinds[0], kinds[1]), sample.mass[cells])
+def _ungrouped(sample: Sample, groups: Groups, decision: FloatArray, truth: FloatArray) -> FloatArray:
+    """The mass of the people of no known group, by prediction and outcome."""
+    cells = np.flatnonzero(groups.codes < 0)
+    kinds = [np.nan_to_num(values[cells], nan=BLANK).astype(int) for values in (decision, truth)]
+    mass = np.zeros((BLANK + 1, BLANK + 1))
+    np.add.at(mass, (kinds[0], kinds[1]), sample.mass[cells])
     return mass
 
 
@@ -210,7 +228,7 @@ def _ends(rates: GroupRates, term: str, gamma: float) -> list[End]:
 
 
 def _why_undefined(rates: GroupRates, term: str) -> str:
-    return f"group {rates.label!r} has no {TERMS[term].lack if len(rates.sample) else 'decisions'}"
+    return f"group {rates.label!r} has no {TERMS[term].lack}"
 
 
 def _own_rate(rates: GroupRates, term: str, ends: Sequence[End]) -> BoundedEstimate:
@@ -234,31 +252,33 @@ def _difference(term: str, focal: Sequence[End], reference: Sequence[End]) -> Bo
     return BoundedEstimate.between(f"{term}_gap", lower, upper)
 
 
+def _curve(term: str, focal: GroupRates, reference: GroupRates) -> Curve:
+    def curve(at: float) -> tuple[float, float]:
+        low, high = (focal.bound(term, at, upper) - reference.bound(term, at, not upper) for upper in (False, True))
+        return min(low, high), max(low, high)
+
+    return curve
+
+
 def _gap(
     term: str,
     gamma: float,
     rates: Mapping[int, GroupRates],
     ends: Mapping[int, Sequence[End]],
     compared: tuple[int, int],
-    left_out: FloatArray,
+    ungrouped: FloatArray,
 ) -> Gap:
     focal, reference = (rates[group] for group in compared)
-
-    def curve(at: float) -> tuple[float, float]:
-        low, high = (focal.bound(term, at, upper) - reference.bound(term, at, not upper) for upper in (False, True))
-        return min(low, high), max(low, high)
 
     if lacking := [rates[group] for group in compared if not ends[group]]:
         estimate = BoundedEstimate.undefined(f"{term}_gap", focal.label, _why_undefined(lacking[0], term))
     else:
         estimate = _difference(term, ends[compared[0]], ends[compared[1]])
-        undecided = sum(possible_shift(term, ends[group], left_out[group]) for group in compared)
-        ungrouped = max(possible_shift(term, ends[group], left_out[-1]) for group in compared)
-        estimate = estimate.with_leeway(undecided, "the blank predictions")
-        estimate = estimate.with_leeway(ungrouped, "the people of no known group")
+        shift = max(possible_shift(term, ends[group], ungrouped) for group in compared)
+        estimate = estimate.with_leeway(shift, "the people of no known group")
         estimate = replace(estimate, people=focal.sample.people() + reference.sample.people())
     count = fewest_people(focal.seen_people(term), reference.seen_people(term))
-    return Gap.of(estimate, curve, lambda _: count, gamma)
+    return Gap.of(estimate, _curve(term, focal, reference), lambda _: count, gamma)
 
 
 def _pooled_rate(ends: Sequence[End]) -> float:
@@ -268,44 +288,51 @@ def _pooled_rate(ends: Sequence[End]) -> float:
 
 
 def _sturdiest_gap(
-    gaps: Sequence[Gap], rates: Mapping[int, GroupRates], groups: Groups, tolerances: Mapping[str, float], alpha: float
+    terms: Sequence[str],
+    rates: Mapping[int, GroupRates],
+    groups: Groups,
+    tolerances: Mapping[str, float],
+    alpha: float,
+    peers_words: str,
 ) -> list[str]:
     """A sentence on the gap that it takes the largest gamma to explain away, if it is shown at a gamma of 1."""
-    candidates = [gap for gap in gaps if 1 < gap.breakdown < math.inf]
+    reference = rates[groups.reference]
+    candidates = [
+        (strength, term, group)
+        for term in terms
+        for group in groups.focal
+        if rates[group].is_defined(term, 1.0) and reference.is_defined(term, 1.0)
+        if 1 < (strength := breakdown(_curve(term, rates[group], reference))) < math.inf
+    ]
     if not candidates:
         return []
-    gap = max(candidates, key=lambda each: each.breakdown)
-    term = gap.estimate.term.removesuffix("_gap")
-    compared = groups.labels.index(gap.estimate.group), groups.reference
-    focal, reference = (_ends(rates[group], term, 1.0) for group in compared)
-    if not (focal and reference):
-        return []
-    as_seen = _difference(term, focal, reference)
-    if judge([as_seen], tolerance=tolerances, alpha=alpha / len(gaps)).verdict != Verdict.VIOLATED:
+    strength, term, group = max(candidates)
+    as_seen = _difference(term, _ends(rates[group], term, 1.0), _ends(reference, term, 1.0))
+    comparisons = len(terms) * len(groups.focal)
+    if judge([as_seen], tolerance=tolerances, alpha=alpha / comparisons).verdict != Verdict.VIOLATED:
         return []
     size = amount(as_seen.value, rate=True)
     if as_seen.lower.value < as_seen.upper.value:
         size = f"at least {size}"
     return [
-        f"If the unseen were like the seen, {TERMS[term].words} would be {size} "
+        f"If the unseen were like {peers_words}, {TERMS[term].words} would be {size} "
         f"{'higher' if as_seen.value > 0 else 'lower'} for {label_text(as_seen.group)} than for "
         f"{label_text(groups.reference_label)}. That gap could vanish only if their odds differed from those of the "
-        f"seen by a factor (gamma) of {number(gap.breakdown)} or more."
+        f"seen by a factor (gamma) of {number(strength)} or more."
     ]
 
 
-def _without_peers(rates: Sequence[GroupRates], gamma: float, across_predictions: bool) -> list[str]:
+def _without_peers(rates: Sequence[GroupRates], gamma: float, is_one_sided: bool) -> list[str]:
     """A sentence on the unseen people of whom a given gamma says nothing."""
     sides = [side for own in rates for side in own.sides]
     alone = sum(side.without_peers for side in sides)
-    is_one_sided = not across_predictions and any(side.without_peers and not sum(side.people) for side in sides)
-    advice = "To compare them with those who got the other prediction, pass across_predictions=True"
+    advice = (
+        "To compare them with those who got the other prediction, give a gamma and across_predictions=True (in "
+        "audit.toml, under [outcome_bounds])"
+    )
     if math.isinf(gamma):
-        return (
-            [f"Some people got a prediction with which no outcome is known in their group. {advice} and a gamma."]
-            if is_one_sided
-            else []
-        )
+        remark = "Some people got a prediction with which no outcome is known in their group."
+        return [f"{remark} {advice}."] if is_one_sided else []
     if not alone:
         return []
     share = alone / (alone + sum(side.with_peers for side in sides))
@@ -320,6 +347,6 @@ def _assumption(outcome: str, gamma: float, alike: Sequence[str]) -> str:
     if math.isinf(gamma):
         return f"Nothing about the blank values of {outcome}: these bounds are the worst case."
     return (
-        f"Where {outcome} is blank, its odds lie within a factor of {number(gamma)} (gamma) of those among the seen "
-        f"people with the same {joined(alike)}."
+        f"The bounds assume that where {outcome} is blank, with either prediction, its odds lie within a factor of "
+        f"{number(gamma)} (gamma) of those among the seen people with the same {joined(alike)}."
     )

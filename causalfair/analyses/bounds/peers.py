@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from causalfair.analyses.bounds.balance import holds_labels, label_classes, raked, score_bands, with_seen_in_every_class
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray, places
 from causalfair.core.protocols import Learner
 from causalfair.inputs.tables import Column, Table, rank_rows
@@ -33,18 +34,29 @@ class Peers:
     """Each cell's `level` is its place in `rates`, or `NO_PEERS`.
 
     `stands_for[p]` is, for each seen cell, the weight of unseen people with prediction p for a unit of its own.
+    `rebalanced[p]` is the part of that which raking added to a model's weight.
     """
 
     rates: FloatArray
     level: IntArray
-    stands_for: tuple[FloatArray, FloatArray]
+    stands_for: FloatArray
+    rebalanced: FloatArray
 
     def take(self, cells: IntArray | slice) -> "Peers":
         """Those of some cells, with only the rates that they use."""
         level = self.level[cells]
         is_used = np.bincount(level + 1, minlength=len(self.rates) + 1)[1:] > 0
         renumbered = np.append(np.cumsum(is_used) - 1, NO_PEERS)
-        return Peers(self.rates[is_used], renumbered[level], (self.stands_for[0][cells], self.stands_for[1][cells]))
+        return Peers(self.rates[is_used], renumbered[level], self.stands_for[:, cells], self.rebalanced[:, cells])
+
+    def among(self, is_own: BoolArray) -> "Peers":
+        """Those of a longer table, in which the cells that are not `is_own` have no peers and stand for nobody."""
+        if is_own.all():
+            return self
+        level = np.full(len(is_own), NO_PEERS, self.level.dtype)
+        stands_for, rebalanced = np.zeros((2, 2, len(is_own)))
+        level[is_own], stands_for[:, is_own], rebalanced[:, is_own] = self.level, self.stands_for, self.rebalanced
+        return Peers(self.rates, level, stands_for, rebalanced)
 
 
 def find_peers(
@@ -78,20 +90,32 @@ def find_peers(
         return learn(table, [*alike, *covariates], target, train=train, learner=learner, seed=seed).held_out()
 
     chance_seen = held_out(seen, is_mixed).clip(max=1 - _NEARLY_NEVER)
-    has_peers = _have_peers(table, stratum, covariates, seen, is_mixed, chance_seen)
-    # The seen people's residuals correct the learnt rates, each weighted by the odds of being unseen.
-    odds_unseen = np.divide(1 - chance_seen, chance_seen, out=np.zeros(len(table)), where=has_peers & seen)
     share_positive = (
         held_out(decision, ~seen).clip(_NEARLY_NEVER, 1 - _NEARLY_NEVER) if across_predictions else decision
     )
-    negative, positive = (
-        _scaled_to_unseen(table, stratum, odds_unseen * share, has_peers & ~seen & (decision == side))
-        for side, share in enumerate((1 - share_positive, share_positive))
-    )
     logits = special.logit(held_out(outcome, seen)).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+    labelled = [column for column in covariates if holds_labels(table, column, outcome)]
+    has_peers = np.zeros(len(table), dtype=bool)
+    stands_for, rebalanced = np.zeros((2, 2, len(table)))
+    for own in np.flatnonzero(np.bincount(stratum, is_mixed)):
+        cells = places(stratum == own)
+        people = table.with_only([]).take(cells)
+        columns = [column.with_values(column.values[cells]) for column in covariates]
+        is_seen, chance = seen[cells], chance_seen[cells]
+        classes = [label_classes(column.values[cells]) for column in labelled]
+        # No bands of the chance of being seen: held out, it is lower for the seen than for the unseen who are like them.
+        classes.append(score_bands(people, logits[cells], is_seen))
+        is_covered = _within_reach(people, columns, is_seen, chance)
+        has_peers[cells] = is_covered = is_covered & with_seen_in_every_class(classes, is_covered & is_seen)
+        # The seen people's residuals correct the learnt rates, each weighted by the odds of being unseen.
+        odds_unseen = np.divide(1 - chance, chance, out=np.zeros(len(people)), where=is_covered & is_seen)
+        for side, share in enumerate((1 - share_positive[cells], share_positive[cells])):
+            weights, unseen = odds_unseen * share, is_covered & ~is_seen & (decision[cells] == side)
+            stands_for[side, cells] = balanced = raked(people, classes, weights, unseen)
+            rebalanced[side, cells] = balanced - raked(people, [], weights, unseen)
     level = np.rint((logits + _LARGEST_LOGIT) / _LOGIT_STEP).astype(np.int32)
     rates = special.expit(np.arange(level.max() + 1) * _LOGIT_STEP - _LARGEST_LOGIT)
-    return Peers(rates, np.where(has_peers, level, NO_PEERS), (negative, positive))
+    return Peers(rates, np.where(has_peers, level, NO_PEERS), stands_for, rebalanced)
 
 
 def _are_well_filled(table: Table, cell: IntArray, cells: int, seen: BoolArray) -> bool:
@@ -108,37 +132,21 @@ def _in_cells(table: Table, cell: IntArray, decision: FloatArray, outcome: Float
     seen_mass = np.bincount(cell, table.mass * seen)
     rates = _share(np.bincount(cell, table.mass * (outcome == 1)), seen_mass)
     level = np.where(seen_mass[cell] > 0, cell, NO_PEERS)
-    negative, positive = (
-        _scaled_to_unseen(table, cell, seen.astype(float), ~seen & (decision == side)) for side in (0, 1)
-    )
-    return Peers(rates, level, (negative, positive))
+    stands_for = np.array([_scaled_to_unseen(table, cell, seen, ~seen & (decision == side)) for side in (0, 1)])
+    return Peers(rates, level, stands_for, np.zeros_like(stands_for))
 
 
-def _have_peers(
-    table: Table,
-    stratum: IntArray,
-    covariates: Sequence[Column],
-    seen: BoolArray,
-    is_mixed: BoolArray,
-    chance_seen: FloatArray,
-) -> BoolArray:
-    """The cells of strata with seen and unseen people whose rate a model can give without extrapolating."""
-    has_peers = np.zeros(len(table), dtype=bool)
-    for own in np.flatnonzero(np.bincount(stratum, is_mixed)):
-        cells = places(stratum == own)
-        people = table.with_only([]).take(cells)
-        share_seen = people.average(seen[cells])
-        lowest = float(people.quantiles(np.where(seen[cells], chance_seen[cells], np.nan), [_LOWEST_OF_SEEN])[0])
-        least = np.clip(lowest, _LEAST_RELATIVE_CHANCE * share_seen, _ORDINARY_RELATIVE_CHANCE * share_seen)
-        columns = [column.with_values(column.values[cells]) for column in covariates]
-        has_peers[cells] = (chance_seen[cells] >= least) & ~outside_support(columns, seen[cells])
-    return np.asarray(has_peers & (np.bincount(stratum, has_peers & seen) > 0)[stratum])
+def _within_reach(people: Table, columns: Sequence[Column], seen: BoolArray, chance_seen: FloatArray) -> BoolArray:
+    """The cells of one stratum whose rate a model can give without extrapolating."""
+    share_seen = people.average(seen)
+    lowest = float(people.quantiles(np.where(seen, chance_seen, np.nan), [_LOWEST_OF_SEEN])[0])
+    least = np.clip(lowest, _LEAST_RELATIVE_CHANCE * share_seen, _ORDINARY_RELATIVE_CHANCE * share_seen)
+    return np.asarray((chance_seen >= least) & ~outside_support(columns, seen))
 
 
-def _scaled_to_unseen(table: Table, stratum: IntArray, weights: FloatArray, unseen: BoolArray) -> FloatArray:
-    """The seen people's `weights`, scaled to add up to the mass of these `unseen` in each stratum."""
-    scale = _share(np.bincount(stratum, table.mass * unseen), np.bincount(stratum, table.mass * weights))
-    return weights * scale[stratum]
+def _scaled_to_unseen(table: Table, cell: IntArray, seen: BoolArray, unseen: BoolArray) -> FloatArray:
+    """Equal weights for the `seen` people of each cell, which add up to the mass of its `unseen`."""
+    return seen * _share(np.bincount(cell, table.mass * unseen), np.bincount(cell, table.mass * seen))[cell]
 
 
 def _share(part: FloatArray | IntArray, whole: FloatArray | IntArray) -> FloatArray:

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from causalfair.analyses.bounds.membership import Bound, band_count, bands_of, mean_bounds
+from causalfair.analyses.bounds.membership import Bound, band_count, bands_of, mean_bound
 from causalfair.analyses.bounds.parts import Residuals, covariance_of, critical_value, negated, summed, widened
 from causalfair.analyses.bounds.probabilities import Memberships
-from causalfair.core.arrays import FloatArray, IntArray, places
+from causalfair.core.arrays import FloatArray, IntArray
 from causalfair.core.errors import DataError
 from causalfair.core.inference import (
     BoundedEstimate,
@@ -21,7 +21,6 @@ from causalfair.core.inference import (
     Unit,
     ratio_limits,
 )
-from causalfair.core.inference.blanks import blank_leeway
 from causalfair.core.inference.means import FEWEST_FOR_MEAN
 from causalfair.inputs.tables import Table, rank_rows
 
@@ -31,7 +30,7 @@ _ROWS_LOOKED_AT = 2_000  # to see whether the probabilities take few values, bef
 
 
 class ProbableGroups:
-    """The cells that have a value and probabilities, in rising order of the value."""
+    """The cells that have probabilities, in rising order of the value. Only the worst case uses those with none."""
 
     def __init__(self, table: Table, groups: Memberships, values: FloatArray, is_rate: bool) -> None:
         self._table = table
@@ -41,12 +40,17 @@ class ProbableGroups:
         self.known = ~np.isnan(values) & ~groups.blank
         if not self.known.any():
             raise DataError("No row has both a value in column= and its probabilities.")
-        cells = places(self.known)
+        cells = np.flatnonzero(self.known)
         if (np.diff(values[cells]) < 0).any():  # labels are sorted by their text
-            cells = np.flatnonzero(self.known)[np.argsort(values[cells], kind="stable")]
-        self._sample: Sample = table.with_only([]).take(cells)
-        self._values = values[cells]
-        self._chances = groups.chances[:, cells]
+            cells = cells[np.argsort(values[cells], kind="stable")]
+        known = slice(len(cells))
+        cells = np.append(cells, np.flatnonzero(np.isnan(values) & ~groups.blank))
+        self._everyone = table.with_only([]).take(cells)
+        self._values_of_everyone = values[cells]
+        self._chances_of_everyone = groups.chances[:, cells]
+        self._sample: Sample = self._everyone.take(known)
+        self._values = self._values_of_everyone[known]
+        self._chances = self._chances_of_everyone[:, known]
         self._mass = self._chances @ self._sample.mass
         self._people = self._chances @ self._sample.counts
         self._means = self._chances @ (self._sample.mass * self._values) / np.where(self._mass > 0, self._mass, 1)
@@ -74,7 +78,7 @@ class ProbableGroups:
         rows = [worst_case, _bracket(weighted, linear), weighted, linear]
         if self._is_rate:
             rows.append(self._impact_ratio(own, other, favourable))
-        return {row.term: replace(row, extra={"count": count}, people=self._sample.people()) for row in rows}
+        return {row.term: replace(row, extra={"count": count}, people=self._everyone.people()) for row in rows}
 
     # The worst case
 
@@ -83,21 +87,23 @@ class ProbableGroups:
         return self._bounds(self._groups.reference)
 
     def _bounds(self, group: int) -> tuple[Bound, Bound]:
-        chances = self._chances[group]
+        label, chances = self._groups.labels[group], self._chances_of_everyone[group]
         band = bands_of(chances, self._band_count) if self._profiles is None else self._profiles
-        return mean_bounds(
-            self._groups.labels[group], self._sample, self._values, chances, band, self._number_residuals
+        lower, upper = (
+            mean_bound(label, self._everyone, self._values_of_everyone, chances, band, self._number_residuals, upper=up)
+            for up in (False, True)
         )
+        return lower, upper
 
     @cached_property
     def _band_count(self) -> int:
-        return band_count(self._sample)
+        return band_count(self._everyone)
 
     @cached_property
     def _profiles(self) -> IntArray | None:
         """Each cell's set of probabilities, numbered, if those are few enough to be the bands."""
-        some = self._chances[:, :: len(self._sample) // _ROWS_LOOKED_AT + 1]
-        for chances in (some, self._chances):
+        some = self._chances_of_everyone[:, :: len(self._everyone) // _ROWS_LOOKED_AT + 1]
+        for chances in (some, self._chances_of_everyone):
             profile, examples = rank_rows(chances, chances.shape[1])
             if len(examples) > self._band_count:
                 return None
@@ -109,14 +115,16 @@ class ProbableGroups:
 
     @cached_property
     def _number_residuals(self) -> Residuals | None:
-        return None if self._is_rate else Residuals(self._sample, self._residuals)
+        if self._is_rate:
+            return None
+        return Residuals(self._everyone, np.pad(self._residuals, (0, len(self._everyone) - len(self._sample))))
 
     def _worst_case(self, own: Sequence[Bound], other: Sequence[Bound]) -> BoundedEstimate:
         """One group takes the highest values while the other takes the lowest, so both ends can be reached."""
         possible = (-1.0, 1.0) if self._is_rate else (-math.inf, math.inf)
         ends = []
         for focal, base in zip(own, reversed(other), strict=True):
-            covariance = -covariance_of(self._sample, focal.influence, base.influence)
+            covariance = -covariance_of(self._everyone, focal.influence, base.influence)
             parts = [focal.estimate, negated(base.estimate)]
             end = summed(focal.estimate.group, parts, covariance, Unit.of_gap(self._is_rate))
             ends.append(widened(end, focal.optimism + base.optimism, possible))
@@ -132,24 +140,16 @@ class ProbableGroups:
             _ratio(
                 _with_optimism(top),
                 _with_optimism(bottom),
-                covariance_of(self._sample, top.influence, bottom.influence),
+                covariance_of(self._everyone, top.influence, bottom.influence),
             )
             for top, bottom in zip(own, reversed(other), strict=True)
         )
         return BoundedEstimate.between("impact_ratio", lower, upper)
 
     def _with_leeway(self, gap: BoundedEstimate, group: int) -> BoundedEstimate:
-        """The rules for blanks in labelled groups, with the people expected in a group in place of its members."""
+        """The rule for people of no known group, with the people expected in a group in place of its members."""
         table, values, groups = self._table, self._all_values, self._groups
         compared = [group, groups.reference]
-        if (blank := np.isnan(values) & ~groups.blank).any():
-            chances = groups.chances[compared][:, blank]
-            expected = chances @ table.mass[blank]
-            # Nothing says that the blanks fall to the groups as their probabilities do, unless those are certain.
-            possible = (chances > 0) @ table.mass[blank]
-            shares = possible / (expected + self._mass[compared])
-            spread = None if self._is_rate else self._sample.spread(self._values)
-            gap = gap.with_leeway(blank_leeway(shares, self._means[compared], spread), "the blank values")
         if (mass := table.total(ungrouped := groups.blank & ~np.isnan(values))) > 0:
             shifts = (
                 np.abs(table.mean(values, ungrouped).value - self._means[compared])
@@ -185,9 +185,7 @@ class ProbableGroups:
 
     @cached_property
     def _noise(self) -> PooledNoise:
-        if self._number_residuals is not None:
-            return self._number_residuals.noise
-        return PooledNoise.of(self._sample, self._residuals, is_rate=True)
+        return PooledNoise.of(self._sample, self._residuals, is_rate=self._is_rate)
 
     def _estimate(self, term: str, group: int, statistic: Linearised, shares: FloatArray) -> Estimate:
         floor = self._noise.shortfall(self._sample, shares, statistic.influence)

@@ -9,6 +9,7 @@ import numpy as np
 from causalfair.analyses.bounds.in_audit import PROXY_GAP
 from causalfair.analyses.bounds.probabilities import probability_columns, read_memberships
 from causalfair.analyses.bounds.probable_groups import TERMS, ProbableGroups
+from causalfair.analyses.bounds.quantity import quantity
 from causalfair.analyses.declaration import RAW_GAP_LIMIT, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.findings import Findings
@@ -21,7 +22,7 @@ from causalfair.core.inference import (
 )
 from causalfair.core.protocols import GroupChoice, Label, Positive, TableLike
 from causalfair.core.results import SHOWN_ROWS, Result, estimate_fields
-from causalfair.core.wording import describe_gap, quantity_of
+from causalfair.core.wording import describe_gap
 from causalfair.inputs.tables import TableOptions, load_table
 from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
@@ -130,28 +131,34 @@ def proxy_gap(
         terms["gap"] = [replace(gap, note=gap.note or "holds only under same_sign") for gap in terms["gap"]]
 
     base = groups.labels[groups.reference]
-    what = quantity_of(column, rate=is_rate, threshold=threshold)
+    what = quantity(table, column, values, is_rate=is_rate, threshold=threshold)
     findings.judge_gaps(
         "parity",
         terms["gap_worst_case"],
         tolerance=limit,
         reference=base,
         rate=is_rate,
-        describe=lambda _: (what, favourable),
+        describe=lambda gap: (f"if the probabilities are calibrated, {what}" if gap.defined else what, favourable),
     )
     if same_sign:
         bracketed = judge(terms["gap"], tolerance=limit, alpha=alpha)
         if bracketed.verdict == Verdict.VIOLATED:
             reason = findings.reasons["parity"]
             if findings.verdicts["parity"] != Verdict.VIOLATED:
-                quantity = f"given same_sign, {what}"
                 reason = describe_gap(
-                    bracketed, what=quantity, reference=base, rate=is_rate, higher_is_better=favourable
+                    bracketed,
+                    what=f"given same_sign, {what}",
+                    reference=base,
+                    rate=is_rate,
+                    higher_is_better=favourable,
                 )
             violated = {group: own for group, own in bracketed.by_group.items() if own == Verdict.VIOLATED}
             findings.state("parity", Verdict.VIOLATED, reason, findings.group_verdicts["parity"] | violated)
 
-    unused = {"blank probabilities": groups.blank, f"blank {column}": np.isnan(values)}
+    remarks = []
+    if (np.isnan(values) & ~groups.blank).any():
+        allowed = "either answer" if is_rate else "any value from the lowest known to the highest"
+        remarks.append(f"Where {column} is blank, the worst case allows for {allowed}. The estimates skip those rows.")
     notes = list(decision_rule(column, threshold))
     if people.are_certain:
         notes.append("Every probability is 0 or 1, and is taken as certain. If they were cut to that, pass them uncut.")
@@ -160,8 +167,9 @@ def proxy_gap(
         title=f"{column} by probable group",
         **estimate_fields([row for own in terms.values() for row in own], alpha),
         **findings.fields(),
-        assumptions=_assumptions(same_sign, len(groups.labels)),
-        **table.provenance(unused, notes=notes),
+        remarks=tuple(remarks),
+        assumptions=(*_assumptions(same_sign, len(groups.labels)), *remarks),
+        **table.provenance({"blank probabilities": groups.blank}, {f"blank {column}": np.isnan(values)}, notes),
         settings={
             "probabilities": dict(probabilities),
             "column": column,

@@ -104,7 +104,8 @@ class _SeenNumber:
 class ThinnedPair:
     """A focal and a reference group, whose sizes in the population are in the ratio `population_odds`.
 
-    Sides are numbered 0 for the focal group and 1 for the reference group. Blank values count towards the sizes.
+    Sides are numbered 0 for the focal group and 1 for the reference group. People with a blank value count
+    towards the sizes, and are unseen like those who are missing.
     """
 
     def __init__(
@@ -125,18 +126,36 @@ class ThinnedPair:
         self._sides = [kind(sample, values, side & ~np.isnan(values)) for side in (is_focal, ~is_focal)]
         self.means = [side.mean.value for side in self._sides]
         self._focal_share = sample.mean(is_focal)
-        self.shares_seen = self._shares_seen(self._focal_share.value)
+        self._are_members = is_focal, ~is_focal
+        # One less the blank share, so that it is exactly 1 where nothing is blank.
+        blanks = [sample.mean(np.isnan(values), members) for members in self._are_members]
+        self._known_shares = [Linearised(1 - blank.value, -blank.influence) for blank in blanks]
+        self._shares = [share.value for share in (self._focal_share, *self._known_shares)]
+        self.representation = self._representation(self._focal_share.value)
+        self.shares_seen = self._shares_seen(self._shares)
         self.thinned = int(np.argmin(self.shares_seen))
         self._people = [sample.people(side.members) for side in self._sides]
 
-    def _shares_seen(self, focal_share: float) -> tuple[float, float]:
+    def _representation(self, focal_share: float) -> tuple[float, float]:
         """Each side's p, if the focal group has this share of the two groups' rows. One of them is 1."""
         focal, reference = focal_share, (1 - focal_share) * self._population_odds
         return focal / max(focal, reference), reference / max(focal, reference)
 
-    def bounds(self, gamma: float, focal_share: float | None = None) -> tuple[float, float]:
-        """The bounds on the gap without their errors, at the data's own `focal_share` or another."""
-        shares = self.shares_seen if focal_share is None else self._shares_seen(focal_share)
+    def _shares_seen(self, shares: Sequence[float]) -> tuple[float, float]:
+        """From the focal group's share of the rows, and each side's share with a known value."""
+        focal, reference = self._representation(shares[0])
+        return focal * shares[1], reference * shares[2]
+
+    def bounds(self, gamma: float) -> tuple[float, float]:
+        """The bounds on the gap without their errors."""
+        return self._bounds_at(gamma, self.shares_seen)
+
+    def _bounds_if(self, gamma: float, place: int, share: float) -> tuple[float, float]:
+        """The bounds if the one of `_shares` in this place were another."""
+        shares = [share if at == place else own for at, own in enumerate(self._shares)]
+        return self._bounds_at(gamma, self._shares_seen(shares))
+
+    def _bounds_at(self, gamma: float, shares: Sequence[float]) -> tuple[float, float]:
         if math.isinf(gamma) and not self._is_rate:
             return -math.inf, math.inf
 
@@ -146,14 +165,14 @@ class ThinnedPair:
         return mixed(0, False) - mixed(1, True), mixed(0, True) - mixed(1, False)
 
     def closing_mean(self) -> float:
-        """The mean of the thinned group's missing people at which the gap is zero."""
+        """The mean of the thinned group's unseen people at which the gap is zero, if the other group is all seen."""
         seen = self.shares_seen[self.thinned]
         return (self.means[1 - self.thinned] - seen * self.means[self.thinned]) / (1 - seen)
 
     def people(self, side: int, gamma: float) -> int:
         """Those on whom a side's figures rest. A large gamma puts a number's weight on its few extreme values."""
         own = self._sides[side]
-        if side == self.thinned and isinstance(own, _SeenNumber):
+        if self.shares_seen[side] < 1 and isinstance(own, _SeenNumber):
             return math.ceil(self._people[side] * own.reweighted_share(gamma))
         return self._people[side]
 
@@ -167,12 +186,13 @@ class ThinnedPair:
     def _end(self, gamma: float, upper: bool) -> Estimate:
         focal, focal_influence = self._mixed(0, gamma, upper)
         reference, reference_influence = self._mixed(1, gamma, not upper)
-        sizes, sizes_influence = self._error_of_sizes(gamma, upper)
-        influences = [focal_influence, -reference_influence, sizes_influence]
+        shares = [self._error_of_share(place, gamma, upper) for place in self._share_rates]
+        influences = [focal_influence, -reference_influence, *(influence for _, influence in shares)]
         covariance = 0.0
         if self._sample.clusters is not None or self._sample.weights is not None:
             covariance = sum(covariance_of(self._sample, *pair) for pair in combinations(influences, 2))
-        return summed(self._label, [focal, negated(reference), sizes], covariance, Unit.of_gap(self._is_rate))
+        parts = [focal, negated(reference), *(part for part, _ in shares)]
+        return summed(self._label, parts, covariance, Unit.of_gap(self._is_rate))
 
     def _mixed(self, side: int, gamma: float, upward: bool) -> tuple[Estimate, FloatArray]:
         own, seen = self._sides[side], self.shares_seen[side]
@@ -198,25 +218,32 @@ class ThinnedPair:
         return [pooled.mean_part(self._label, side.mean, side.members) for side in self._numbers]
 
     @cached_property
-    def _focal_rate(self) -> Rate:
-        return as_rate(self._sample, self._focal_share, np.ones(len(self._sample), dtype=bool))
+    def _share_rates(self) -> dict[int, tuple[Rate, FloatArray]]:
+        """Those of `_shares` that have an error, by their place, with their influence values."""
+        everyone = np.ones(len(self._sample), dtype=bool)
+        shares = zip((self._focal_share, *self._known_shares), (everyone, *self._are_members), strict=True)
+        return {
+            place: (as_rate(self._sample, share, members), share.influence)
+            for place, (share, members) in enumerate(shares)
+            if share.value < 1
+        }
 
-    def _error_of_sizes(self, gamma: float, upper: bool) -> tuple[Estimate, FloatArray]:
-        """What the error in the groups' shares of the data adds to a bound: a part whose value is zero."""
-        share, at_share = self._focal_share.value, self.bounds(gamma)[upper]
+    def _error_of_share(self, place: int, gamma: float, upper: bool) -> tuple[Estimate, FloatArray]:
+        """What the error in one of `_shares` adds to a bound: a part whose value is zero."""
+        rate, influence = self._share_rates[place]
+        share, at_share = self._shares[place], self.bounds(gamma)[upper]
 
         def moved_to(other_share: float) -> float:
-            return self.bounds(gamma, other_share)[upper] - at_share
+            return self._bounds_if(gamma, place, other_share)[upper] - at_share
 
         def limits(alpha: float) -> tuple[float, float]:
             # Both limits are tried, since the bound has a corner where the other group becomes the thinned one.
-            moves = [0.0, *map(moved_to, self._focal_rate.interval(alpha))]
+            moves = [0.0, *map(moved_to, rate.interval(alpha))]
             return min(moves), max(moves)
 
         step = _STEP * min(share, 1 - share)
         slope = (moved_to(share + step) - moved_to(share - step)) / (2 * step)
-        part = Estimate("sizes", self._label, 0.0, abs(slope) * self._focal_rate.std_error, limits=limits)
-        return part, slope * self._focal_share.influence
+        return Estimate("share", self._label, 0.0, abs(slope) * rate.std_error, limits=limits), slope * influence
 
     def shift_by_ungrouped(self, gamma: float, mass: float) -> float:
         """How far the bounds would move by the groups' sizes, if people of this `mass` all belonged to either."""
@@ -224,7 +251,7 @@ class ThinnedPair:
             return 0.0
         total = float(self._sample.mass.sum())
         focal = self._focal_share.value * total
-        moved = [self.bounds(gamma, own / (total + mass)) for own in (focal, focal + mass)]
+        moved = [self._bounds_if(gamma, 0, own / (total + mass)) for own in (focal, focal + mass)]
         return float(np.abs(np.subtract(moved, self.bounds(gamma))).max())
 
     def steepest_slope(self, gamma: float) -> float:

@@ -21,6 +21,7 @@ from causalfair.core.protocols import Label
 
 # For each prediction, the kinds of row with a negative and with a positive outcome.
 KINDS = ((TN, FN), (FP, TP))
+BLANK = 2  # the place of a blank prediction or outcome, after 0 and 1
 
 
 class _Side:
@@ -37,13 +38,16 @@ class _Side:
         self.seen_positives = sample.total(self._seen_positive)
         self.people = [sample.people(self.members & (outcome == value)) for value in (0, 1)]
         # Each seen person's residual, for all the unseen people whom they stand for.
-        self._residuals = self._stands_for * (np.nan_to_num(outcome) - np.append(peers.rates, 0)[peers.level])
+        residuals = np.nan_to_num(outcome) - np.append(peers.rates, 0)[peers.level]
+        self._residuals = self._stands_for * residuals
         levels = len(peers.rates) + 1
         by_level = np.bincount(peers.level - NO_PEERS, sample.mass * self._unseen, levels)
         self.without_peers = float(by_level[0])
         self.with_peers = float(by_level[1:].sum())
         self._unseen_by_level = by_level[1:]
         self._residuals_by_level = np.bincount(peers.level - NO_PEERS, sample.mass * self._residuals, levels)[1:]
+        rebalanced = sample.mass * peers.rebalanced[side] * residuals
+        self._misfit_by_level = np.bincount(peers.level - NO_PEERS, rebalanced, levels)[1:]
 
     def positives(self, gamma: float, upward: bool) -> float:
         """The most, or the least, mass of positive outcomes."""
@@ -73,6 +77,7 @@ class _Side:
         """The further positives, or fewer, that the exact limit on the peers' rate allows past its standard error.
 
         It matters where peers are few or all alike, so that influence values show little of their rate's error.
+        Raking shows only part of what the models missed, so as much again as it moved the bound is added.
         """
         if math.isinf(gamma) or not self.with_peers:
             return 0.0
@@ -81,7 +86,10 @@ class _Side:
         peers = Rate(with_odds_times(filled, 1 / factor), self._effective_peers)
         exact = abs(with_odds_times(peers.interval(alpha)[upward], factor) - filled)
         linear = slope_of_odds_times(peers.value, factor) * critical_value(alpha) * peers.std_error
-        further = max(exact - linear, 0) * self.with_peers
+        misfit = abs(float(self._misfit_by_level @ slope_of_odds_times(self._peers.rates, factor)))
+        further = max(exact - linear, 0) * self.with_peers + misfit
+        # No allowance takes the unseen past all positive, or all negative.
+        further = min(further, (1 - filled if upward else filled) * self.with_peers)
         return further if upward else -further
 
     @cached_property
@@ -111,6 +119,15 @@ class GroupRates:
         self.sample = sample
         self.sides = [_Side(sample, decision, outcome, peers, side) for side in (0, 1)]
         self._clusters = clusters
+        # The cells with a blank prediction, by their outcome: 0, 1 or blank.
+        undecided = np.flatnonzero(np.isnan(decision))
+        self._undecided = [undecided[np.nan_to_num(outcome[undecided], nan=BLANK) == each] for each in range(BLANK + 1)]
+        self._undecided_mass = [float(sample.mass[cells].sum()) for cells in self._undecided]
+
+    @property
+    def lacks_a_side(self) -> bool:
+        """Whether some got a prediction with which no outcome is known, as the denied do at a lender."""
+        return any(side.without_peers and not sum(side.people) for side in self.sides)
 
     def seen_people(self, term: str) -> int:
         """Those with a known outcome in a rate's base."""
@@ -127,13 +144,13 @@ class GroupRates:
 
     def is_defined(self, term: str, gamma: float) -> bool:
         """Whether anyone can be in the rate's base."""
-        return any(self._hits_and_base(term, self._corner(term, gamma, upper))[1] > 0 for upper in (False, True))
+        return any(self._hits_and_base(term, self._corner(term, gamma, upper), upper)[1] > 0 for upper in (False, True))
 
     def end(self, term: str, gamma: float, upper: bool) -> End:
         """One bound, with its interval."""
         corner = self._corner(term, gamma, upper)
         value = self._rate(term, corner, upper)
-        base = self._hits_and_base(term, corner)[1]
+        base = self._hits_and_base(term, corner, upper)[1]
         if not base > 0:
             no_errors = by_cluster(self.sample, np.zeros(len(self.sample)), self._clusters)
             return End(Estimate.exact("rate", self.label, value).in_unit(Unit.SHARE), 0.0, no_errors)
@@ -147,6 +164,8 @@ class GroupRates:
                         in_hits += share
                     if kind in TERMS[term].base:
                         in_base += share
+        for outcome, cells in enumerate(self._undecided):
+            in_hits[cells], in_base[cells] = _at_worst(term, BLANK, outcome, upper)
         statistic = Linearised(value, (in_hits - value * in_base) / base)
         members = in_base.clip(0, 1)
         # The corrections of learnt rates can lie outside 0 and 1, and the base must keep its mass.
@@ -169,17 +188,21 @@ class GroupRates:
         directions = _directions(term, upper)
         return [side.positives(gamma, upward) for side, upward in zip(self.sides, directions, strict=True)]
 
-    def _hits_and_base(self, term: str, corner: Sequence[float]) -> tuple[float, float]:
+    def _hits_and_base(self, term: str, corner: Sequence[float], upper: bool) -> tuple[float, float]:
         mass = {}
         for side, positives, (negative_kind, positive_kind) in zip(self.sides, corner, KINDS, strict=True):
             mass[positive_kind] = positives
             # Rounding must not leave a trace of negatives where all are positive.
             mass[negative_kind] = 0.0 if math.isclose(positives, side.mass, rel_tol=1e-12) else side.mass - positives
-        return sum(mass[kind] for kind in TERMS[term].hits), sum(mass[kind] for kind in TERMS[term].base)
+        hits, base = sum(mass[kind] for kind in TERMS[term].hits), sum(mass[kind] for kind in TERMS[term].base)
+        for outcome, undecided in enumerate(self._undecided_mass):
+            is_hit, in_base = _at_worst(term, BLANK, outcome, upper)
+            hits, base = hits + is_hit * undecided, base + in_base * undecided
+        return hits, base
 
     def _rate(self, term: str, corner: Sequence[float], upper: bool) -> float:
         """Where a corner leaves nobody in the base, nothing limits the rate."""
-        hits, base = self._hits_and_base(term, corner)
+        hits, base = self._hits_and_base(term, corner, upper)
         return hits / base if base > 0 else float(upper)
 
 
@@ -190,25 +213,28 @@ def _directions(term: str, upper: bool) -> list[bool]:
     return [each == upper for each in rises]
 
 
+def _at_worst(term: str, decision: int, outcome: int, upper: bool) -> tuple[bool, bool]:
+    """Whether someone is a hit, and whether they are in the base, if their blanks fall as one bound needs."""
+    choices = ([0], [1], [0, 1])
+    kinds = {KINDS[side][value] for side in choices[decision] for value in choices[outcome]}
+    hits = set(TERMS[term].hits)
+    misses = set(TERMS[term].base) - hits
+    is_hit = bool(kinds & hits) if upper else kinds <= hits
+    is_miss = kinds <= misses if upper else bool(kinds & misses)
+    return is_hit, is_hit or is_miss
+
+
 def possible_shift(term: str, ends: Sequence[End], left_out: FloatArray) -> float:
     """How far a group's bounds could move if some people who were left out were added to it.
 
     `left_out` holds their mass by prediction and by outcome, each as 0, 1 or blank. Blanks fall as badly as they can.
     """
-    hits, base = set(TERMS[term].hits), set(TERMS[term].base)
-    misses = base - hits
-    choices = ([0], [1], [0, 1])
-    most_hits = least_hits = most_misses = least_misses = 0.0
-    for (decision, outcome), mass in np.ndenumerate(left_out):
-        kinds = {KINDS[side][value] for side in choices[decision] for value in choices[outcome]}
-        most_hits += mass if kinds & hits else 0
-        least_hits += mass if kinds <= hits else 0
-        most_misses += mass if kinds & misses else 0
-        least_misses += mass if kinds <= misses else 0
     shifts = [0.0]
-    for end in ends:
-        rate = end.estimate.value
-        for more_hits, more_misses in ((most_hits, least_misses), (least_hits, most_misses)):
-            if added := more_hits + more_misses:
-                shifts.append(abs(more_hits - rate * added) / (end.base + added))
+    for upper in (False, True):
+        more_hits, added = sum(
+            mass * np.array(_at_worst(term, decision, outcome, upper))
+            for (decision, outcome), mass in np.ndenumerate(left_out)
+        )
+        if added:
+            shifts += [abs(more_hits - end.estimate.value * added) / (end.base + added) for end in ends]
     return float(max(shifts))
