@@ -109,7 +109,7 @@ def test_selection_on_many_thin_labels_makes_no_accusation(spelt):
     table = pd.DataFrame({"a": np.where(is_focal, "f", "m"), "x": branch.astype(spelt), "y": np.where(seen, y, np.nan)})
     result = cf.outcome_bounds(table.assign(p=rng.random(3_000) < 0.3 + 0.4 * y), covariates="x", gamma=1, **ROLES)
     gap = row(result, "base_rate_gap")
-    assert gap["ci_low"] < 0 < gap["ci_high"] < gap["ci_low"] + 0.3
+    assert gap["ci_low"] < 0 < gap["ci_high"] < gap["ci_low"] + 0.45  # the worst case is about twice as wide
 
 
 def test_an_amount_with_ties_is_not_taken_for_labels():

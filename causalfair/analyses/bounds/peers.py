@@ -103,7 +103,7 @@ def find_peers(
         columns = [column.with_values(column.values[cells]) for column in covariates]
         is_seen, chance = seen[cells], chance_seen[cells]
         classes = [label_classes(column.values[cells]) for column in labelled]
-        # No bands of the chance of being seen: held out, it is lower for the seen than for the unseen who are like them.
+        # No bands of the chance of being seen: held out, it is lower for the seen than for the unseen like them.
         classes.append(score_bands(people, logits[cells], is_seen))
         is_covered = _within_reach(people, columns, is_seen, chance)
         has_peers[cells] = is_covered = is_covered & with_seen_in_every_class(classes, is_covered & is_seen)

@@ -231,10 +231,10 @@ def possible_shift(term: str, ends: Sequence[End], left_out: FloatArray) -> floa
     """
     shifts = [0.0]
     for upper in (False, True):
-        more_hits, added = sum(
-            mass * np.array(_at_worst(term, decision, outcome, upper))
-            for (decision, outcome), mass in np.ndenumerate(left_out)
-        )
+        more_hits = added = 0.0
+        for (decision, outcome), mass in np.ndenumerate(left_out):
+            is_hit, in_base = _at_worst(term, decision, outcome, upper)
+            more_hits, added = more_hits + is_hit * mass, added + in_base * mass
         if added:
             shifts += [abs(more_hits - end.estimate.value * added) / (end.base + added) for end in ends]
     return float(max(shifts))
