@@ -28,7 +28,7 @@ def test_the_worked_adult_values():
     assert (worst.verdicts["total_effect"], limited.verdicts["total_effect"]) == ("inconclusive", "violated")
     assert "48.1% among the Female people who are missing, against 10.9%" in worst.reasons["total_effect"]
     assert limited.reasons["total_effect"].startswith("At a gamma of 2, the share with income >50K is 14.9 to 22.1")
-    assert set(limited.assumptions) <= set(limited.remarks)
+    assert "as good as random" in limited.remarks[0]
     assert "47.6%" in worst.remarks[0]
     assert bounds(cf.effect_bounds(adult, reference="Female", **options)) == pytest.approx(
         [-0.27181, 0.25171], abs=1e-5

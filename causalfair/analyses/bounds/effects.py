@@ -134,17 +134,10 @@ def effect_bounds(
         rate=is_rate,
         describe=lambda gap: (under(gamma, gap, what), favourable),
     )
-    assumptions = (
-        f"The bounds assume that in the population {joined(groups.columns)} is as good as random, and that its shares "
-        "are exact. That is commonly accepted for sex at birth and rejected for race.",
-        "They assume that whoever is selected in the less represented of two groups would also have been in the "
-        "other. The effect is that among the people who would be selected in that other group.",
-        _assumption(outcome, gamma, is_rate),
-    )
     remarks = []
     if (pair := pairs.get(deciding := judgement.estimate.group)) is not None:
         names = label_text(deciding), label_text(groups.reference_label)
-        remarks.append(_thinning(pair, names))
+        remarks.append(_thinning(pair, names, joined(groups.columns)))
 
         def is_shown(at: float) -> bool:
             own = judge([pair.estimate(_TERM, at)], tolerance=limit, alpha=alpha / len(gaps))
@@ -158,14 +151,19 @@ def effect_bounds(
         remarks.append(f"The missing people's {outcome} could be anything, so bounds on it need a gamma.")
     if np.isnan(values[compared]).any():
         remarks.append(f"The people with a blank {outcome} count among those who are missing.")
-    remarks += assumptions if math.isfinite(gamma) else assumptions[:-1]
     return Bounds(
         analysis="effect_bounds",
         title="The total effect, allowing for selection",
         **bounds_fields(list(gaps.values()), [], gamma, alpha),
         **findings.fields(),
         remarks=tuple(remarks),
-        assumptions=assumptions,
+        assumptions=(
+            f"In the population {joined(groups.columns)} is as good as random, and its shares are exact. That is "
+            "commonly accepted for sex at birth and rejected for race.",
+            "Whoever is selected in the less represented of two groups would also have been in the other. The effect "
+            "is that among the people who would be selected in that other group.",
+            _assumption(outcome, gamma, is_rate),
+        ),
         **table.provenance(groups.unused(), {f"blank {outcome}": np.isnan(values)}, decision_rule(outcome, threshold)),
         settings={
             "protected": groups.columns,
@@ -226,11 +224,12 @@ def _gap(
     return Gap.of(estimate, pair.bounds, lambda at: min(pair.people(side, at) for side in (0, 1)), gamma)
 
 
-def _thinning(pair: ThinnedPair, names: tuple[str, str]) -> str:
+def _thinning(pair: ThinnedPair, names: tuple[str, str], protected: str) -> str:
     side = int(np.argmin(pair.representation))
     return (
         f"For its share of the population, {names[side]} has {pair.representation[side]:.1%} as many people in the "
-        f"data as {names[1 - side]}."
+        f"data as {names[1 - side]}. The bounds need {protected} to be as good as random in the population, and "
+        f"everyone selected as {names[side]} to have been selected as {names[1 - side]} too."
     )
 
 
@@ -258,10 +257,10 @@ def _assumption(outcome: str, gamma: float, is_rate: bool) -> str:
         return f"Nothing about {outcome} among the people who are missing: these bounds are the worst case."
     if is_rate:
         return (
-            f"They assume that among the people who are missing, the odds of {outcome} lie within a factor of "
+            f"Among the people who are missing, the odds of {outcome} lie within a factor of "
             f"{number(gamma)} (gamma) of those among the seen people of their group."
         )
     return (
-        f"They assume that in {outcome}, the people who are missing are like the seen people of their group, "
+        f"In {outcome}, the people who are missing are like the seen people of their group, "
         f"reweighted so that no weight is over {number(gamma)} (gamma) times another."
     )

@@ -124,11 +124,12 @@ def outcome_bounds(
         )
 
     alike = ["group", *names] if across_predictions else ["group", prediction, *names]
-    assumption = _assumption(outcome, gamma, alike)
     is_one_sided = not across_predictions and any(own.lacks_a_side for own in rates.values())
-    remarks = [assumption] if math.isfinite(gamma) else []
-    remarks += _without_peers(list(rates.values()), gamma, is_one_sided)
     explained, peers_words = rates, f"the seen people with the same {joined(alike)}"
+    remarks = []
+    if math.isfinite(gamma):
+        remarks.append(f"Gamma is the factor by which the unseen people's odds may differ from those of {peers_words}.")
+    remarks += _without_peers(list(rates.values()), gamma, is_one_sided)
     if is_one_sided:
         # No gamma moves these bounds, so say how far the denied would have to differ from the approved.
         explained = _rates_by_group(table, groups, decision, truth, [], True, None, seed)
@@ -158,7 +159,7 @@ def outcome_bounds(
         remarks=tuple(remarks),
         assumptions=(
             "These figures describe everyone whose group is known, seen or not. They show that groups differ, not why.",
-            assumption,
+            _assumption(outcome, gamma, alike),
         ),
         **table.provenance(groups.unused(), blanks, decision_rule(prediction, threshold)),
         settings={
@@ -347,6 +348,6 @@ def _assumption(outcome: str, gamma: float, alike: Sequence[str]) -> str:
     if math.isinf(gamma):
         return f"Nothing about the blank values of {outcome}: these bounds are the worst case."
     return (
-        f"The bounds assume that where {outcome} is blank, with either prediction, its odds lie within a factor of "
+        f"Where {outcome} is blank, with either prediction, its odds lie within a factor of "
         f"{number(gamma)} (gamma) of those among the seen people with the same {joined(alike)}."
     )

@@ -168,7 +168,7 @@ def proxy_gap(
         **estimate_fields([row for own in terms.values() for row in own], alpha),
         **findings.fields(),
         remarks=tuple(remarks),
-        assumptions=(*_assumptions(same_sign, len(groups.labels)), *remarks),
+        assumptions=_assumptions(same_sign, len(groups.labels)),
         **table.provenance({"blank probabilities": groups.blank}, {f"blank {column}": np.isnan(values)}, notes),
         settings={
             "probabilities": dict(probabilities),
