@@ -11,7 +11,7 @@ from causalfair.core.errors import DataError, NotIdentifiedError
 from causalfair.core.protocols import Learner, TableLike
 from causalfair.core.wording import joined, label_text
 from causalfair.inputs.graph import CausalGraph
-from causalfair.inputs.graph.tables import load_graph_table
+from causalfair.inputs.graph.tables import known_for_selected, load_graph_table
 from causalfair.inputs.tables import Groups, Table, TableOptions, binary, column_names
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.roles import numbers
@@ -20,10 +20,6 @@ from causalfair.methods.paths.selection_weights import check_selection_weights
 
 _MOST_UNREPRESENTED = 0.02  # the share of the population that the weighted rows may leave out and still stand for it
 _OUTSIDE_BY_CHANCE = 3  # people of a group who may lie past the range of the selected without counting against it
-# A column is known for the selected rather than for everyone if the others' share of blanks is this much higher, both
-# as a difference and as a multiple. Being blank would otherwise pass for a value of it.
-_MORE_BLANKS = 0.05
-_TIMES_THE_BLANKS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +68,7 @@ def load_population(
     for node in marks:
         if left_out[node].all():
             raise DataError(f"Column {node!r} is the graph's selection node, but marks no row as selected.")
-    unknown = {node: _known_for_selected(everyone, graph, left_out[node]) for node in marks}
+    unknown = {node: known_for_selected(everyone, graph, left_out[node]) for node in marks}
     graph = _with_ordinary(graph, [node for node in marks if not unknown[node]])
     marks = [node for node in marks if unknown[node]]
     # The groups are found among everyone, so that one of which nobody was selected is not forgotten.
@@ -101,19 +97,6 @@ def _with_ordinary(graph: CausalGraph, nodes: list[str]) -> CausalGraph:
     for node in nodes:
         graph = graph.without_selection(node)
     return graph
-
-
-def _known_for_selected(everyone: Table, graph: CausalGraph, left_out: BoolArray) -> list[str]:
-    """The columns that the people who were left out lack."""
-    names = []
-    for name in graph.observed:
-        blank = everyone[name].blank
-        theirs, others = (
-            everyone.people(blank & rows) / max(everyone.people(rows), 1) for rows in (left_out, ~left_out)
-        )
-        if theirs == 1 or theirs > max(others + _MORE_BLANKS, others * _TIMES_THE_BLANKS):
-            names.append(name)
-    return names
 
 
 def _with_given_weights(table: Table, graph: CausalGraph, groups: Groups, name: str) -> Population:

@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from typing import Unpack
 
+from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError
 from causalfair.core.protocols import Names, TableLike
 from causalfair.inputs.graph.graph import CausalGraph
 from causalfair.inputs.tables import Table, TableOptions, binary, column_names, load_table
+
+# A column is known for the selected rather than for everyone if the others' share of blanks is this much higher, both
+# as a difference and as a multiple. Being blank would otherwise pass for a value of it.
+_MORE_BLANKS = 0.05
+_TIMES_THE_BLANKS = 2
 
 
 def require_observed(graph: CausalGraph, names: Names) -> tuple[str, ...]:
@@ -43,8 +49,21 @@ def load_graph_table(
         left_out = binary(table, node) != 1
         if left_out.all():
             raise DataError(f"Column {node!r} is the graph's selection node, but marks no row as selected.")
-        if any(table[name].blank[left_out].all() for name in graph.observed):
+        if known_for_selected(table, graph, left_out):
             table = table.exclude(left_out, f"not selected ({node})")
         else:
             graph = graph.without_selection(node)
     return table, graph
+
+
+def known_for_selected(everyone: Table, graph: CausalGraph, left_out: BoolArray) -> list[str]:
+    """The columns that the people who were left out lack."""
+    names = []
+    for name in graph.observed:
+        blank = everyone[name].blank
+        theirs, others = (
+            everyone.people(blank & rows) / max(everyone.people(rows), 1) for rows in (left_out, ~left_out)
+        )
+        if theirs == 1 or theirs > max(others + _MORE_BLANKS, others * _TIMES_THE_BLANKS):
+            names.append(name)
+    return names
