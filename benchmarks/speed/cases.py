@@ -29,6 +29,20 @@ def _allocation(principle: Any, data: pd.DataFrame) -> pd.Series:
     return cf.allocate(data, len(data) // 5, principle, protected="group").selected
 
 
+def _funnel(data: pd.DataFrame, **roles: Any) -> cf.Result:
+    return cf.funnel(data.assign(hired=data["decision"] * data["outcome"]), stages=["decision", "hired"], **roles)
+
+
+def _outcome_bounds(data: pd.DataFrame, **roles: Any) -> cf.Result:
+    return cf.outcome_bounds(data.assign(outcome=data["outcome"].where(data["decision"] == 1)), **roles)
+
+
+def _proxy_gap(data: pd.DataFrame) -> cf.Result:
+    return cf.proxy_gap(
+        data.assign(rest=1 - data["score"]), probabilities={"a": "score", "b": "rest"}, column="decision"
+    )
+
+
 def analyses(table: pd.DataFrame) -> dict[str, Case]:
     """Each function of a table, with the columns that it uses. It is given the whole table."""
     names, by = covariates(table), {"protected": "group"}
@@ -43,6 +57,7 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
     )
     phelps = partial(cf.Phelps.from_data, **by, signal="decision", outcome="outcome")
     return {
+        "adjusted_gap": ([*every, "pay"], partial(cf.adjusted_gap, **by, column="pay", covariates=names)),
         "allocate": (["group", "pay"], partial(_allocation, need)),
         "allocate, by combined principles": (["group", "pay", "score"], partial(_allocation, combined)),
         "audit": ([*every, "decision", "outcome"], partial(cf.audit, {**decided, "covariates": names})),
@@ -59,8 +74,13 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
             SMALL[:4],
             lambda data: cf.CounterfactualAdapter(SMALL_GRAPH, "group").fit_transform(data[SMALL[:4]]),
         ),
+        "effect_bounds": (
+            ["group", "pay"],
+            partial(cf.effect_bounds, **by, outcome="pay", population_shares=shares, gamma=2),
+        ),
         "error_fairness": (errors, partial(cf.error_fairness, prediction="score", outcome="outcome", features=names)),
         "fit_structural_model, with counterfactuals": (SMALL, _counterfactuals),
+        "funnel": (rated, partial(_funnel, **by)),
         "group_metrics": (rated, partial(cf.group_metrics, **decided)),
         "impact_tables": (scored[:2], partial(cf.impact_tables, **by, prediction="score")),
         "instrumental_inequality": (
@@ -73,6 +93,9 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
             [*every, "score"],
             partial(cf.matched_thresholds, **by, prediction="score", covariates=names, thresholds=[0.5]),
         ),
+        "outcome_bounds": (rated, partial(_outcome_bounds, **decided)),
+        "pay_tables": (["group", "pay"], partial(cf.pay_tables, **by, pay="pay")),
+        "proxy_gap": (["score", "decision"], _proxy_gap),
         "path_effects": ([*every, "pay"], partial(cf.path_effects, **by, graph=graph(table, "pay"), outcome="pay")),
         "Phelps": (rated, lambda data: phelps(data).fairness_costs("any")),
         "procedural_fairness": (

@@ -7,8 +7,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 COMMAND = [sys.executable, "-m", "causalfair"]
 _SHORT_SECONDS = 2.0
@@ -17,6 +20,8 @@ _REPORTING = (
     "import atexit, runpy, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); "
     "runpy.run_module('causalfair', run_name='__main__')"
 )
+Row = tuple[str, float, float, float]
+"""The work, our seconds, the other's seconds, and the least that theirs over ours should be."""
 
 
 class Cost(NamedTuple):
@@ -57,6 +62,10 @@ def measure(work: Callable[[], Any], warm_up: Callable[[], Any] | None = None) -
         return receiver.recv()
     finally:
         process.join()
+
+
+def ours(work: Callable[[pd.DataFrame], Any], table: pd.DataFrame) -> float:
+    return measure(partial(work, table), partial(work, table.head(3_000))).seconds
 
 
 def process_seconds(words: Sequence[Any], repeats: int = 5) -> float:

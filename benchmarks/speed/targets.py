@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 
 import causalfair as cf
-from benchmarks.speed.measuring import COMMAND, Cost, measure, process_seconds
+from benchmarks.speed.extensions import bounds, everyday
+from benchmarks.speed.measuring import COMMAND, Cost, Row, measure, ours, process_seconds
 from benchmarks.speed.tables import covariates, graph, make
 
 HERE = Path(__file__).parent
 PEERS = HERE.parents[1] / ".peers"
-Row = tuple[str, float, float, float]
-"""The work, our seconds, the other's seconds, and the least that theirs over ours should be."""
 
 
 def peer(name: str, work: str, table: pd.DataFrame) -> Cost:
@@ -34,10 +33,6 @@ def peer(name: str, work: str, table: pd.DataFrame) -> Cost:
             command = [PEERS / name / "bin/python", HERE / "peers.py", work, file]
         seconds, value = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
     return Cost(seconds, np.nan, value)
-
-
-def ours(work: Callable[[pd.DataFrame], Any], table: pd.DataFrame) -> float:
-    return measure(partial(work, table), partial(work, table.head(3_000))).seconds
 
 
 def numeric(rows: int) -> pd.DataFrame:
@@ -215,7 +210,7 @@ def run(words: list[str]) -> bool:
     """Print the table. Returns whether every target is met."""
     met = True
     print("\n| Work | Ours, s | The other, s | Times as fast | Target | Result |\n|---|---|---|---|---|---|")
-    for part in (group_metrics, matching, effects, graphs, allocation, reading, startup, parquet):
+    for part in (group_metrics, matching, effects, bounds, everyday, graphs, allocation, reading, startup, parquet):
         for name, own, theirs, target in part() if not words or part.__name__ in words else ():
             figures = [
                 f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (own, theirs, theirs / own, target)

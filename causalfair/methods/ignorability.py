@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PATHS = 20  # listed for each covariate, since their number can grow exponentially; one settles the verdict
+_ROUNDING_OF_SHARES = 0.02  # by which published shares can exceed 1 in all
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -189,6 +190,11 @@ def numbers_by_group(option: str, given: Mapping[Label, float], groups: Groups) 
 def shares_of_population(given: Mapping[Label, float], groups: Groups) -> FloatArray:
     """Shares that add up to 1, from shares or counts. One group that is left out gets the rest."""
     shares = numbers_by_group("population_shares", given, groups)
+    if np.nanmax(shares) < 1 and np.nansum(shares) > 1 + _ROUNDING_OF_SHARES:
+        raise DataError(
+            f"population_shares= adds up to {np.nansum(shares):.3g}, which is more than the whole population. Give "
+            "shares that add up to 1, or counts."
+        )
     lacking = np.isnan(shares)
     if lacking.sum() == 1 and np.nansum(shares) < 1:
         shares[lacking] = 1 - np.nansum(shares)

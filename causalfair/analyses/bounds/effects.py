@@ -29,7 +29,6 @@ from causalfair.methods.ignorability import shares_of_population
 
 _TERM = "total"
 _CRITERION = "total_effect"
-_ROUNDING_OF_SHARES = 0.02  # by which published shares can exceed 1 in all
 
 
 @analysis(
@@ -187,19 +186,9 @@ def _population(table: Table, groups: Groups, given: Mapping[Label, float], *, i
     pool_of = np.zeros(len(singles.labels), dtype=int)
     pool_of[singles.codes[known]] = groups.codes[known]
     shares = np.bincount(pool_of, shares_of_population(given, singles), len(groups.labels)).astype(float)
-    _check_total(given)
     if not shares.all():
         raise DataError(f"{groups.labels[shares.argmin()]!r} is no known group, so it has no share of the population.")
     return shares
-
-
-def _check_total(shares: Mapping[Label, float]) -> None:
-    given = dict(shares.items()).values()  # a pandas Series has items too
-    if max(given) < 1 and sum(given) > 1 + _ROUNDING_OF_SHARES:
-        raise DataError(
-            f"population_shares= adds up to {sum(given):.3g}, which is more than the whole population. Give shares "
-            "that add up to 1, or counts."
-        )
 
 
 def _gap(
