@@ -36,11 +36,30 @@ class Topic(Enum):
     CHANGES = "Changes between audits"
 
 
+@dataclass(frozen=True)
+class NextStep:
+    """What to do about a finding, in words for whoever decides. `how` is the flag, key or call for the analyst."""
+
+    text: str
+    how: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reporting:
-    """How a report presents a result. The defaults suit a plain table of estimates."""
+    """How a report presents a result. The defaults suit a plain table of estimates.
 
-    is_main: bool = False  # its worst finding stands for its topic in the digest
+    Whatever it declares, each of its verdicts reaches the report's summary, and each that is no pass gets a next step.
+    """
+
+    is_main: bool = False  # it speaks for its topic in the summary
+    # The terms that the summary's picture draws, in order, each with its words. These may hold {group}, {reference}
+    # and any of the result's settings. Without them, a main analysis shows the gaps behind its first verdict.
+    picture: Mapping[str, str] = field(default_factory=dict)
+    parts: Sequence[str] = ()  # those of the picture's terms that add up to the raw gap
+    # By `criterion.verdict` or by `verdict`, in place of the step that its topic has.
+    next_steps: Mapping[str, NextStep] = field(default_factory=dict)
+    glossary: Mapping[str, str] = field(default_factory=dict)  # its own technical words, each with its meaning
+    omitted_details: Sequence[str] = ()  # supporting tables that answer no question, which the page leaves out
     checks_assumptions: bool = False  # its verdicts are tallied apart from those on fairness
     limit: str = ""  # a sentence for "What this does not show"
     if_violated: str = ""  # a sentence that then goes before all the limits

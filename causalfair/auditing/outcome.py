@@ -5,7 +5,8 @@ import json
 import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from html import escape
 from importlib import metadata
@@ -28,11 +29,14 @@ from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.tables import as_names, column_names, select_columns
 from causalfair.inputs.tables.frames import is_lazy
 from causalfair.report.census import Headcount
+from causalfair.report.sections import arrange
 from causalfair.report.summary import Summary, summarise
 from causalfair.report.terminal import terminal_text
 from causalfair.report.withholding import checked_min_group, withheld, without_values
+from causalfair.report.words import Words
 
 JSON_VERSION = 1
+_UNNAMED_DATA = "data.csv"  # stands for a table that came from no file
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "networkx", "statsmodels", "duckdb")
 
 
@@ -50,17 +54,24 @@ class Audit:
     _source: Any
     _headcounts: Mapping[str, Headcount]
     _stopped: Sequence[str]  # those among the skipped that met a limit
+    _date: date = field(default_factory=date.today)
+    _own_graphs: dict[str, CausalGraph] = field(default_factory=dict)  # of the analyses whose tables name a file
 
     def __post_init__(self) -> None:
         for name in ("results", "skipped"):
             object.__setattr__(self, name, FrozenDict(getattr(self, name)))
+        # Read now, since the files may have changed by the time that the page is made.
+        for name, table in self._spec.tables.items():
+            if is_file(table.get("graph"), Form.GRAPH):
+                self._own_graphs[name] = CausalGraph.read(self._spec.path(table["graph"]))
 
     @property
     def title(self) -> str:
         """The spec's title, or else one that names the audited and the protected columns."""
         shared = self._spec.shared
-        subject = shared.get("prediction", shared.get("outcome", "the table"))
-        groups = joined(as_names(shared.get("protected"))) or "group"
+        words = Words(shared)
+        subject = words.column(shared.get("prediction", shared.get("outcome", "the table")))
+        groups = joined(map(words.column, as_names(shared.get("protected")))) or "group"
         return str(shared.get("title") or f"Fairness audit of {subject} by {groups}")
 
     @property
@@ -118,7 +129,7 @@ class Audit:
         """The report: one page that needs no network."""
         from causalfair.report.page import render_page
 
-        return render_page(self._summary(), self.graph, self._provenance)
+        return render_page(self._summary(), self.graph, self._provenance, self._portable_spec(), self._date)
 
     def to_excel(self) -> bytes:
         """The findings and every table as an .xlsx workbook. It withholds what the JSON does."""
@@ -135,7 +146,29 @@ class Audit:
         return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</pre>'
 
     def _summary(self) -> Summary:
-        return summarise(self.title, self._shown, self._shown_skipped, self._spec.shared)
+        shared = self._spec.shared
+        sections = arrange(self._shown, shared, self._spec.tables)
+        return summarise(self.title, sections, self._shown_skipped, shared, is_whole=not self._stopped)
+
+    def _portable_spec(self) -> dict[str, Any]:
+        """The spec for a folder that holds only the data: its graphs are written out, and its files have no folder."""
+        spec = {
+            key: dict(value) if key in self._spec.tables else value for key, value in self._provenance["spec"].items()
+        }
+        if self.graph is not None:
+            spec["graph"] = self.graph.to_dagitty()
+        for name, graph in self._own_graphs.items():
+            spec[name]["graph"] = graph.to_dagitty()
+        forms = {key: form for key, _, form in self._spec.entries()}
+        for name, table in self._spec.tables.items():
+            for key, value in table.items():
+                if forms[key] == Form.TABLE and is_file(value, Form.TABLE):
+                    spec[name][key] = PureWindowsPath(value).name
+        spec.pop("data", None)
+        is_stored = self._provenance["data"]["name"] and self._provenance["data"]["sha256"]
+        if self._source is not None:
+            spec["data"] = self._provenance["data"]["name"] if is_stored else _UNNAMED_DATA
+        return spec
 
     @property
     def min_group(self) -> int:

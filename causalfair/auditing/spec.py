@@ -18,6 +18,7 @@ from causalfair.inputs.files.decoding import read_text
 from causalfair.inputs.files.unpacking import STANDARD_INPUT
 from causalfair.inputs.graph.files import is_graph_file
 from causalfair.inputs.tables import as_names
+from causalfair.report.labels import read_labels
 
 VERSION = 1
 Columns = str | list[str] | tuple[str, ...] | None
@@ -38,6 +39,9 @@ _PLAIN_TYPES = (bool, int, float, str, int | None, float | None, str | None)
 _NAME_COLUMNS = (Form.COLUMN, Form.COLUMNS, Form.BY_COLUMN)
 # Each key at the top reaches every analysis that takes it, unless that analysis's table says otherwise.
 _AT_TOP = {"version": int} | {key: _CHECKED_AS.get(each.form, Any) for key, each in KEYWORDS.items() if each.at_top}
+# The report's words for columns and values. It is no shared keyword: `read_table` has a `labels` of another meaning.
+_AT_TOP["labels"] = dict[str, Any]
+_MODEL_COLUMN = "model_prediction"  # an audit adds it to the table, so it can be labelled though the data lack it
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ class Spec:
         for key in ("only", "skip", "also"):
             for name in as_names(shared.get(key)):
                 check_choice(key, name, analyses)
+        read_labels(shared.get("labels"))
         return Spec(shared, tables, self.folder)
 
     def path(self, given: Any) -> Path:
@@ -106,6 +111,8 @@ class Spec:
                 names += as_names(value)
             elif form == Form.COLUMN_BY_GROUP and isinstance(value, Mapping):
                 names += as_names(list(value.values()))
+        if keys is None:
+            names += [name for name in self.shared.get("labels", ()) if name != _MODEL_COLUMN]
         return as_names(names)
 
     @property

@@ -9,6 +9,23 @@ from causalfair.core.protocols import Label
 from causalfair.core.wording import describe_gap
 
 
+@dataclass(frozen=True)
+class JudgedGap:
+    """One of the gaps behind a verdict, with its share of the joint intervals and the words for its quantity."""
+
+    criterion: str
+    term: str
+    group: Label
+    verdict: Verdict
+    low: float
+    high: float
+    tolerance: float
+    rate: bool
+    what: str
+    higher_is_better: bool | None
+    people: int
+
+
 @dataclass
 class Findings:
     """Verdicts and reasons by criterion, judged at one level. `verdicts` keeps the worst of `group_verdicts`."""
@@ -17,6 +34,7 @@ class Findings:
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     group_verdicts: dict[str, dict[Label, Verdict]] = field(default_factory=dict)
+    judged: dict[str, list[JudgedGap]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_alpha(self.alpha)
@@ -42,10 +60,20 @@ class Findings:
         describe: Callable[[Estimate], tuple[str, bool | None]],
     ) -> Judgement:
         """Judge gaps jointly. `describe` names the deciding one's quantity and says whether higher is better."""
+        gaps = list(gaps)
         judgement = judge(gaps, tolerance=tolerance, alpha=self.alpha)
         what, better = describe(judgement.estimate)
         reason = describe_gap(judgement, what=what, reference=reference, rate=rate, higher_is_better=better)
         self.state(criterion, judgement.verdict, reason, judgement.by_group)
+        # The reason quotes one gap. A report names every group, so each gap is kept at its share of alpha.
+        defined = [gap for gap in gaps if gap.defined]
+        self.judged[criterion] = []
+        for gap in defined:
+            own = judge([gap], tolerance=tolerance, alpha=self.alpha / len(defined))
+            figures = own.verdict, own.low, own.high, own.tolerance
+            self.judged[criterion].append(
+                JudgedGap(criterion, gap.term, gap.group, *figures, rate, *describe(gap), gap.people)
+            )
         return judgement
 
     def withhold(self, criterion: str, verdict: Verdict, reason: str) -> None:
@@ -75,4 +103,6 @@ class Findings:
 
     def fields(self) -> dict[str, Any]:
         """The fields of a result that its findings give."""
-        return {"verdicts": self.verdicts, "reasons": self.reasons, "group_verdicts": self.group_verdicts}
+        fields = {"verdicts": self.verdicts, "reasons": self.reasons, "group_verdicts": self.group_verdicts}
+        judged = tuple(gap for gaps in self.judged.values() for gap in gaps)
+        return {**fields, "_judged": judged} if judged else fields

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,11 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = COLOURS = (
 GREY = "#6B7280"
 MARKERS = "osD^vPX*"
 WIDTH = 6.4  # inches
+PHONE_WIDTH = 3.7  # what a screen of 390 pixels shows at full size
+_LONGEST_LABEL = 160  # characters; a longer one would fill the plot
+_LETTERS_AN_INCH = 12  # of the 10-point font, with room for wide letters
+_LINE_HEIGHT = 0.17  # inches
+_LABEL_SHARE = 0.45  # of a figure's width, the most that the labels of its rows may take
 _LEGEND_WIDTH = 44  # the characters that fit in a row of a legend
 _LEGEND_KEY_WIDTH = 5  # those that each entry's marker takes up
 # Text stays text in an SVG, and a fixed salt makes its ids the same on every run.
@@ -45,15 +51,18 @@ def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
 
         ax = pyplot.figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
     elif isinstance(figure := ax.figure, Figure) and figure.get_label() == "fit":
-        figure.set_size_inches(WIDTH, height)
+        figure.set_figheight(height)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def literal(label: Label, longest: int = 48) -> str:
-    """A user's label as text that matplotlib draws as it stands, cut short if need be."""
+    """A user's label as text that matplotlib draws as it stands, in lines of at most `longest` characters."""
     text = printable(label_text(label))
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 1] + "…"
+    if len(text) > longest:
+        text = textwrap.fill(text, longest, break_on_hyphens=False)
     if text.startswith("_"):
         text = f" {text}"  # a legend would hide a label that starts with an underscore
     return text.replace("$", r"\$")
@@ -145,16 +154,55 @@ def _why_blank(row: Mapping[Hashable, Any]) -> str:
     return " (not estimable)" if math.isnan(width) and math.isnan(row["estimate"]) else ""
 
 
-def image(draw: Callable[["Axes"], object], kind: str = "svg") -> bytes:
-    """Draw on fresh axes, with no window and no trace in the user's own matplotlib state."""
+def image(
+    draw: Callable[["Axes"], object], kind: str = "svg", width: float = WIDTH, reword: Callable[[str], str] = str
+) -> bytes:
+    """Draw on fresh axes, with no window and no trace in the user's own matplotlib state.
+
+    `reword` is applied to the labels of the rows, the axes and the legend.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 
     output = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
-        figure = Figure((WIDTH, 3.6), layout="constrained")
+        figure = Figure((width, 3.6), layout="constrained")
         figure.set_label("fit")
-        draw(figure.add_subplot())
+        ax = figure.add_subplot()
+        draw(ax)
+        if ax.axison:  # a graph has no axes, and lays out its own text
+            figure.set_figheight(figure.get_figheight() + _fit_text(ax, width, reword))
         figure.savefig(output, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
     return output.getvalue()
+
+
+def _fit_text(ax: "Axes", width: float, reword: Callable[[str], str]) -> float:
+    """Wrap every label to the room that it has in a figure of this width. Returns the further height that it needs."""
+    from matplotlib.ticker import MaxNLocator
+
+    def wrapped(text: str, inches: float) -> str:
+        plain = text.replace("\n", " ").replace(r"\$", "$")
+        return literal(reword(plain), int(inches * _LETTERS_AN_INCH))
+
+    taller, plot_width = 0.0, width * 0.8
+    if ax.yaxis_inverted():  # as `row_labels` leaves it
+        labels = [wrapped(label.get_text(), width * _LABEL_SHARE) for label in ax.get_yticklabels()]
+        ax.set_yticks(ax.get_yticks(), labels)
+        # Rows are evenly spaced, so each gets the room of the tallest.
+        taller += len(labels) * _LINE_HEIGHT * max((label.count("\n") for label in labels), default=0)
+        plot_width = width * (1 - _LABEL_SHARE)
+    ax.set_xlabel(wrapped(ax.get_xlabel(), plot_width))
+    ax.set_ylabel(wrapped(ax.get_ylabel(), ax.bbox.height / ax.figure.dpi))
+    taller += _LINE_HEIGHT * ax.get_xlabel().count("\n")
+    if isinstance(locator := ax.xaxis.get_major_locator(), MaxNLocator):
+        locator.set_params(nbins=max(2, int(plot_width * 1.3)))  # room for a tick of six digits
+    if (key := ax.get_legend()) is not None:
+        labels = [wrapped(text.get_text(), width * 0.75) for text in key.get_texts()]
+        handles = [handle for handle in key.legend_handles if handle is not None]
+        key.remove()
+        # The figure's own legend has its whole width, whatever the labels of the rows leave to the axes.
+        columns = max(1, int(width * _LETTERS_AN_INCH) // (max(map(len, labels)) + 2 * _LEGEND_KEY_WIDTH))
+        ax.figure.legend(handles, labels, loc="outside upper right", ncols=columns, frameon=False, fontsize=9)
+        taller += _LINE_HEIGHT * (sum(label.count("\n") + 1 for label in labels) // columns)
+    return taller

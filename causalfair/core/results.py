@@ -12,6 +12,7 @@ import pandas as pd
 
 from causalfair.core import plotting
 from causalfair.core.escaping import printable
+from causalfair.core.findings import JudgedGap
 from causalfair.core.inference import BoundedEstimate, Estimate, Unit, Verdict
 from causalfair.core.protocols import Label
 from causalfair.core.wording import label_text, number
@@ -124,6 +125,7 @@ class Result:
     notes: tuple[str, ...] = ()
     details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    _judged: tuple[JudgedGap, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("units", "verdicts", "reasons", "columns", "blanks", "details", "settings"):

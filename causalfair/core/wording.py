@@ -1,6 +1,7 @@
 """The plain sentences in which results speak."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from causalfair.core.inference import BoundedEstimate, Estimate, Judgement, Verdict
@@ -9,6 +10,7 @@ from causalfair.core.protocols import Label
 _RARE = 0.1  # a rate under which a gap in points sounds smaller than it is, so its ratio is given too
 _REACH_FOR_POWER = (1.96 + 0.84) / 1.96  # for 80% power, an interval must be this much shorter than its room
 _CLEAR_OF_TOLERANCE = 1.43  # a gap this many tolerances wide passes the tolerance as surely as it shows at all
+NEAR_TOLERANCE = "It lies so near the tolerance that more rows may not settle it."
 _POINTS = " percentage points"
 _PLAIN_WORDS = {
     "tpr": "true positive rate",
@@ -107,7 +109,10 @@ def describe_gap(
             gap += f" ({plausible})"
     else:
         direction = "higher" if estimate.value > 0 else "lower"
-        gap = f"{what} is {amount(estimate.value, rate=rate)} {direction} for {focal} than for {other} ({plausible})"
+        # While the range holds zero, not even the direction is known.
+        verb = "is an estimated" if low <= 0 <= high else "is"
+        size = amount(estimate.value, rate=rate)
+        gap = f"{what} {verb} {size} {direction} for {focal} than for {other} ({plausible})"
     if rate and _is_rare(estimate):
         gap += f", which is {estimate.extra['ratio']:.2g} times the rate"
     if judgement.verdict == Verdict.INCONCLUSIVE:
@@ -149,7 +154,14 @@ def _what_is_open(judgement: Judgement, rate: bool) -> str:
         )
     possible = f"as large as {amount(largest, rate=rate)}" if math.isfinite(largest) else "of any size"
     still_open = f"That neither shows unfairness nor rules it out: a gap {possible} is still possible."
+    if _is_real(judgement):
+        limit = amount(judgement.tolerance, rate=rate)
+        still_open = f"The gap is real, and may be within the tolerance of {limit}. One {possible} is still possible."
     return still_open + rows_needed(judgement)
+
+
+def _is_real(judgement: Judgement) -> bool:
+    return judgement.low > 0 or judgement.high < 0
 
 
 def rows_needed(judgement: Judgement) -> str:
@@ -169,6 +181,8 @@ def rows_needed(judgement: Judgement) -> str:
     if size < spare / 2:
         return rows_to_settle(estimate.people, reach, spare - size)
     # A gap that lies near the tolerance is never settled.
+    if _is_real(judgement):
+        return f" {NEAR_TOLERANCE}"
     return rows_to_settle(estimate.people, reach, spare, "If there is no gap")
 
 
@@ -179,6 +193,12 @@ def rows_to_settle(people: int, reach: float, room: float, premise: str = "If th
     needed = people * (_REACH_FOR_POWER * max(reach / room, 1)) ** 2
     rounded = round(needed, 1 - int(math.log10(needed)))  # to two significant digits
     return f" {premise}, about {rounded:,.0f} rows like these {people:,} would settle it."
+
+
+def rows_asked_for(reason: str) -> tuple[int, int] | None:
+    """The rows needed and the rows at hand, if `rows_to_settle` has put them in a reason."""
+    found = re.search(r"about ([\d,]+) rows like these ([\d,]+)", reason)
+    return None if found is None else (int(found[1].replace(",", "")), int(found[2].replace(",", "")))
 
 
 def quantity_of(column: str, *, rate: bool, threshold: float | None = None) -> str:

@@ -5,14 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from causalfair.core.escaping import WITHHELD
-from causalfair.core.inference import Unit
+from causalfair.core.escaping import WITHHELD, printable
+from causalfair.core.inference import Unit, Verdict
 from causalfair.core.results import BOUND_COLUMNS, Result, cell_text
 from causalfair.core.wording import plain_term
+from causalfair.report.words import Words
 
 _MOST_ROWS = 300
+_MOST_COLUMNS = 7  # that fit across A4 in type of 9 points
+_MOST_KEYS = 3  # leading columns of text, which each part of a wider table repeats
 _HEADINGS = {"term": "measure", "std_error": "standard error", "ci_low": "from", "ci_high": "to", "p_value": "p-value"}
 
 
@@ -25,41 +29,77 @@ class Grid:
     rows: list[list[str]]
     hidden: int
 
+    def parts(self) -> list["Grid"]:
+        """A wide table as several that each fit a page."""
+        if len(self.headings) <= _MOST_COLUMNS:
+            return [self]
+        keys = list(range(max(1, min([*self.numeric, True].index(True), _MOST_KEYS))))
+        others = list(range(len(keys), len(self.headings)))
+        count = math.ceil(len(others) / (_MOST_COLUMNS - len(keys)))
+        return [self._with([*keys, *part.tolist()]) for part in np.array_split(others, count)]
 
-def grid(table: pd.DataFrame) -> Grid:
+    def _with(self, columns: list[int]) -> "Grid":
+        headings, numeric = ([each[index] for index in columns] for each in (self.headings, self.numeric))
+        return Grid(headings, numeric, [[row[index] for index in columns] for row in self.rows], self.hidden)
+
+
+def grid(table: pd.DataFrame, words: Words) -> Grid:
     """Any table, without its empty columns."""
     shown = table.head(_MOST_ROWS)
-    columns = [(name, [_cell(value) for value in column]) for name, column in shown.items()]
+    columns = [(name, [_cell(name, value, words) for value in column]) for name, column in shown.items()]
     kept = [index for index, (_, cells) in enumerate(columns) if any(cell not in ("", "n/a") for cell in cells)]
-    headings = [_HEADINGS.get(str(name), plain_term(str(name))) for name, _ in columns]
+    headings = [_HEADINGS.get(str(name)) or _term(str(name), words) for name, _ in columns]
     numeric = [shown.iloc[:, index].dtype.kind in "iuf" for index in kept]
     rows = [list(row) for row in zip(*(columns[index][1] for index in kept), strict=True)]
     return Grid([headings[index] for index in kept], numeric, rows, len(table) - len(shown))
 
 
-def _cell(value: Any) -> str:
-    return "; ".join(map(cell_text, value)) if isinstance(value, list) else cell_text(value)
+def _term(term: str, words: Words) -> str:
+    return words.column(term) if term in words.labels else words.say(plain_term(term))
 
 
-def headline_grid(result: Result, term_words: Mapping[str, str]) -> Grid:
-    """The main estimates, with rates in percent and their gaps in percentage points."""
+def _cell(column: Any, value: Any, words: Words) -> str:
+    if isinstance(value, list):
+        return "; ".join(_cell(column, each, words) for each in value)
+    if column in ("group", "compared_with") and value is not None:
+        return printable(words.group(value))
+    if column == "stratum":
+        return printable(words.value(words.settings.get("by", ""), value))
+    if isinstance(value, Verdict):
+        return value.replace("_", " ")
+    if not isinstance(value, str) or column in ("measure", "estimate", "range"):
+        return cell_text(value)
+    return printable(_term(value, words) if column == "term" else words.say(value))
+
+
+def headline_grid(result: Result, term_words: Mapping[str, str], words: Words) -> Grid:
+    """The main estimates."""
     if (own := result._overview()) is not None:
-        return grid(own)
+        return grid(own, words)
+    table = result.headline()
+    return estimates_grid(table.assign(group=None) if sole_group(result, words) else table, result, term_words, words)
+
+
+def estimates_grid(table: pd.DataFrame, result: Result, term_words: Mapping[str, str], words: Words) -> Grid:
+    """Some of a result's estimates, with rates in percent and their gaps in percentage points."""
     rows = []
-    for row in result.headline().head(_MOST_ROWS).to_dict("records"):
+    for row in table.head(_MOST_ROWS).to_dict("records"):
         term = row["term"]
         estimate, interval = _figures(row, result.units.get(term, Unit.OWN))
-        name = term_words.get(term, plain_term(term))
+        name = term_words.get(term) or _term(term, words)
         note = row.get("note", "")
-        rows.append({"term": name, "group": row["group"], "estimate": estimate, "range": interval, "note": note})
-    found = grid(pd.DataFrame(rows).drop(columns=["group"] if sole_group(result) else []))
-    return Grid(found.headings, [name in ("estimate", "range") for name in found.headings], found.rows, found.hidden)
+        rows.append({"measure": name, "group": row["group"], "estimate": estimate, "range": interval, "note": note})
+    found = grid(pd.DataFrame(rows, dtype=object), words)
+    numeric = [name in ("estimate", "range") for name in found.headings]
+    return Grid(found.headings, numeric, found.rows, len(table) - len(rows))
 
 
-def sole_group(result: Result) -> str:
+def sole_group(result: Result, words: Words) -> str:
     """The group that every main estimate compares with the reference group, if there is just one."""
     groups = set(result.headline()["group"])
-    return cell_text(groups.pop()) if len(groups) == 1 and "reference" in result.settings else ""
+    return (
+        words.group(groups.pop()) if len(groups) == 1 and None not in groups and "reference" in result.settings else ""
+    )
 
 
 def _figures(row: Mapping[Any, Any], unit: Unit) -> tuple[str, str]:
@@ -77,4 +117,6 @@ def _figures(row: Mapping[Any, Any], unit: Unit) -> tuple[str, str]:
 def _in_unit(value: float, unit: Unit) -> str:
     if unit == Unit.POINTS:
         return f"{round(100 * value, 1) + 0:+.1f}"  # adding 0 turns -0.0 into 0.0
+    if unit == Unit.PERCENT:
+        return f"{value:+.1f}%"
     return f"{value:.1%}" if unit == Unit.SHARE else cell_text(float(value))
