@@ -53,7 +53,7 @@ class Reporting:
 
     is_main: bool = False  # it speaks for its topic in the summary
     # The terms that the summary's picture draws, in order, each with its words. These may hold {group}, {reference}
-    # and any of the result's settings. Without them, a main analysis shows the gaps behind its first verdict.
+    # and the keys of the result's `_columns_to_name`. Without them, a main analysis shows its first verdict's gaps.
     picture: Mapping[str, str] = field(default_factory=dict)
     parts: Sequence[str] = ()  # those of the picture's terms that add up to the raw gap
     # By `criterion.verdict` or by `verdict`, in place of the step that its topic has.

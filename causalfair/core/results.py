@@ -182,6 +182,10 @@ class Result:
         """A table that a report shows in place of the headline, where the terms are no estimates."""
         return None
 
+    def _columns_to_name(self) -> dict[str, list[str]]:
+        """Lists of columns, the most telling first, for the braces in the words that `Reporting.picture` gives."""
+        return {}
+
     def _people_compared(self) -> dict[Label, int]:
         """For each group whose figures rest on only some people, the number on the side that has fewer."""
         return {}

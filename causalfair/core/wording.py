@@ -60,7 +60,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
 
 
-def _decimals(rate: float) -> int:
+def point_decimals(rate: float) -> int:
     """Enough of them, in percentage points, that a rare event's gap does not read as zero."""
     if rate == 0 or abs(rate) >= 0.005:
         return 1
@@ -69,14 +69,14 @@ def _decimals(rate: float) -> int:
 
 def amount(value: float, *, rate: bool) -> str:
     """The size of a gap: percentage points for a rate, else the column's own units."""
-    return f"{100 * abs(value):.{_decimals(value)}f}{_POINTS}" if rate else number(abs(value))
+    return f"{100 * abs(value):.{point_decimals(value)}f}{_POINTS}" if rate else number(abs(value))
 
 
 def span(low: float, high: float, *, rate: bool) -> str:
     """A range of gaps, with their signs."""
     if not rate:
         return f"{number(low)} to {number(high)}"
-    decimals = _decimals(max(abs(low), abs(high)))
+    decimals = point_decimals(max(abs(low), abs(high)))
     return f"{100 * low:+.{decimals}f} to {100 * high:+.{decimals}f} points"
 
 

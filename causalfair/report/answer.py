@@ -33,6 +33,7 @@ class Answer:
     further: list[str]
     steps: list[NextStep] = field(default_factory=list)
     opposed: Collection[str] = ()  # the sections with a violation that points against the overall gap
+    covered: Collection[str] = ()  # those whose own steps the answer's make needless
 
 
 def answer(sections: Sequence[Section], picture: Picture | None, *, is_whole: bool) -> Answer:
@@ -69,12 +70,13 @@ def answer(sections: Sequence[Section], picture: Picture | None, *, is_whole: bo
 
 def _of_overall_gap(violated: list[Gap], strata: list[Row], picture: Picture, steps: list[NextStep]) -> Answer:
     lead = picture.lead
-    headline, further = _comparison(violated, lead), []
+    headline, further, covered = _comparison(violated, lead), [], set()
     panels = [panel for panel in picture.panels if any(gap.group == panel.group for gap in violated)]
     if len(violated) == 1 and panels and (part := _carrying_part(violated[0], panels[0])):
         headline += f", and the gap runs {part.words}"
         steps = [NextStep(f"Decide whether a gap that runs {part.words} is acceptable: that is where to act."), *steps]
-    elif picture.lead.topic == Topic.RAW_GAPS:
+        covered = {lead.name}
+    elif lead.topic == Topic.RAW_GAPS:
         headline += _like_for_like(violated, panels)
     if loser := _worse_off(violated, lead):
         further.append(loser)
@@ -93,7 +95,10 @@ def _of_overall_gap(violated: list[Gap], strata: list[Row], picture: Picture, st
         further.append(sentence(_comparison([deeper[0].gap], deeper[0].section)))
     if along := [row for row in strata if row not in opposed and not row.section.is_refuted]:
         further.append(sentence(_of_strata(along)))
-    return Answer(Verdict.VIOLATED, sentence(headline), further, steps, {row.section.name for row in opposed})
+    against = {row.section.name for row in opposed}
+    if covered and strata:
+        covered |= against
+    return Answer(Verdict.VIOLATED, sentence(headline), further, steps, against, covered)
 
 
 def _rows(panels: Sequence[Panel]) -> list[Row]:
@@ -128,10 +133,14 @@ def _worse_off(gaps: Sequence[Gap], section: Section) -> str:
 
 
 def _carrying_part(overall: Gap, panel: Panel) -> Row | None:
-    """The one part that surely points as the overall gap does, if it is about as large."""
-    parts = [row for row in _rows([panel]) if row.is_part and not row.section.is_refuted]
-    along = [row for row in parts if row.gap.sure_sign == overall.sure_sign]
-    return along[0] if len(along) == 1 and along[0].gap.value / overall.value >= _WHOLE_GAP else None
+    """The part that is about as large as the overall gap, if no other comparison surely points that way too."""
+    deeper = [row for row in _rows([panel]) if row.section.topic in (Topic.COMPARABLE_PEOPLE, Topic.PATHS)]
+    along = [row for row in deeper if row.gap.sure_sign == overall.sure_sign]
+    if len(along) != 1 or not along[0].is_part or along[0].section.is_refuted:
+        return None
+    # A part that fails its own test is a finding to act on, and no explanation.
+    is_whole = along[0].gap.value / overall.value >= _WHOLE_GAP
+    return along[0] if is_whole and along[0].gap.verdict != Verdict.VIOLATED else None
 
 
 def _like_for_like(violated: Sequence[Gap], panels: Sequence[Panel]) -> str:
@@ -139,7 +148,7 @@ def _like_for_like(violated: Sequence[Gap], panels: Sequence[Panel]) -> str:
     signs = {gap.group: gap.sure_sign for gap in violated}
     blocks = {panel.name: block for panel in panels for block in panel.blocks if block.topic == Topic.COMPARABLE_PEOPLE}
     if not blocks or any(block.section.is_refuted for block in blocks.values()):
-        return "; that alone does not show why"
+        return ""
     remaining = [
         name
         for name, block in blocks.items()

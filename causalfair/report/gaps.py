@@ -11,7 +11,7 @@ from typing import Any
 from causalfair.core.inference import Unit, Verdict, worst
 from causalfair.core.protocols import Label
 from causalfair.core.results import Result
-from causalfair.core.wording import amount, label_text, number
+from causalfair.core.wording import amount, label_text, point_decimals
 from causalfair.report.words import Words, audited_column
 
 POINTS, PERCENT = "points", "percent"
@@ -54,25 +54,25 @@ class Gap:
 
     @property
     def figure(self) -> str:
-        return signed(self.value, self.unit) + (" points" if self.unit == POINTS else "")
+        return self._signed(self.value) + (" points" if self.unit == POINTS else "")
 
     @property
     def range(self) -> str:
-        return f"{signed(self.low, self.unit)} to {signed(self.high, self.unit)}"
+        return f"{self._signed(self.low)} to {self._signed(self.high)}"
+
+    def _signed(self, value: float) -> str:
+        if not math.isfinite(value):
+            return "any size"
+        if self.unit == POINTS:
+            size = f"{100 * abs(value):.{point_decimals(max(abs(self.low), abs(self.high)))}f}"
+        else:
+            size = in_words(value, self.unit)
+        return f"{'+' if value > 0 else '-'}{size}" if size.strip("0.%") else "0"
 
 
 def in_words(value: float, unit: str) -> str:
     """The size of a gap, without its sign."""
     return f"{abs(value):.1f}%" if unit == PERCENT else amount(value, rate=unit == POINTS)
-
-
-def signed(value: float, unit: str) -> str:
-    if math.isinf(value):
-        return "any size"
-    size = in_words(value, unit).split()[0] if unit in (POINTS, PERCENT) else number(abs(value))
-    if not size.strip("0.%"):
-        return "0"
-    return f"{'+' if value > 0 else '-'}{size}"
 
 
 def shown_gaps(result: Result, words: Words, also: Mapping[str, str]) -> list[Gap]:

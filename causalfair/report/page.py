@@ -21,6 +21,7 @@ from causalfair.report.glossary import Glossary
 from causalfair.report.sections import REFUTED, Section
 from causalfair.report.summary import Summary, shown_notes
 from causalfair.report.tables import estimates_grid, grid, headline_grid, sole_group
+from causalfair.report.words import Words
 
 _MOST_DRAWN_NODES = 60
 
@@ -69,11 +70,18 @@ def render_page(
         if graph is not None and drawable and not is_drawn
         else None,
         spec=tomlkit.dumps(_as_toml(spec)),
+        node_names=_node_names(graph, spec),
         data_name=spec.get("data"),
         needs_model=any(section.name in takes_model for section in summary.sections),
         provenance=provenance,
         day=day,
     )
+
+
+def _node_names(graph: CausalGraph | None, spec: Mapping[str, Any]) -> dict[str, str]:
+    """A graph is drawn with the columns' own names, so those that the page calls otherwise need a key."""
+    words = Words(spec)
+    return {node: words.column(node) for node in (() if graph is None else graph.nodes) if words.column(node) != node}
 
 
 def _visible(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The summary's one picture: each group's gap overall, like for like and by path, on one axis."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from causalfair.report.words import audited_column
 
 _MOST_GROUPS = 6  # the table of verdicts by group has the others
 _MOST_STRATA = 4
-_MOST_MEDIATORS = 2  # that the words of a row name
+_MOST_NAMED = 2  # columns in the words of one row
 _MARGIN = 0.03  # of the axis, on each side, so that no mark touches its end
 
 
@@ -73,17 +74,15 @@ def pictured(section: Section) -> list[Row]:
     if not declared:
         first = next(iter(section.result.verdicts), None) if section.reporting.is_main else None
         return [Row(section, gap, gap.what) for gap in gaps if gap.criterion == first]
-    settings = {
-        key: joined(map(section.words.column, value), most=_MOST_MEDIATORS)
-        if isinstance(value, list | tuple)
-        else value
-        for key, value in section.result.settings.items()
-    }
+    lists = section.result._columns_to_name()
+    columns = {key: joined(map(section.words.column, names), most=_MOST_NAMED) for key, names in lists.items()}
     rows: dict[tuple[str, Label], Row] = {}
     for term, template in declared.items():
         for gap in (gap for gap in gaps if gap.term == term):
-            names = {**settings, "group": section.words.group(gap.group), "reference": section.reference}
-            words = section.words.say(template).format_map(names)
+            names = {**columns, "group": section.words.group(gap.group), "reference": section.reference}
+            # Split, so that a brace in a user's label is never read as a field.
+            pieces = enumerate(re.split(r"\{(\w+)\}", template))
+            words = "".join(names[piece] if place % 2 else section.words.say(piece) for place, piece in pieces)
             rows.setdefault((term, gap.group), Row(section, gap, words, term in section.reporting.parts))
     return list(rows.values())
 
@@ -140,10 +139,10 @@ def _panel(group: Label, sections: Sequence[Section], rows: Sequence[Row], unit:
 
 
 def _without_repeats(rows: list[Row]) -> list[Row]:
-    """A part that is exactly zero, or a second version that equals the first, tells the reader nothing."""
+    """A zero that the graph assumes is no finding, and a second version that equals the first adds nothing."""
     kept: dict[tuple[str, str], Row] = {}
     for row in rows:
-        if not (row.is_part and row.gap.verdict is None and row.gap.range == "0 to 0"):
+        if not (row.section.reporting.parts and row.gap.range == "0 to 0"):
             kept.setdefault((row.section.name, row.gap.figure + row.gap.range), row)
     return list(kept.values())
 

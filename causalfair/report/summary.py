@@ -71,6 +71,10 @@ class Summary:
     skipped: dict[str, str]
     questions: dict[str, str]
 
+    def glossary(self) -> dict[str, str]:
+        """The words that its analyses explain themselves."""
+        return {word: meaning for section in self.sections for word, meaning in section.reporting.glossary.items()}
+
     def texts(self) -> list[str]:
         """All that the opening says in words."""
         blocks = [] if self.picture is None else [block for panel in self.picture.panels for block in panel.blocks]
@@ -144,6 +148,8 @@ def _scope(spec: Mapping[str, Any], sections: Sequence[Section]) -> str:
     else:
         return f"A higher {words.column(audited)} is taken to be {side} for the person."
     is_named = audited in words.labels and words.labels[audited].yes
+    if is_named and settings.get("threshold") is None and settings["positive"] == [1]:
+        return f"Being {words.yes(audited)} is taken to be {side} for the person."
     subject = f"“{sentence(words.yes(audited))[:-1]}”" if is_named else "A yes"
     return f"{subject} means that {rule}, which is taken to be {side} for the person."
 
@@ -242,6 +248,7 @@ def _premises(sections: Sequence[Section]) -> list[str]:
 def _steps(found: Answer, fairness: Sequence[Section], checks: Sequence[Section]) -> list[NextStep]:
     """The most pressing steps: a refuted graph first, then the worst verdicts, and among those the likest people."""
     pairs = [(section, finding) for section in (*fairness, *checks) for finding in section.findings if finding.step]
+    pairs = [(section, finding) for section, finding in pairs if section.name not in found.covered]
     pairs.sort(
         key=lambda pair: (
             pair[1].step != MEND_GRAPH,

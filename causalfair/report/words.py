@@ -99,7 +99,7 @@ class Words:
             new = replacements[int(str(found.lastgroup)[1:])]
             if new is None:
                 return found[0]
-            starts_sentence = found[0][0].isupper() and text[: found.start()][-2:] in ("", ". ")
+            starts_sentence = text[: found.start()][-2:] in ("", ". ") and (found[0][0].isupper() or text[-1] == ".")
             return new[0].upper() + new[1:] if starts_sentence else new
 
         return re.sub(r"(?<![\w'])([a-z_]+)=(?=[ .,]|$)", r"the setting “\1”", pattern.sub(replace, text))
@@ -145,13 +145,16 @@ class Words:
         if audited is None:
             return phrases
         yes, no = self.yes(audited), self.no(audited)
-        favoured = yes if self.settings.get("favourable", True) else no
+        favoured = f"the favourable decision ({yes if self.settings.get('favourable', True) else no})"
         meanings = {"selection_rate": f"share {yes}"}
         phrases |= {
             "selection rate": f"share {yes}",
             "positive decisions, in percent": f"share {yes}, in percent",
-            "gets the favourable decision": f"gets the favourable decision ({favoured})",
+            "gets the favourable decision": f"gets {favoured}",
         }
+        # A label may be a plural, which "gets" would not fit.
+        for text, name in self._group_names.items():
+            phrases[f"{text} gets the favourable decision"] = f"{favoured} goes to {name}"
         if outcome is not None and outcome != audited:
             happened, did_not = self.yes(outcome), self.no(outcome)
             meanings |= {
@@ -179,7 +182,7 @@ class Words:
         for column, own in self.labels.items():
             if own.name:
                 rules.append((column, _AS_COLUMN if _OWN_WORDS.fullmatch(column) else "{0}", own.name))
-                rules.append((f"'{column}'", "{0}", None))  # in quotes, it is the file's own heading that is meant
+                rules.append((f"'{column}'", "{0}", f"“{own.name}”"))
             for value, text in own.values.items():
                 rules += [
                     (f"{column}{link}{value}", "{0}", f"{self.column(column)}{link}{text}") for link in (" is ", ": ")

@@ -7,14 +7,11 @@ from sklearn.linear_model import LogisticRegression
 import causalfair as cf
 from causalfair.analyses.declaration import audited_analyses
 from causalfair.inputs.datasets import NAMES, dataset_folder
+from tests.auditing.demos import demo
 from tests.helpers import assert_same_estimates, covers, value
 
 ROLES = {"protected": "race", "prediction": "approved", "outcome": "repaid"}
 GRAPH = "race -> income -> {approved repaid pay}; race -> {approved pay}"
-
-
-def demo(name):
-    return cf.audit(dataset_folder(name) / "audit.toml")
 
 
 def test_berkeley():
@@ -38,9 +35,9 @@ def test_adults_selection_rule_refutes_ignorability():
 
 
 def test_the_law_school_report_names_the_open_paths_and_what_the_adapted_model_can_claim():
-    page = demo("law_school").to_html()
-    assert "race -&gt; lsat &lt;- noise(lsat)" in page
-    assert "only demographic parity" in page
+    text = " ".join(str(demo("law_school")).split())
+    assert "race -> LSAT score <- noise(LSAT score)" in text
+    assert "only demographic parity" in text
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -116,7 +113,8 @@ def test_every_analysis_on_request_reaches_the_page(loans):
     audit = cf.audit(spec, table)
     assert set(audited_analyses()) - set(audit.results) == {"counterfactual_fairness", "instrumental_inequality"}
     assert value(audit.results["match"], "gap") == pytest.approx(-500, abs=40)
-    assert audit.to_html().count("<section id=") == len(audit.results)
+    page = audit.to_html()
+    assert [name for name in audit.results if f'<section id="{name}"' not in page] == []
 
 
 @pytest.mark.parametrize(
