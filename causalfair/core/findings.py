@@ -17,6 +17,7 @@ class JudgedGap:
     term: str
     group: Label
     verdict: Verdict
+    value: float
     low: float
     high: float
     tolerance: float
@@ -70,7 +71,7 @@ class Findings:
         self.judged[criterion] = []
         for gap in defined:
             own = judge([gap], tolerance=tolerance, alpha=self.alpha / len(defined))
-            figures = own.verdict, own.low, own.high, own.tolerance
+            figures = own.verdict, gap.value, own.low, own.high, own.tolerance
             self.judged[criterion].append(
                 JudgedGap(criterion, gap.term, gap.group, *figures, rate, *describe(gap), gap.people)
             )

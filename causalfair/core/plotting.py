@@ -57,12 +57,12 @@ def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
 
 
 def literal(label: Label, longest: int = 48) -> str:
-    """A user's label as text that matplotlib draws as it stands, in lines of at most `longest` characters."""
+    """A user's label as text that matplotlib draws as it stands, broken at spaces into lines of about `longest`."""
     text = printable(label_text(label))
     if len(text) > _LONGEST_LABEL:
         text = text[: _LONGEST_LABEL - 1] + "…"
     if len(text) > longest:
-        text = textwrap.fill(text, longest, break_on_hyphens=False)
+        text = textwrap.fill(text, longest, break_long_words=False, break_on_hyphens=False)
     if text.startswith("_"):
         text = f" {text}"  # a legend would hide a label that starts with an underscore
     return text.replace("$", r"\$")
@@ -183,7 +183,8 @@ def _fit_text(ax: "Axes", width: float, reword: Callable[[str], str]) -> float:
 
     def wrapped(text: str, inches: float) -> str:
         plain = text.replace("\n", " ").replace(r"\$", "$")
-        return literal(reword(plain), int(inches * _LETTERS_AN_INCH))
+        lines = textwrap.wrap(printable(reword(plain)), int(inches * _LETTERS_AN_INCH), break_on_hyphens=False)
+        return "\n".join(literal(line, len(line)) for line in lines)
 
     taller, plot_width = 0.0, width * 0.8
     if ax.yaxis_inverted():  # as `row_labels` leaves it
@@ -196,7 +197,7 @@ def _fit_text(ax: "Axes", width: float, reword: Callable[[str], str]) -> float:
     ax.set_ylabel(wrapped(ax.get_ylabel(), ax.bbox.height / ax.figure.dpi))
     taller += _LINE_HEIGHT * ax.get_xlabel().count("\n")
     if isinstance(locator := ax.xaxis.get_major_locator(), MaxNLocator):
-        locator.set_params(nbins=max(2, int(plot_width * 1.3)))  # room for a tick of six digits
+        locator.set_params(nbins=max(3, int(plot_width * 1.3)))  # room for a tick of six digits
     if (key := ax.get_legend()) is not None:
         labels = [wrapped(text.get_text(), width * 0.75) for text in key.get_texts()]
         handles = [handle for handle in key.legend_handles if handle is not None]

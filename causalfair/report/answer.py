@@ -90,7 +90,7 @@ def _of_overall_gap(violated: list[Gap], strata: list[Row], picture: Picture, st
         row = next((row for row in opposed if row.gap.stratum), opposed[0])
         text = _comparison([row.gap], row.section)
         further.append(sentence(f"a separate gap runs the other way, and hides part of this one: {text}"))
-    deeper = [row for row in sound if row.section.topic != lead.topic and row not in opposed and not row.gap.stratum]
+    deeper = [row for row in sound if row.section is not lead and row not in opposed and not row.gap.stratum]
     if deeper and all(row.section.topic != Topic.COMPARABLE_PEOPLE for row in deeper):
         further.append(sentence(_comparison([deeper[0].gap], deeper[0].section)))
     if along := [row for row in strata if row not in opposed and not row.section.is_refuted]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from causalfair.core.findings import JudgedGap
 from causalfair.core.inference import Unit, Verdict, worst
 from causalfair.core.protocols import Label
 from causalfair.core.results import Result
@@ -85,24 +86,16 @@ def shown_gaps(result: Result, words: Words, also: Mapping[str, str]) -> list[Ga
     for judged in result._judged:
         row = rows.get((judged.term, label_text(judged.group)))
         if row is not None and judged.group in result.group_verdicts.get(judged.criterion, ()):
-            gap = replace(
-                _of_row(row, POINTS if judged.rate else column),
-                low=judged.low,
-                high=judged.high,
-                criterion=judged.criterion,
-                verdict=judged.verdict,
-                tolerance=judged.tolerance,
-                what=words.say(judged.what),
-                higher_is_better=judged.higher_is_better,
-                people=judged.people,
-            )
-            gaps.append(replace(gap, stratum=_stratum(row, result, words)))
+            gap = replace(_of_judged(judged, column, words), is_bounded=math.isnan(row["estimate"]))
+            # A pooled gap may be judged under the name of the plain one, and is then not this row's.
+            if gap.is_bounded or math.isclose(gap.value, row["estimate"]):
+                gaps.append(replace(gap, stratum=_stratum(row, result, words)))
     gaps = _with_final_verdicts(gaps, result)
-    judged_terms = {gap.term for gap in gaps}
-    for (term, _), row in rows.items():
-        if term in also and term not in judged_terms:
-            gaps.append(_declared(row, result, POINTS if result.units.get(term) == Unit.POINTS else column, also))
-    gaps += _violated_strata(result, words, gaps)
+    first = next(iter(result.verdicts), "")
+    judged_terms = {gap.term for gap in gaps if len(also) > 1 or gap.criterion == first}
+    unjudged = [row for (term, _), row in rows.items() if term in also and term not in judged_terms]
+    gaps = [*(_declared(row, result, column, also) for row in unjudged), *gaps]
+    gaps += _violated_strata(result, column, words)
     if result.settings.get("scale") in ("log", "logged"):
         return [_in_percent(gap) if gap.unit == column else gap for gap in gaps]
     return gaps
@@ -113,15 +106,30 @@ def _has_figure(row: Mapping[Any, Any]) -> bool:
     return any(isinstance(figure, float) and not math.isnan(figure) for figure in figures)
 
 
-def _of_row(row: Mapping[Any, Any], unit: str) -> Gap:
+def _of_judged(judged: JudgedGap, column: str, words: Words) -> Gap:
+    return Gap(
+        judged.term,
+        judged.group,
+        judged.value,
+        judged.low,
+        judged.high,
+        unit=POINTS if judged.rate else column,
+        criterion=judged.criterion,
+        verdict=judged.verdict,
+        tolerance=judged.tolerance,
+        what=words.say(judged.what),
+        higher_is_better=judged.higher_is_better,
+        people=judged.people,
+    )
+
+
+def _declared(row: Mapping[Any, Any], result: Result, column: str, terms: Mapping[str, str]) -> Gap:
+    """A gap from its row alone. An analysis that pictures a single term is taken to rest its first verdict on it."""
     is_bounded = math.isnan(row["estimate"])
     value = min(max(row["bound_low"], 0.0), row["bound_high"]) if is_bounded else row["estimate"]
-    return Gap(row["term"], row["group"], value, row["ci_low"], row["ci_high"], unit, is_bounded=is_bounded)
-
-
-def _declared(row: Mapping[Any, Any], result: Result, unit: str, terms: Mapping[str, str]) -> Gap:
-    """An analysis that pictures one term alone is taken to rest its first verdict on it."""
-    gap, criterion = _of_row(row, unit), next(iter(result.verdicts), "")
+    unit = POINTS if result.units.get(row["term"]) == Unit.POINTS else column
+    gap = Gap(row["term"], row["group"], value, row["ci_low"], row["ci_high"], unit, is_bounded=is_bounded)
+    criterion = next(iter(result.verdicts), "")
     if len(terms) > 1 or gap.group not in result.group_verdicts.get(criterion, ()):
         return gap
     verdict, tolerance = result.group_verdicts[criterion][gap.group], result.settings.get("tolerance", math.nan)
@@ -147,21 +155,22 @@ def _with_final_verdicts(gaps: list[Gap], result: Result) -> list[Gap]:
     return final
 
 
-def _violated_strata(result: Result, words: Words, whole: list[Gap]) -> list[Gap]:
-    """From a supporting table with a verdict for each stratum. Each is worded as the gap of that term over all."""
-    overall = {(gap.term, label_text(gap.group)): gap for gap in whole}
+def _violated_strata(result: Result, column: str, words: Words) -> list[Gap]:
+    """From a supporting table with a verdict for each stratum. Each takes its words from that term's gap over all."""
+    overall = {(judged.term, judged.group): judged for judged in reversed(result._judged)}
+    tables = [table for table in result.details.values() if {"stratum", "verdict", "term", "group"} <= set(table)]
+    rows = [row for table in tables for row in table[table["verdict"] == Verdict.VIOLATED].to_dict("records")]
     found = []
-    for table in result.details.values():
-        if {"stratum", "verdict", "term", "group"} <= set(table) and Verdict.VIOLATED in result.verdicts.values():
-            for row in table[table["verdict"] == Verdict.VIOLATED].to_dict("records"):
-                like = overall.get((row["term"], label_text(row["group"])))
-                if like is not None and like.what and _has_figure(row):
-                    figures = {"value": row["estimate"], "low": row["ci_low"], "high": row["ci_high"]}
-                    stratum = _stratum(row, result, words)
-                    what = f"where {stratum}, {like.what}"
-                    found.append(
-                        replace(like, **figures, criterion="", verdict=Verdict.VIOLATED, stratum=stratum, what=what)
-                    )
+    for row in rows:
+        like = overall.get((row["term"], row["group"]))
+        # The table's verdicts do not count where the analysis has withdrawn its own.
+        stands = any(own.get(row["group"]) == Verdict.VIOLATED for own in result.group_verdicts.values())
+        if like is not None and stands and _has_figure(row):
+            stratum = _stratum(row, result, words)
+            quantity = like.what.removeprefix(f"pooled over the values of {result.settings.get('by')}, ")
+            own = replace(like, criterion="", verdict=Verdict.VIOLATED, what=quantity)
+            gap = _of_judged(replace(own, value=row["estimate"], low=row["ci_low"], high=row["ci_high"]), column, words)
+            found.append(replace(gap, stratum=stratum, what=f"where {stratum}, {gap.what}"))
     return found
 
 

@@ -20,6 +20,7 @@ GLOSSARY = {
     "covariate": "A column that is held equal, to make people comparable.",
     "stratum": "One job, branch or other part of the data, judged by itself. Several are strata.",
     "regression": "A formula fitted to the data, which gives the result to expect from a person's traits.",
+    "mean log": "The mean of the logarithms. A gap of 0.01 in it is about 1%.",
     "odds ratio": "One group's odds of a yes, divided by the other's. 1 means no gap.",
     "AUC": "How well a score ranks people: 0.5 is chance, and 1 is perfect.",
     "causal graph": "A diagram, supplied with the audit, of what is assumed to influence what.",

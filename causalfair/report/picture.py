@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from causalfair.analyses.declaration import Topic
 from causalfair.core.inference import Verdict, worst
 from causalfair.core.protocols import Label
-from causalfair.core.wording import joined
+from causalfair.core.wording import joined, number, point_decimals
 from causalfair.report.gaps import PERCENT, POINTS, Gap
 from causalfair.report.sections import Section
 from causalfair.report.words import audited_column
@@ -60,7 +60,8 @@ class Picture:
 
     @property
     def unit_words(self) -> str:
-        return {POINTS: "percentage points", PERCENT: "percent"}.get(self.unit, "its own units")
+        own = f"units of {self.lead.words.column(self.unit)}"
+        return {POINTS: "percentage points", PERCENT: "percent"}.get(self.unit, own)
 
     def place(self, value: float) -> float:
         """Where a value lies along the axis, in percent."""
@@ -73,7 +74,7 @@ def pictured(section: Section) -> list[Row]:
     gaps = [gap for gap in section.gaps if not gap.stratum]
     if not declared:
         first = next(iter(section.result.verdicts), None) if section.reporting.is_main else None
-        return [Row(section, gap, gap.what) for gap in gaps if gap.criterion == first]
+        return [Row(section, gap, gap.what + _levels(section, gap)) for gap in gaps if gap.criterion == first]
     lists = section.result._columns_to_name()
     columns = {key: joined(map(section.words.column, names), most=_MOST_NAMED) for key, names in lists.items()}
     rows: dict[tuple[str, Label], Row] = {}
@@ -85,6 +86,19 @@ def pictured(section: Section) -> list[Row]:
             words = "".join(names[piece] if place % 2 else section.words.say(piece) for place, piece in pieces)
             rows.setdefault((term, gap.group), Row(section, gap, words, term in section.reporting.parts))
     return list(rows.values())
+
+
+def _levels(section: Section, gap: Gap) -> str:
+    """The two figures whose difference a gap is, where the result shows both."""
+    table = section.result.tidy()
+    own = table[(table["term"] == gap.term.removesuffix("_gap")) & table["estimate"].notna()]
+    levels = dict(zip(own["group"], own["estimate"], strict=True))
+    pair = [levels.get(group) for group in (gap.group, section.result.settings.get("reference"))]
+    if pair[0] is None or pair[1] is None or gap.unit == PERCENT:
+        return ""
+    if gap.unit == POINTS:
+        return ": " + " against ".join(f"{level:.{point_decimals(level)}%}" for level in (pair[0], pair[1]))
+    return f": {number(pair[0])} against {number(pair[1])}"
 
 
 def draw(sections: Sequence[Section]) -> Picture | None:

@@ -249,6 +249,8 @@ def _steps(found: Answer, fairness: Sequence[Section], checks: Sequence[Section]
     """The most pressing steps: a refuted graph first, then the worst verdicts, and among those the likest people."""
     pairs = [(section, finding) for section in (*fairness, *checks) for finding in section.findings if finding.step]
     pairs = [(section, finding) for section, finding in pairs if section.name not in found.covered]
+    # Beside a violation, the same analysis's open questions can wait.
+    pairs = [pair for pair in pairs if pair[0].verdict != Verdict.VIOLATED or pair[1].verdict == Verdict.VIOLATED]
     pairs.sort(
         key=lambda pair: (
             pair[1].step != MEND_GRAPH,

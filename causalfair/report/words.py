@@ -102,7 +102,7 @@ class Words:
             starts_sentence = text[: found.start()][-2:] in ("", ". ") and (found[0][0].isupper() or text[-1] == ".")
             return new[0].upper() + new[1:] if starts_sentence else new
 
-        return re.sub(r"(?<![\w'])([a-z_]+)=(?=[ .,]|$)", r"the setting “\1”", pattern.sub(replace, text))
+        return pattern.sub(replace, text)
 
     def _of(self, column: str) -> ColumnLabels:
         return self.labels.get(column, ColumnLabels())
@@ -138,6 +138,8 @@ class Words:
     def _phrases(self) -> dict[str, str]:
         """The package's own terms for decisions and outcomes, each with what it means here."""
         phrases = {"rate of positive decisions": "share given a yes"}
+        if (reference := self.settings.get("reference")) is not None:
+            phrases["focal minus reference group"] = f"gap against {self.group(reference)}"
         audited, outcome = audited_column(self.settings), self.settings.get("outcome")
         for column in filter(None, [audited, outcome]):
             quantity = quantity_of(column, rate=True, threshold=self._threshold(column))
@@ -179,6 +181,8 @@ class Words:
         for name, each in declared().items():
             if "_" in name:
                 rules.append((name, "{0}", f"the analysis “{each.question}”"))
+        for key in {key for each in declared().values() for key in each.keywords}:
+            rules.append((f"{key}=", r"(?<= ){0}(?=[ .,]|$)", f"the setting “{key}”"))
         for column, own in self.labels.items():
             if own.name:
                 rules.append((column, _AS_COLUMN if _OWN_WORDS.fullmatch(column) else "{0}", own.name))

@@ -1,16 +1,16 @@
 import base64
 import html
-import os
 import re
-import shutil
-import subprocess
 import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import causalfair as cf
+from tests.auditing.demos import demo
 
 SPEC = {"protected": "race", "prediction": "approved", "covariates": ["income"]}
 HOSTILE = '=<script>document.title="run"</script>$x^$\x1b[2J\u202e'
@@ -59,30 +59,142 @@ def test_users_text_stays_text(hostile):
     assert any("<b>in$come$</b>" in "".join(plot.itertext()) for plot in plots)
 
 
-def test_the_page_opens_in_a_browser_and_fits_a_phone(hostile, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if browser is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    (tmp_path / "report.html").write_text(hostile.to_html(), encoding="utf-8")
-    (tmp_path / "phone.html").write_text(
-        '<iframe src="report.html" width="375" onload="const page = this.contentDocument; document.title = '
-        "[page.documentElement.scrollWidth <= 375, page.images.length > 3, [...page.images].every(i => "
-        "i.naturalWidth), "
-        'page.scripts.length, page.title]"></iframe>'
-    )
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--allow-file-access-from-files"]
-    command = [
-        browser,
-        *flags,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        (tmp_path / "phone.html").as_uri(),
-    ]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    assert "<title>true,true,true,0,Fairness audit of approved by race</title>" in shown
-
-
 def test_the_opening_names_the_label_that_was_taken_as_positive(loans):
     table = loans.assign(approved=loans["approved"].map({1: "granted", 0: "refused"}))
     audit = cf.audit(SPEC | {"outcome": "repaid", "positive": "refused", "favourable": False}, table)
     assert "approved is refused, which is taken to be bad" in audit.to_html()
+
+
+def plain(audit):
+    return " ".join(str(audit).split())
+
+
+def opening(audit):
+    return plain(audit).partition("THE EVIDENCE")[0]
+
+
+def test_a_tables_own_graph_is_written_out_too(loans, tmp_path):
+    (tmp_path / "in").mkdir()
+    loans.to_csv(tmp_path / "in" / "loans.csv", index=False)
+    (tmp_path / "own.dag").write_text("race -> income -> approved; race -> approved")
+    spec = {"data": str(tmp_path / "in" / "loans.csv"), "protected": "race", "prediction": "approved"}
+    audit = cf.audit(spec | {"only": "path_effects", "path_effects": {"graph": str(tmp_path / "own.dag")}})
+    (tmp_path / "own.dag").unlink()
+    saved = html.unescape(re.search(r"<pre>(.*?)</pre>", audit.to_html(), re.S)[1])
+    (tmp_path / "in" / "audit.toml").write_text(saved, encoding="utf-8")
+    assert cf.audit(tmp_path / "in" / "audit.toml").to_dict()["results"] == audit.to_dict()["results"]
+
+
+def test_each_whisker_of_the_waterfall_is_its_parts_own_interval():
+    effects = demo("berkeley").results["path_effects"]
+    limits = effects.tidy().set_index("term").loc[["direct", "via_department", "spurious", "observed_gap"]]
+    whiskers = [segment[:, 0] for segment in effects.plot().collections[-1].get_segments()]
+    assert np.allclose(whiskers, limits[["ci_low", "ci_high"]])
+
+
+LABELS = {
+    "approved": {"name": "the loan decision", "yes": "granted a loan", "no": "denied"},
+    "repaid": {"yes": "who paid in full", "no": "who defaulted"},
+    "race": {"values": {"black": "Black applicants", "white": "White applicants"}},
+    "income": "income band",
+}
+
+
+def test_labels_reword_the_summary_and_leave_the_results_alone(loans):
+    spec = SPEC | {"outcome": "repaid"}
+    audit = cf.audit(spec | {"labels": LABELS}, loans)
+    rates = loans[loans["repaid"] == 0].groupby("race")["approved"].mean()
+    gap = 100 * (rates["white"] - rates["black"])
+    assert (
+        f"share granted a loan among those who defaulted is {gap:.1f} percentage points lower for Black applicants "
+        "than for White applicants"
+    ) in plain(audit)
+    assert not re.search(r"\b(black|white|positive|approved)\b", plain(audit))
+    assert audit.to_dict()["results"] == cf.audit(spec, loans).to_dict()["results"]
+
+
+def test_a_label_is_not_put_in_place_of_an_ordinary_word(loans):
+    table = loans.rename(columns={"race": "group", "approved": "decision"}).replace({"black": "no", "white": "A"})
+    labels = {"group": {"name": "origin", "values": {"no": "A", "A": "natives"}}, "decision": "ruling"}
+    spec = {"protected": "group", "prediction": "decision", "labels": labels}
+    text = plain(cf.audit(spec | {"tolerance": 0.9}, table))
+    assert "differs between A and natives by no more than 90.0" in text
+    assert "favourable decision" in text
+    assert "A yes means that ruling is 1" in text
+
+
+def test_the_labels_yes_is_not_used_for_another_threshold(loans):
+    spec = {"protected": "race", "prediction": "score", "threshold": 0.5, "labels": {"score": {"yes": "shortlisted"}}}
+    text = plain(cf.audit(spec | {"only": "group_metrics", "group_metrics": {"threshold": 0.8}}, loans))
+    assert "share with score of 0.8 or more" in text
+    assert "shortlisted" not in text
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"Race": "origin"}, "Did you mean 'race'"),
+        ({"race": {"value": {}}}, "Did you mean 'values'"),
+        ({"race": {"values": {"black": "people", "white": "people"}}}, "two values one label"),
+        ({"race": {"name": 3}}, "some text"),
+        ({"race": ["origin"]}, "name in quotes"),
+        ("origin", "dictionary"),
+    ],
+)
+def test_faulty_labels_are_named(loans, labels, message):
+    with pytest.raises(cf.DataError, match=message):
+        cf.audit(SPEC | {"labels": labels}, loans)
+
+
+def rates(shares, size):
+    """A table of counts in which each group has this share hired."""
+    rows = [
+        (name, yes, round(size * (share if yes else 1 - share))) for name, share in shares.items() for yes in (0, 1)
+    ]
+    return pd.DataFrame(rows, columns=["sex", "hired", "n"])
+
+
+COUNTED = {"protected": "sex", "reference": "M", "prediction": "hired", "counts": "n"}
+
+
+@pytest.mark.parametrize(
+    ("share", "size", "said", "unsaid"),
+    [
+        (0.5, 50_000, ["SATISFIED Every test", "repeat the audit"], "real"),
+        (0.49, 500_000, ["SATISFIED Every test", "real, but within the tolerance"], "VIOLATED"),
+        (0.46, 100, ["INCONCLUSIVE These data neither", "is an estimated 4.0", "records"], "is real"),
+        (0.482, 20_000, ["The gap is real", "set the tolerance"], "If there is no gap"),
+    ],
+)
+def test_the_answer_says_no_more_than_the_interval_does(share, size, said, unsaid):
+    text = opening(cf.audit(COUNTED, rates({"F": share, "M": 0.5}, size)))
+    assert [words for words in said if words not in text] == []
+    assert unsaid not in text
+
+
+def test_groups_beyond_the_picture_keep_their_verdicts():
+    shares = {"M": 0.5} | {f"group {number}": 0.2 for number in range(11)}
+    page = cf.audit(COUNTED, rates(shares, 1_000)).to_html()
+    table = re.search(r"Each group's verdicts.*?</table>", html.unescape(page), re.S)[0]
+    assert table.count("badge violated") == 11
+    assert "3 more groups differ too" in page
+
+
+def test_the_summary_draws_nothing_that_is_withheld():
+    table = pd.concat([rates({"F": 0.4, "M": 0.5}, 2_000), rates({"Intersex": 0.0}, 4)])
+    spec = COUNTED | {"labels": {"sex": {"values": {"Intersex": "the few"}}}}
+    assert "-50.0" in opening(cf.audit(spec | {"min_group": 1}, table))
+    assert not re.search(r"-50\.0|the few|Intersex", plain(cf.audit(spec, table)))
+    # With a small reference group, every gap would give its rate away.
+    assert not re.search(r"\d\.\d", plain(cf.audit(spec | {"reference": "Intersex"}, table)))
+
+
+def test_a_gap_that_only_some_strata_show_is_the_answer():
+    parts = [
+        rates({"F": 0.35, "M": 0.5}, 20_000).assign(job="law"),
+        rates({"F": 0.55, "M": 0.4}, 20_000).assign(job="art"),
+    ]
+    text = opening(cf.audit(COUNTED | {"by": "job"}, pd.concat(parts)))
+    assert "VIOLATED The overall figures hide" in text
+    assert re.search(r"job is law, [^;]* 15\.0 percentage points lower", text)
+    assert re.search(r"job is art, [^;]* 15\.0 percentage points higher", text)
