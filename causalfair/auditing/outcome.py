@@ -164,7 +164,6 @@ class Audit:
             for key, value in table.items():
                 if forms[key] == Form.TABLE and is_file(value, Form.TABLE):
                     spec[name][key] = PureWindowsPath(value).name
-        spec.pop("data", None)
         is_stored = self._provenance["data"]["name"] and self._provenance["data"]["sha256"]
         if self._source is not None:
             spec["data"] = self._provenance["data"]["name"] if is_stored else _UNNAMED_DATA

@@ -1,7 +1,7 @@
 """An audit's results, each under the plain question that it answers, with its findings in the user's words."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -110,7 +110,8 @@ def arrange(
         heading = known[name]
         settings = {**results[heading.source].settings, **result.settings}
         groups = {*result.tidy()["group"], *results[heading.source].tidy()["group"], settings.get("reference")}
-        words = Words(keys[name], settings, groups)
+        alike = [own for other, own in results.items() if keys[other].get("positive") == keys[name].get("positive")]
+        words = Words(keys[name], settings, groups, _positives(alike))
         gaps = shown_gaps(result, words, heading.reporting.picture)
         is_refuted = _uses_graph(heading, keys[name]) and keys[name].get("graph") in refuted_graphs
         findings = _findings(result, heading, words, gaps, topics)
@@ -120,6 +121,14 @@ def arrange(
             Section(name, heading.question, heading.topic, heading.reporting, result, words, gaps, findings, is_refuted)
         )
     return sections
+
+
+def _positives(results: Sequence[Result]) -> dict[str, list[Label]]:
+    """The values that these results took for a yes, by column. With a threshold, no value is one by itself."""
+    stating = [
+        own.settings for own in results if own.settings.get("positive") and own.settings.get("threshold") is None
+    ]
+    return {settings["prediction"]: settings["positive"] for settings in stating if "prediction" in settings}
 
 
 def _keys(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:

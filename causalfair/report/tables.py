@@ -39,7 +39,7 @@ class Grid:
         return [self._with([*keys, *part.tolist()]) for part in np.array_split(others, count)]
 
     def _with(self, columns: list[int]) -> "Grid":
-        headings, numeric = ([each[index] for index in columns] for each in (self.headings, self.numeric))
+        headings, numeric = [self.headings[index] for index in columns], [self.numeric[index] for index in columns]
         return Grid(headings, numeric, [[row[index] for index in columns] for row in self.rows], self.hidden)
 
 

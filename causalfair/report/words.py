@@ -5,7 +5,7 @@ rests on few people has been withheld, in a single pass, so that no label is eve
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -46,6 +46,7 @@ class Words:
     keys: Mapping[str, Any]
     settings: Mapping[str, Any] = field(default_factory=dict)
     groups: Iterable[Label] = ()
+    positives: Mapping[str, Sequence[Label]] = field(default_factory=dict)  # the values known to count as yes
 
     @cached_property
     def labels(self) -> dict[str, ColumnLabels]:
@@ -119,8 +120,8 @@ class Words:
 
     def _positives(self, column: str) -> list[Label] | None:
         """The values that count as yes. None if the spec's `positive` may or may not be meant for this column."""
-        if column == self.settings.get("prediction") and self.settings.get("positive"):
-            return list(self.settings["positive"])
+        if column in self.positives:
+            return list(self.positives[column])
         positive = self.keys.get("positive")
         if isinstance(positive, Mapping):
             positive = positive.get(column)
@@ -144,6 +145,8 @@ class Words:
         for column in filter(None, [audited, outcome]):
             quantity = quantity_of(column, rate=True, threshold=self._threshold(column))
             phrases[quantity.removeprefix("the ")] = f"share {self.yes(column)}"
+            if positives := self._positives(column):
+                phrases[f"share with {column} {joined(map(label_text, positives), 'or')}"] = f"share {self.yes(column)}"
         if audited is None:
             return phrases
         yes, no = self.yes(audited), self.no(audited)

@@ -103,10 +103,10 @@ LABELS = {
 def test_labels_reword_the_summary_and_leave_the_results_alone(loans):
     spec = SPEC | {"outcome": "repaid"}
     audit = cf.audit(spec | {"labels": LABELS}, loans)
-    rates = loans[loans["repaid"] == 0].groupby("race")["approved"].mean()
+    rates = loans[loans["repaid"] == 1].groupby("race")["approved"].mean()
     gap = 100 * (rates["white"] - rates["black"])
     assert (
-        f"share granted a loan among those who defaulted is {gap:.1f} percentage points lower for Black applicants "
+        f"share granted a loan among those who paid in full is {gap:.1f} percentage points lower for Black applicants "
         "than for White applicants"
     ) in plain(audit)
     assert not re.search(r"\b(black|white|positive|approved)\b", plain(audit))

@@ -9,7 +9,6 @@ import numpy as np
 
 from causalfair.analyses.bounds.gamma import checked_gamma, under
 from causalfair.analyses.bounds.in_audit import EFFECT_BOUNDS
-from causalfair.analyses.bounds.quantity import quantity
 from causalfair.analyses.bounds.results import BOUNDS_LIMIT, Bounds, Gap, bounds_fields
 from causalfair.analyses.bounds.thinning import ThinnedPair
 from causalfair.analyses.declaration import Reporting, Topic, analysis
@@ -26,6 +25,7 @@ from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.group_means import with_reference
 from causalfair.methods.ignorability import shares_of_population
+from causalfair.methods.quantity import quantity
 
 _TERM = "total"
 _CRITERION = "total_effect"
@@ -38,7 +38,7 @@ _CRITERION = "total_effect"
     reporting=Reporting(
         is_main=True,
         limit=BOUNDS_LIMIT,
-        criterion_words={_CRITERION: "absence of a total effect"},
+        criterion_words={_CRITERION: "equal results in the whole population"},
         term_words={_TERM: "total effect of the group"},
     ),
 )

@@ -9,7 +9,6 @@ import numpy as np
 from causalfair.analyses.bounds.in_audit import PROXY_GAP
 from causalfair.analyses.bounds.probabilities import probability_columns, read_memberships
 from causalfair.analyses.bounds.probable_groups import TERMS, ProbableGroups
-from causalfair.analyses.bounds.quantity import quantity
 from causalfair.analyses.declaration import RAW_GAP_LIMIT, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.findings import Findings
@@ -26,6 +25,7 @@ from causalfair.core.wording import describe_gap
 from causalfair.inputs.tables import TableOptions, load_table
 from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.roles import audited_values
+from causalfair.methods.quantity import quantity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

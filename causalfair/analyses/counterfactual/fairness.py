@@ -85,7 +85,7 @@ class CounterfactualFairness(Result):
 
 def _lacks(offer: Offer) -> str:
     if offer.audit.model is None:
-        return "a fitted model, passed from Python as audit(spec, model=...), and a causal graph"
+        return "a causal graph and the fitted model itself, which an analyst can supply from Python"
     return ""
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalfair.analyses.criteria.impact import impact_ratios
 from causalfair.analyses.criteria.stage_shares import stage_shares
-from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, Reporting, Topic, analysis
+from causalfair.analyses.declaration import RAW_GAP_LIMIT, InAudit, NextStep, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.arrays import BoolArray, FloatArray
 from causalfair.core.errors import DataError
@@ -58,6 +58,10 @@ class Funnel(Result):
         applies=lambda offer: offer.is_asked_for or offer.get("stages") is not None,
     ),
     reporting=Reporting(
+        is_main=True,
+        next_steps={
+            "violated": NextStep("Examine the criteria of the stage at which the groups part, and who applies them.")
+        },
         limit=RAW_GAP_LIMIT,
         legend="A stage's gap is among those who reached it. The stages' shares add up to the final gap.",
         criterion_words={_CRITERION: "parity at every stage"},
@@ -125,7 +129,10 @@ def funnel(
         tolerance=limits,
         reference=groups.reference_label,
         rate=True,
-        describe=lambda gap: (f"among those who reached {gap.extra['stage']}, the share who pass it", True),
+        describe=lambda gap: (
+            f"at the stage {gap.extra['stage']}, among those who reached it, the share who pass",
+            True,
+        ),
     )
     for group in groups.focal:
         estimates += stage_shares(table, groups, group, progress.passed)

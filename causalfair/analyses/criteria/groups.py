@@ -44,10 +44,11 @@ HEADLINE_GAPS = ("selection_rate_gap", "conditional_selection_rate_gap", "tpr_ga
 CRITERION_WORDS = {
     "four_fifths": "four-fifths rule",
     "anti_classification": "anti-classification",
-    "adverse_impact": "absence of adverse impact",
+    "adverse_impact": "adverse impact test",
     **STRATA_WORDS,
 }
 _DESCRIPTIVE = "These figures describe the rows given. They show that groups differ, not why."
+_FORCED = "What unequal base rates force"
 _POOLED = ("pooled_gap", "odds_ratio", "standard_deviations", "shortfall")
 
 
@@ -81,7 +82,12 @@ class GroupMetrics(StratifiedResult, WithEmptyGroups):
     in_audit=InAudit(
         place=1, roles=outcome_as_prediction, applies=is_for_decisions, lacks=lacks_decisions, takes_tolerance=True
     ),
-    reporting=Reporting(is_main=True, limit=RAW_GAP_LIMIT, criterion_words=CRITERION_WORDS),
+    reporting=Reporting(
+        is_main=True,
+        limit=RAW_GAP_LIMIT,
+        criterion_words=CRITERION_WORDS,
+        omitted_details=[_FORCED],
+    ),
 )
 def group_metrics(
     data: TableLike,
@@ -186,7 +192,7 @@ def group_metrics(
         examples = counter_examples(table, groups, decision, traits, findings if anti_classification else None)
     remarks: list[str] = []
     if truth is not None:
-        details["What unequal base rates force"], remarks = _impossibility(confusion, groups, gaps["base_rate"], alpha)
+        details[_FORCED], remarks = _impossibility(confusion, groups, gaps["base_rate"], alpha)
 
     stratified = Stratified()
     if by is not None:
@@ -205,7 +211,7 @@ def group_metrics(
         **estimate_fields([*estimates, *stratified.estimates], alpha),
         **findings.fields(),
         **stratified.fields(),
-        remarks=(*remarks, *stratified.remarks),
+        remarks=(*_other_benchmark(ratios, groups), *remarks, *stratified.remarks),
         assumptions=tuple(assumptions),
         **provenance,
         details={**stratified.details, **details},
@@ -260,6 +266,17 @@ def _of_labels(
     )
 
 
+def _other_benchmark(ratios: Sequence[Estimate], groups: Groups) -> list[str]:
+    """Why the impact ratios name a group that the gaps do not."""
+    best = next((ratio.extra["compared_with"] for ratio in ratios if ratio.defined), groups.reference_label)
+    if best == groups.reference_label or len(groups.labels) == 2:
+        return []
+    return [
+        f"The four-fifths rule compares with whichever group fares best, which here is the {label_text(best)} group. "
+        f"The other findings compare with the {label_text(groups.reference_label)} group."
+    ]
+
+
 def _gaps(table: Table, groups: Groups, confusion: Confusion, decision: FloatArray, term: str) -> list[Estimate]:
     """Each focal group's gap in one rate, with leeway for the rows that have a blank."""
     gaps = []
@@ -311,8 +328,8 @@ def _impossibility(
                 remark = (
                     f"The outcome occurs for {own:.1%} of {label_text(gap.group)} and {base:.1%} of "
                     f"{label_text(groups.reference_label)}, so equalized odds and predictive parity cannot both "
-                    f"hold: with equal predictive value and true positive rate, the false positive rates would {size}. "
-                    "The matched criteria (matched_metrics) do not conflict in this way."
+                    "hold: were predictive parity to hold with equal opportunity, the false positive rate would "
+                    f"{size}. Among comparable people the two do not conflict in this way."
                 )
                 remarks.append((abs(forced), remark))
     table = pd.DataFrame(rows, columns=["group", "base_rate", "reference_base_rate", "forced_fpr_gap"])

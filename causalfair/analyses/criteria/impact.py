@@ -178,11 +178,13 @@ class _Judged:
         ratio, name = self.ratio, label_text(self.ratio.group)
         if not ratio.defined:
             return f"The impact ratio of {name} cannot be had: {ratio.note}."
-        side = "not below four fifths"
+        side = "four fifths or more"
         if ratio.extra["below_four_fifths"]:
             side = f"below four fifths, by {count_of(ratio.extra['shortfall'], 'favourable decision')}"
+        # While the range holds 0.8, the true ratio may lie on the other side.
+        verb = "as observed is" if self.low < _LEAST_RATIO <= self.high else "is"
         return (
             f"{name} gets the favourable decision at {ratio.value:.2f} times the rate of "
             f"{label_text(ratio.extra['compared_with'])} (plausible range {self.low:.2f} to {self.high:.2f}), which "
-            f"is {side}.{self.caveat}"
+            f"{verb} {side}.{self.caveat}"
         )

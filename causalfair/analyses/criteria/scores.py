@@ -138,6 +138,7 @@ def _applies(offer: Offer) -> bool:
     reporting=Reporting(
         is_main=True,
         limit=RAW_GAP_LIMIT,
+        omitted_details=[_CURVES],
         criterion_words={
             "mean_parity": "equal means",
             "conditional_mean_parity": "equal means given the permissible traits",

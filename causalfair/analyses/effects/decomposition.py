@@ -11,6 +11,10 @@ from causalfair.analyses.effects import remarks
 from causalfair.analyses.effects.design import Design
 from causalfair.analyses.effects.in_audit import (
     CRITERION_WORDS,
+    GLOSSARY,
+    NEXT_STEPS,
+    PARTS,
+    PICTURE,
     TERM_WORDS,
     end_paths_at_model_or_column,
     lacks_end_node,
@@ -79,7 +83,15 @@ from causalfair.methods.scales import Scaled
         },
     ),
     reporting=Reporting(
-        is_main=True, limit=GRAPH_LIMIT, criterion_words=CRITERION_WORDS, term_words=TERM_WORDS, figures="graph first"
+        is_main=True,
+        picture=PICTURE,
+        parts=PARTS,
+        next_steps=NEXT_STEPS,
+        glossary=GLOSSARY,
+        limit=GRAPH_LIMIT,
+        criterion_words=CRITERION_WORDS,
+        term_words=TERM_WORDS,
+        figures="graph first",
     ),
 )
 def path_effects(

@@ -1,11 +1,37 @@
 """What the analyses of paths ask of an audit, and the words in which its report gives their terms."""
 
+from causalfair.analyses.declaration import NextStep
 from causalfair.analyses.offer import Offer
 
 CRITERION_WORDS = {
-    "direct_effect": "absence of a direct effect",
-    "indirect_effect": "absence of an indirect effect",
-    "path_specific_fairness": "absence of an effect along unfair paths",
+    "direct_effect": "equal treatment on the direct path",
+    "indirect_effect": "equal results through mediators",
+    "path_specific_fairness": "equal treatment along the unfair paths",
+}
+# The two direct effects differ where the group changes how a mediator acts, so each says for whom it holds.
+PICTURE = {
+    "indirect": "through {mediators}",
+    "spurious": "through other traits that go with the group",
+    "direct": "directly, for people placed like {reference}",
+    "direct_at_focal": "or directly, for people placed like {group}",
+    "direct_among_selected": "directly, for people like {reference} in the data",
+    "direct_at_focal_among_selected": "directly, for people like {group} in the data",
+    "unfair": "along the unfair paths, for people placed like {reference}",
+    "unfair_at_focal": "or along the unfair paths, for people placed like {group}",
+}
+PARTS = ("direct", "indirect", "spurious")
+NEXT_STEPS = {
+    "indirect_effect.inconclusive": NextStep(
+        "Decide which of the paths are fair, and run the audit again.", "--resolving or --unfair"
+    ),
+    "not_estimable": NextStep(
+        "Record the missing cause or the missing people, or settle for bounds on the effect.",
+        "method = 'bounds' or 'interventional', or population_shares",
+    ),
+}
+GLOSSARY = {
+    "placed like": "With the mediators, such as the job or the record, spread as they are in that group. The direct "
+    "gap can differ between the two placings, so both are judged."
 }
 TERM_WORDS = {
     "observed_gap": "observed gap",

@@ -36,6 +36,11 @@ def remarks(estimates: Sequence[Estimate], plan: Plan, reference: Label, is_rate
                 f"{size['direct']} is direct, {size['indirect']} runs through {through}, and {size['spurious']} comes "
                 "from confounding or selection."
             )
+            if size.get("direct_at_focal", size["direct"]) != size["direct"]:
+                sentences[-1] += (
+                    f" That direct part is for people placed like the {label_text(reference)} group. For people placed "
+                    f"like the {name} group it is {size['direct_at_focal']}."
+                )
         if plan.witnesses is not None and plan.witnesses.resolving and {"unfair", "fair"} <= terms.keys():
             sentences.append(
                 f"If {joined(plan.witnesses.resolving, most=4)} were spread for {name} as for {label_text(reference)}, "

@@ -50,9 +50,14 @@ class PathEffects(Result):
             shown &= self._table["estimate"].notna() | (terms == "total") | terms.str.endswith(AMONG_SELECTED)
         return self._table[shown].reset_index(drop=True)
 
+    def _columns_to_name(self) -> dict[str, list[str]]:
+        sizes = self._table["estimate"].abs().fillna(0).groupby(self._table["term"]).max()
+        mediators = sorted(self._plan.found.descendants[:-1], key=lambda name: -sizes.get(f"via_{name}", 0))
+        return {"mediators": mediators or ["other columns"]}
+
     @public
     def plot(self, ax: "Axes | None" = None, group: Label = None) -> "Axes":
-        """Draw a waterfall from the parts to the observed gap.
+        """Draw the parts, each with its own interval, above the observed gap that they add up to.
 
         Parameters
         ----------

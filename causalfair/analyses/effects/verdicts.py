@@ -56,13 +56,20 @@ class PathVerdicts:
             tolerance=self.tolerance,
             reference=self.design.groups.reference_label,
             rate=self.design.is_rate,
-            describe=lambda gap: (f"{_ROUTES[term]}, {self._whom(gap)}{self.quantity}", self.favourable),
+            describe=lambda gap: (f"{_ROUTES[term]}, {self._whom(gap, versions)}{self.quantity}", self.favourable),
         )
 
-    def _whom(self, gap: Estimate) -> str:
-        """Words for the people whom a term describes, where those are only one group's in the data."""
+    def _whom(self, gap: Estimate, versions: Sequence[Estimate]) -> str:
+        """Words for the people whom a term describes, where its two versions differ or are for people in the data."""
         if not gap.term.endswith(AMONG_SELECTED):
-            return ""
+            if sum(each.group == gap.group for each in versions) == 1:
+                return ""
+            is_other = gap.term not in _ROUTES
+            if gap.term.startswith("indirect"):
+                group = self.design.groups.reference_label if is_other else gap.group
+                return f"for people treated like the {label_text(group)} group, "
+            group = gap.group if is_other else self.design.groups.reference_label
+            return f"for people placed like the {label_text(group)} group, "
         is_focal = DESCRIBED[gap.term.removesuffix(AMONG_SELECTED)] == "focal"
         group = gap.group if is_focal else self.design.groups.reference_label
         return f"for people like the {label_text(group)} group in the data, "

@@ -5,7 +5,12 @@ from typing import Literal, Unpack
 
 from causalfair.analyses.declaration import FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.matching.covariates import AuditedEffect, Covariates, check_effect
-from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, lacks_covariates, use_graph_if_it_holds
+from causalfair.analyses.matching.in_audit import (
+    MATCHED_LIMIT,
+    MATCHED_PICTURE,
+    lacks_covariates,
+    use_graph_if_it_holds,
+)
 from causalfair.analyses.matching.matcher import Matching, sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.results import MatchedGaps, account
@@ -147,7 +152,7 @@ def _applies(offer: Offer) -> bool:
         criteria=lambda offer: ["matched_parity"],
         follow_ups={"sensitivity": FollowUp("Could something unmeasured explain the matched gap?")},
     ),
-    reporting=Reporting(is_main=True, limit=MATCHED_LIMIT),
+    reporting=Reporting(is_main=True, picture=MATCHED_PICTURE, limit=MATCHED_LIMIT),
 )
 def matched_gap(
     data: TableLike,

@@ -2,6 +2,12 @@
 
 from causalfair.analyses.offer import Offer, outcome_as_prediction
 
+MATCHED_PICTURE = {
+    "gap": "among comparable people",
+    "selection_rate_gap": "among comparable people",
+    "tpr_gap": "true positive rate",
+    "fpr_gap": "false positive rate",
+}
 MATCHED_LIMIT = (
     "A matched gap holds equal only the columns matched on. Something unrecorded could explain it, and matching on a "
     "stand-in for the group, such as a postcode, hides unfairness."

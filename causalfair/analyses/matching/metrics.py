@@ -7,7 +7,7 @@ import numpy as np
 from causalfair.analyses.declaration import FollowUp, InAudit, Reporting, Topic, analysis
 from causalfair.analyses.matching.covariates import AuditedEffect, Covariates, check_effect
 from causalfair.analyses.matching.gathering import Gathered
-from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, decision_roles, lacks_covariates
+from causalfair.analyses.matching.in_audit import MATCHED_LIMIT, MATCHED_PICTURE, decision_roles, lacks_covariates
 from causalfair.analyses.matching.matcher import sizes, snapshot
 from causalfair.analyses.matching.pairs import Source
 from causalfair.analyses.matching.rates import Decisions, raw_terms
@@ -53,6 +53,7 @@ _ERROR_CRITERIA = ("equalized_odds", "predictive_parity")
     ),
     reporting=Reporting(
         is_main=True,
+        picture=MATCHED_PICTURE,
         limit=MATCHED_LIMIT,
         criterion_words={
             "equalized_odds": "matched equalized odds",

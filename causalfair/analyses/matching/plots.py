@@ -37,7 +37,7 @@ def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
     """A love plot: the standardised differences before and after matching, the largest first."""
     shown = balance.sort_values("smd_before", key=lambda gap: -gap.abs(), kind="stable").head(_MOST_ROWS)
     ax = plotting.axes(ax, 1.4 + 0.24 * len(shown))
-    ax.axvspan(-BALANCED, BALANCED, color=plotting.GREY, alpha=0.12, linewidth=0)
+    ax.axvspan(-BALANCED, BALANCED, color=plotting.GREY, alpha=0.12, linewidth=0, label="alike enough")
     ax.axvline(0, color=plotting.GREY, linewidth=0.8)
     for stage, look in (("before", _BEFORE), ("after", _AFTER)):
         ax.plot(shown[f"smd_{stage}"], range(len(shown)), linestyle="none", label=f"{stage} matching", **look)

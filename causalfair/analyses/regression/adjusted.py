@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
+from causalfair.analyses.declaration import InAudit, NextStep, Reporting, Topic, analysis
 from causalfair.analyses.regression.coefficients import coefficient_table, fit_statistics
 from causalfair.analyses.regression.estimation import Adjusted, adjust
 from causalfair.analyses.regression.results import AdjustedGap
@@ -17,7 +17,7 @@ from causalfair.core.inference import Estimate, check_flag
 from causalfair.core.keywords import Form
 from causalfair.core.protocols import GroupChoice, Learner, Names, Positive, Scale, TableLike
 from causalfair.core.results import estimate_fields
-from causalfair.core.wording import joined, quantity_of
+from causalfair.core.wording import joined
 from causalfair.inputs.tables import (
     Column,
     Groups,
@@ -34,6 +34,7 @@ from causalfair.inputs.tables.decisions import decision_rule
 from causalfair.inputs.tables.frames import require_names
 from causalfair.inputs.tables.roles import audited_values
 from causalfair.methods.matched_means.options import Rules
+from causalfair.methods.quantity import quantity
 from causalfair.methods.scales import Scaled, before_and_after
 from causalfair.methods.strata.each import Found, Partition, Stratum, check_by, in_each_stratum
 from causalfair.methods.strata.pooling import cochran_q
@@ -54,6 +55,13 @@ from causalfair.methods.strata.verdicts import STRATA_WORDS, Stratified, Wording
     ),
     reporting=Reporting(
         is_main=True,
+        picture={"gap": "adjusted by regression"},
+        next_steps={
+            "violated": NextStep(
+                "Review the people who fall furthest short of what their traits lead one to expect, and put it right.",
+                "--remedy raises.csv for pay, or --pairs pairs.csv for decisions",
+            )
+        },
         limit="An adjusted gap allows only for the covariates. Something unrecorded could explain it, and a covariate "
         "that unfairness has shaped, as a job grade may be, hides that unfairness.",
         criterion_words=STRATA_WORDS,
@@ -138,8 +146,8 @@ def adjusted_gap(
     limit = audited.tolerance(tolerance, table, np.isin(groups.codes, [groups.reference, *groups.focal]))
 
     adjusted = adjust(table, groups, audited, rules)
-    quantity = quantity_of(audited.shown_name, rate=is_rate, threshold=threshold)
-    what = f"adjusting for {joined(rules.columns, most=4)}, {quantity}"
+    measured = quantity(table, audited.shown_name, amounts, is_rate=is_rate, threshold=threshold)
+    what = f"adjusting for {joined(rules.columns, most=4)}, {measured}"
     wording = Wording(groups.reference_label, is_rate, lambda _: (what, favourable))
     remarks = judge_adjusted(findings, adjusted.gaps, adjusted.checks, limit, wording)
     stratified = Stratified()

@@ -1,4 +1,4 @@
-"""What a bounded gap is a gap in."""
+"""What a gap is a gap in."""
 
 import numpy as np
 
