@@ -19,7 +19,7 @@ OPPOSED = (
 )
 _OPENINGS = {
     Verdict.NOT_ESTIMABLE: "These data cannot answer every question, so they do not clear the system.",
-    Verdict.INCONCLUSIVE: "These data neither show unfairness nor rule it out.",
+    Verdict.INCONCLUSIVE: "These data leave it open whether the system is fair.",
     Verdict.SATISFIED: "Every test of fairness that was run is passed.",
 }
 
@@ -46,7 +46,9 @@ def answer(sections: Sequence[Section], picture: Picture | None, *, is_whole: bo
         return Answer(verdict, _worst_reason(sections), [])
     overall = [row.gap for row in pictured(picture.lead)]
     if verdict != Verdict.VIOLATED:
-        further = [_worst_reason(sections)] if verdict != Verdict.SATISFIED else []
+        further = [_worst_reason(sections)] if worst(verdicts) != Verdict.SATISFIED else []
+        if not is_whole:
+            further.append("An analysis met a limit and could not run.")
         if real := [gap for gap in overall if gap.verdict == Verdict.SATISFIED and gap.sure_sign]:
             further.append(sentence(f"{_comparison(real, picture.lead)}: real, but within the tolerance"))
         return Answer(verdict, _OPENINGS[verdict], further)

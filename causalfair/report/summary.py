@@ -12,6 +12,7 @@ from causalfair.core.protocols import Label
 from causalfair.core.results import Result
 from causalfair.core.wording import count_of, joined, sentence
 from causalfair.report.answer import Answer, answer
+from causalfair.report.gaps import POINTS
 from causalfair.report.next_steps import MEND_GRAPH
 from causalfair.report.picture import Picture, draw, pictured
 from causalfair.report.sections import Finding, Section, headings, tolerance_of
@@ -70,6 +71,11 @@ class Summary:
     limits: list[str]
     skipped: dict[str, str]
     questions: dict[str, str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What must be read together with the answer."""
+        return _warnings(self.sections)
 
     def glossary(self) -> dict[str, str]:
         """The words that its analyses explain themselves."""
@@ -145,6 +151,8 @@ def _scope(spec: Mapping[str, Any], sections: Sequence[Section]) -> str:
         rule = f"{words.column(audited)} is {settings['threshold']:.10g} or more"
     elif settings.get("positive"):
         rule = f"{words.column(audited)} is {joined((words.value(audited, own) for own in settings['positive']), 'or')}"
+    elif any(gap.unit == POINTS for gap in lead.gaps[:1]):
+        return f"A yes for {words.column(audited)} is taken to be {side} for the person."
     else:
         return f"A higher {words.column(audited)} is taken to be {side} for the person."
     is_named = audited in words.labels and words.labels[audited].yes
@@ -186,9 +194,15 @@ def _unpictured(sections: Sequence[Section], picture: Picture | None) -> list[Li
         drawn = [row.gap.verdict for block in blocks if block.topic == topic for row in block.rows]
         if finding.verdict not in drawn:
             lines.append(
-                Line(finding.verdict, f"{topic.value}: {finding.criteria}. {first_sentence(finding.reason)}", section)
+                Line(finding.verdict, f"{topic.value}: {finding.criteria}. {_up_to_figure(finding.reason)}", section)
             )
     return lines
+
+
+def _up_to_figure(reason: str) -> str:
+    """A reason without what follows its range. A full stop alone is no guide, since a user's label may hold one."""
+    opening, end, _ = reason.partition("). ")
+    return opening + end.rstrip()
 
 
 def _certainty(
@@ -223,7 +237,7 @@ def _checks(checks: Sequence[Section]) -> list[Line]:
     for topic in dict.fromkeys(section.topic for section in checks):
         section, finding = _worst_finding([section for section in checks if section.topic == topic])
         verdict = Verdict.INCONCLUSIVE if finding.verdict == Verdict.NOT_ESTIMABLE else finding.verdict
-        text = _CHECK_MEANINGS.get((topic, verdict), first_sentence(finding.reason))
+        text = _CHECK_MEANINGS.get((topic, verdict), finding.reason)
         if finding.verdict == Verdict.VIOLATED and section.reporting.if_violated:
             text = section.reporting.if_violated
         lines.append(Line(finding.verdict, text, section))
@@ -246,36 +260,39 @@ def _premises(sections: Sequence[Section]) -> list[str]:
 
 
 def _steps(found: Answer, fairness: Sequence[Section], checks: Sequence[Section]) -> list[NextStep]:
-    """The most pressing steps: a refuted graph first, then the worst verdicts, and among those the likest people."""
-    pairs = [(section, finding) for section in (*fairness, *checks) for finding in section.findings if finding.step]
-    pairs = [(section, finding) for section, finding in pairs if section.name not in found.covered]
-    # Beside a violation, the same analysis's open questions can wait.
-    pairs = [pair for pair in pairs if pair[0].verdict != Verdict.VIOLATED or pair[1].verdict == Verdict.VIOLATED]
-    pairs.sort(
-        key=lambda pair: (
-            pair[1].step != MEND_GRAPH,
-            pair[1].verdict.rank,
-            pair[0].reporting.checks_assumptions,
-            pair[0].topic != Topic.COMPARABLE_PEOPLE,
-        )
-    )
-    steps = [MEND_GRAPH] if pairs and pairs[0][1].step == MEND_GRAPH else []
-    steps += found.steps
+    """The most pressing steps: a refuted graph first, then the answer's own, then those of the worst verdicts."""
+    pairs = [
+        (section, finding)
+        for section in (*fairness, *checks)
+        for finding in section.findings
+        # Beside a violation, the same analysis's open questions can wait.
+        if section.name not in found.covered
+        and (section.verdict != Verdict.VIOLATED or finding.verdict == Verdict.VIOLATED)
+    ]
+    # Files of comparable people are what can be acted on at once.
+    pairs.sort(key=lambda pair: (pair[1].verdict.rank, pair[0].topic != Topic.COMPARABLE_PEOPLE))
+    worded: dict[NextStep, NextStep] = {}
     for section, finding in pairs:
-        assert finding.step is not None
-        is_open = finding.verdict != Verdict.VIOLATED and not section.reporting.checks_assumptions
-        # Away from its finding, a step about an open question must say which.
-        text = f"On the open question of {finding.criteria}, {finding.step.text[0].lower()}{finding.step.text[1:]}"
-        steps.append(NextStep(text, finding.step.how) if is_open and finding.step != MEND_GRAPH else finding.step)
+        if (step := finding.step) is not None:
+            # Away from its finding, a step about an open question must say which.
+            text = f"On the open question of {finding.criteria}, {step.text[0].lower()}{step.text[1:]}"
+            is_open = finding.verdict != Verdict.VIOLATED and not section.reporting.checks_assumptions
+            worded.setdefault(step, NextStep(text, step.how) if is_open else step)
+    steps = [MEND_GRAPH] if worded.pop(MEND_GRAPH, None) else []
+    steps += [*found.steps, *worded.values()]
     if not steps and found.verdict == Verdict.SATISFIED:
         steps = [NextStep("Keep this report, and repeat the audit when the rules or the people change.", "--json")]
     elif not steps:
-        steps = [NextStep("Settle the questions left open, and run the audit again.")]
-    return list(dict.fromkeys(steps))[:_MOST_STEPS]
+        steps = [NextStep("Supply what the questions left open need, and run the whole audit.")]
+    return steps[:_MOST_STEPS]
+
+
+def _warnings(sections: Sequence[Section]) -> list[str]:
+    violated = [section.reporting.if_violated for section in sections if section.verdict == Verdict.VIOLATED]
+    return list(dict.fromkeys(filter(None, violated)))
 
 
 def _limits(sections: Sequence[Section]) -> list[str]:
-    warnings = [each.reporting.if_violated for each in sections if Verdict.VIOLATED in each.result.verdicts.values()]
     limits = [each.reporting.limit for each in sections if len(each.result.tidy())]
     always = "Only “satisfied” is a pass. None of this shows intent, or is legal advice."
-    return list(dict.fromkeys(filter(None, [*warnings, *limits, always])))
+    return list(dict.fromkeys(filter(None, [*_warnings(sections), *limits, always])))

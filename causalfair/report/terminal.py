@@ -68,7 +68,8 @@ def _step(step: NextStep) -> str:
 
 def _opening(summary: Summary) -> Iterator[str]:
     answer = summary.answer
-    yield from ["", "THE ANSWER", *_judged(answer.verdict, " ".join([answer.headline, *answer.further]))]
+    text = " ".join([answer.headline, *answer.further, *summary.warnings])
+    yield from ["", "THE ANSWER", *_judged(answer.verdict, text)]
     if summary.picture is not None:
         yield from _picture(summary.picture)
     if summary.unpictured:

@@ -86,7 +86,11 @@ class Words:
 
     def no(self, column: str) -> str:
         yes = self.yes(column)
-        return self._of(column).no or (f"without {yes[5:]}" if yes.startswith("with ") else f"not {yes}")
+        if self._of(column).no:
+            return self._of(column).no
+        if yes.endswith(" = yes"):
+            return yes.removesuffix("yes") + "no"
+        return yes.replace("with", "without", 1) if yes.startswith("with ") else f"not {yes}"
 
     def say(self, text: str) -> str:
         """Any sentence, heading or label of the result."""

@@ -162,7 +162,7 @@ COUNTED = {"protected": "sex", "reference": "M", "prediction": "hired", "counts"
     [
         (0.5, 50_000, ["SATISFIED Every test", "repeat the audit"], "real"),
         (0.49, 500_000, ["SATISFIED Every test", "real, but within the tolerance"], "VIOLATED"),
-        (0.46, 100, ["INCONCLUSIVE These data neither", "is an estimated 4.0", "records"], "is real"),
+        (0.46, 100, ["INCONCLUSIVE These data leave it open", "is an estimated 4.0", "records"], "is real"),
         (0.482, 20_000, ["The gap is real", "set the tolerance"], "If there is no gap"),
     ],
 )

@@ -53,6 +53,7 @@ class ProxyGap(Result):
     in_audit=PROXY_GAP,
     reporting=Reporting(
         is_main=True,
+        next_steps={"inconclusive": NextStep("Narrow the bounds: find out the true group of a random sample.")},
         limit=RAW_GAP_LIMIT,
         term_words={
             "gap_worst_case": "gap, in the worst case",
