@@ -128,7 +128,7 @@ def _positives(results: Sequence[Result]) -> dict[str, list[Label]]:
     stating = [
         own.settings for own in results if own.settings.get("positive") and own.settings.get("threshold") is None
     ]
-    return {settings["prediction"]: settings["positive"] for settings in stating if settings.get("positive")}
+    return {settings["prediction"]: settings["positive"] for settings in stating if "prediction" in settings}
 
 
 def _keys(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:

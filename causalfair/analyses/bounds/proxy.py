@@ -9,7 +9,7 @@ import numpy as np
 from causalfair.analyses.bounds.in_audit import PROXY_GAP
 from causalfair.analyses.bounds.probabilities import probability_columns, read_memberships
 from causalfair.analyses.bounds.probable_groups import TERMS, ProbableGroups
-from causalfair.analyses.declaration import RAW_GAP_LIMIT, Reporting, Topic, analysis
+from causalfair.analyses.declaration import RAW_GAP_LIMIT, NextStep, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.findings import Findings
 from causalfair.core.inference import (
