@@ -67,6 +67,8 @@ def _cell(column: Any, value: Any, words: Words) -> str:
         return printable(words.value(words.settings.get("by", ""), value))
     if isinstance(value, Verdict):
         return value.replace("_", " ")
+    if column == "measure" and isinstance(value, str) and value.isidentifier():
+        return printable(_term(value, words))
     if not isinstance(value, str) or column in ("measure", "estimate", "range"):
         return cell_text(value)
     return printable(_term(value, words) if column == "term" else words.say(value))

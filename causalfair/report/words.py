@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 from causalfair.analyses.declaration import declared
@@ -119,8 +120,8 @@ class Words:
 
     def _threshold(self, column: str) -> float | None:
         """A result's threshold is that of its own audited column."""
-        threshold: float | None = self.settings.get("threshold") if column == audited_column(self.settings) else None
-        return threshold
+        threshold = self.settings.get("threshold")
+        return float(threshold) if column == audited_column(self.settings) and isinstance(threshold, Real) else None
 
     def _positives(self, column: str) -> list[Label] | None:
         """The values that count as yes. None if the spec's `positive` may or may not be meant for this column."""
@@ -142,7 +143,7 @@ class Words:
 
     def _phrases(self) -> dict[str, str]:
         """The package's own terms for decisions and outcomes, each with what it means here."""
-        phrases = {"rate of positive decisions": "share given a yes"}
+        phrases = dict.fromkeys(["rate of positive decisions", "selection rate"], "share given a yes")
         if (reference := self.settings.get("reference")) is not None:
             phrases["focal minus reference group"] = f"gap against {self.group(reference)}"
         audited, outcome = audited_column(self.settings), self.settings.get("outcome")
@@ -151,7 +152,8 @@ class Words:
             phrases[quantity.removeprefix("the ")] = f"share {self.yes(column)}"
             if positives := self._positives(column):
                 phrases[f"share with {column} {joined(map(label_text, positives), 'or')}"] = f"share {self.yes(column)}"
-        if audited is None:
+        # An analysis of several models names only the outcome, whose yes is not theirs.
+        if audited is None or audited not in (self.settings.get("prediction"), self.settings.get("column")):
             return phrases
         yes, no = self.yes(audited), self.no(audited)
         favoured = f"the favourable decision ({yes if self.settings.get('favourable', True) else no})"
@@ -199,7 +201,8 @@ class Words:
                     (f"{column}{link}{value}", "{0}", f"{self.column(column)}{link}{text}") for link in (" is ", ": ")
                 ]
         # A group that keeps its name is listed too, since that name may hold a column's or another group's.
-        for text in {label_text(group) for group in self.groups if group is not None}:
+        listed = {label_text(group) for group in self.groups if group is not None} if self.labels else self._group_names
+        for text in listed:
             is_plain = len(text) <= 3 or text.lower() in _CODES or (text.islower() and " " not in text)
             rules.append((text, _AS_GROUP if is_plain else "{0}", self._group_names.get(text)))
         for text, name in self._group_names.items():

@@ -110,6 +110,16 @@ def test_every_analysis_on_request_reaches_the_page(loans):
         "stage_bias": {"measured": "repaid", "predicted": "score", "features": "race"},
         "baseline_models": {"outcome": "pay"},
     }
+    spec |= {
+        "adjusted_gap": {},
+        "pay_tables": {"pay": "pay"},
+        "funnel": {"stages": ["approved", "paid"]},
+        "outcome_bounds": {"outcome": "seen"},
+        "proxy_gap": {"probabilities": {"black": "chance", "white": "rest"}},
+    }
+    chance = np.where(loans["race"] == "black", 0.8, 0.1)
+    table = table.assign(seen=loans["repaid"].where(loans["approved"] == 1), chance=chance, rest=1 - chance)
+    table["paid"] = table["seen"]
     audit = cf.audit(spec, table)
     assert set(audited_analyses()) - set(audit.results) == {"counterfactual_fairness", "instrumental_inequality"}
     assert value(audit.results["match"], "gap") == pytest.approx(-500, abs=40)

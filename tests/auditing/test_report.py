@@ -130,6 +130,14 @@ def test_the_labels_yes_is_not_used_for_another_threshold(loans):
     assert "shortlisted" not in text
 
 
+def test_models_decisions_are_not_given_the_outcomes_words(loans):
+    spec = {"protected": "race", "outcome": "repaid", "labels": LABELS, "only": "compare_models"}
+    table = loans.assign(other=1 - loans["approved"])
+    text = plain(cf.audit(spec | {"compare_models": {"predictions": ["approved", "other"]}}, table))
+    assert "share given a yes" in text
+    assert "share who paid in full is" not in text
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
