@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
+from causalfair.analyses.declaration import InAudit, NextStep, Reporting, Topic, analysis
 from causalfair.analyses.effects.in_audit import CRITERION_WORDS, end_paths_at_column
 from causalfair.core.errors import DataError
 from causalfair.core.inference import Estimate, Rate, Verdict, check_alpha
@@ -23,7 +23,14 @@ from causalfair.inputs.tables import TableOptions, as_names, find_groups, load_t
     Topic.PATHS,
     in_audit=InAudit(place=2, on_request=True, roles=end_paths_at_column, forms={"mediators": Form.COLUMNS}),
     reporting=Reporting(
-        legend="Only a figure above 1 shows a direct effect.", criterion_words=CRITERION_WORDS, figures="none"
+        next_steps={
+            "inconclusive": NextStep(
+                "Record the hidden causes, such as qualifications: without them a direct effect cannot be ruled out."
+            )
+        },
+        legend="Only a figure above 1 shows a direct effect.",
+        criterion_words=CRITERION_WORDS,
+        figures="none",
     ),
 )
 def instrumental_inequality(
