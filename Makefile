@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests and the studies run one process a core, so each process keeps to one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit
+PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit .peers/causal-learn
 
 .PHONY: demo test test-oldest lint spark bench calibrate
 

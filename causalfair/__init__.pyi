@@ -89,5 +89,11 @@ from .inputs.graph.graph import CausalGraph as CausalGraph
 from .inputs.graph.listings import GraphPath as GraphPath
 from .inputs.graph.listings import Independence as Independence
 from .methods.ignorability import SelectionAnalysis as SelectionAnalysis
+from .workflows.graphs.comparison import GraphComparison as GraphComparison
+from .workflows.graphs.comparison import compare_graphs as compare_graphs
+from .workflows.graphs.discovery import DiscoveredGraph as DiscoveredGraph
+from .workflows.graphs.discovery import discover_graph as discover_graph
+from .workflows.graphs.repair import RepairedGraph as RepairedGraph
+from .workflows.graphs.repair import repair_graph as repair_graph
 
 __version__: str

@@ -64,6 +64,10 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
         "baseline_models": (SMALL, partial(cf.baseline_models, **small, outcome="outcome")),
         "check_faithfulness": (SMALL, partial(cf.check_faithfulness, graph=SMALL_GRAPH)),
         "check_markov": (SMALL, partial(cf.check_markov, graph=SMALL_GRAPH)),
+        "compare_graphs": (
+            SMALL,
+            partial(cf.compare_graphs, graphs=[SMALL_GRAPH, f"{SMALL_GRAPH}; x3 -> x5"], **by, outcome="outcome"),
+        ),
         "compare_models": (rated, partial(cf.compare_models, **by, predictions=["decision", "outcome"])),
         "compare_principles": (
             ["pay", "score"],
@@ -78,6 +82,7 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
             ["group", "pay"],
             partial(cf.effect_bounds, **by, outcome="pay", population_shares=shares, gamma=2),
         ),
+        "discover_graph": (SMALL, lambda data: cf.discover_graph(data[SMALL], [SMALL[:2], SMALL[2:4], SMALL[4:]])),
         "error_fairness": (errors, partial(cf.error_fairness, prediction="score", outcome="outcome", features=names)),
         "fit_structural_model, with counterfactuals": (SMALL, _counterfactuals),
         "funnel": (rated, partial(_funnel, **by)),
@@ -102,6 +107,7 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
             [*names, "decision"],
             partial(cf.procedural_fairness, decision="decision", inputs=names),
         ),
+        "repair_graph": (SMALL, partial(cf.repair_graph, graph="{group x0} -> {x3 x5}; x5 -> outcome")),
         "score_metrics": (scored, partial(cf.score_metrics, **by, prediction="score", outcome="outcome")),
         "selection_analysis": (marked, lambda data: cf.selection_analysis(selection, **by, data=data)),
         "selection_bound": (["group"], partial(cf.selection_bound, **by, population_shares=shares)),

@@ -11,10 +11,11 @@ from inspect import Parameter
 from typing import Any, Literal
 
 import causalfair
-from causalfair.analyses.offer import Offer
+from causalfair.analyses.offer import Finished, Offer
 from causalfair.core.keywords import KEYWORDS, Form
 from causalfair.core.public import Public, parameters, public
 from causalfair.core.results import Result
+from causalfair.methods.learnt_graphs import allowing_for_learnt_graphs
 
 RAW_GAP_LIMIT = "A raw gap shows that groups differ, not why."
 GRAPH_LIMIT = "Findings about causes hold only if the graph is right, and data can never prove a graph."
@@ -91,6 +92,8 @@ class InAudit:
     on_request: bool = False  # it runs only if the spec has its table
     roles: Callable[[Offer], None] = _takes_roles_as_given  # changes what the offer inherits
     applies: Callable[[Offer], bool] = lambda offer: True  # if not, the audit does not mention it
+    # Asked when its turn comes, with the analyses that have run. It may add to what the offer inherits.
+    is_called_for: Callable[[Offer, Mapping[str, Finished]], bool] = lambda offer, earlier: True
     lacks: Callable[[Offer], str] = lambda offer: ""  # what it needs beyond its required keywords, in words
     is_incidental: Callable[[Offer], bool] = lambda offer: False  # its failure does not end the audit
     audits: str = "prediction"  # the keyword with the column under audit
@@ -150,11 +153,11 @@ def analysis(
     """Declare a public function as the analysis that answers a `question`. Without `in_audit`, no audit runs it."""
 
     def declare(function: Public) -> Public:
-        completed = public(function)
+        shown = reporting or Reporting()
+        rests_on_graph = "graph" in parameters(function) and verdicts != "none" and not shown.checks_assumptions
+        completed = public(allowing_for_learnt_graphs(function) if rests_on_graph else function)
         own_name = name or function.__name__
-        _DECLARED[own_name] = Analysis(
-            own_name, completed, question, topic, verdicts, in_audit, reporting or Reporting()
-        )
+        _DECLARED[own_name] = Analysis(own_name, completed, question, topic, verdicts, in_audit, shown)
         return completed
 
     return declare

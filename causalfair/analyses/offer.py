@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from causalfair.core.protocols import Model, Positive, TableLike
+from causalfair.core.results import Result
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.tables import Table, as_names, column_names, load_table, measure, select_columns
 from causalfair.inputs.tables.decisions import several_labels
@@ -15,6 +16,7 @@ from causalfair.inputs.tables.roles import positive_for
 # A column with more numbers than this in its first rows is a quantity, and no list of codes.
 _MOST_CODES = 20
 _FIRST_ROWS = 1_000
+ROLE_KEYS = ("confounders", "mediators")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,11 @@ class AuditInputs:
         """The column under audit: the prediction, or else the outcome."""
         name: str | None = self.shared.get("prediction", self.shared.get("outcome"))
         return name
+
+    @property
+    def has_roles(self) -> bool:
+        """Whether confounders and mediators stand in for the graph."""
+        return any(key in self.shared for key in ROLE_KEYS)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -95,6 +102,14 @@ class AuditInputs:
 
 
 @dataclass(frozen=True, eq=False)
+class Finished:
+    """An analysis that an audit has run, and the keywords that it was given."""
+
+    result: Result
+    keywords: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
 class Offer:
     """The keywords that one analysis would get: those that it `inherits` from the top, under its `own` table's.
 
@@ -108,6 +123,10 @@ class Offer:
     @property
     def is_asked_for(self) -> bool:
         return self.own is not None
+
+    def is_named(self, analysis: str) -> bool:
+        """Whether the spec asks for the analysis of this name, by its table or by `only`."""
+        return self.is_asked_for or analysis in as_names(self.audit.shared.get("only"))
 
     @property
     def graph(self) -> CausalGraph | None:

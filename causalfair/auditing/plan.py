@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from causalfair.analyses.declaration import Analysis, InAudit, audited_analyses
-from causalfair.analyses.offer import AuditInputs, Offer
+from causalfair.analyses.offer import ROLE_KEYS, AuditInputs, Offer
 from causalfair.auditing.spec import Spec
 from causalfair.core.errors import DataError
 from causalfair.core.keywords import KEYWORDS
@@ -64,7 +64,10 @@ def steps(spec: Spec, audit: AuditInputs) -> Iterator[Step]:
         own = spec.tables.get(name, {} if name in as_names(spec.shared.get("also")) else None)
         if name not in as_names(spec.shared.get("only", name)) or (own is None and rules.on_request):
             continue
-        step = Step(analysis, rules, Offer(audit, own, dict(spec.shared, graph=audit.graph, column=audit.audited)))
+        inherits = dict(spec.shared, graph=audit.graph, column=audit.audited)
+        if "graph" in analysis.keywords:
+            inherits |= dict.fromkeys(ROLE_KEYS)  # the audit's graph was made from them
+        step = Step(analysis, rules, Offer(audit, own, inherits))
         if name in as_names(spec.shared.get("skip")) or step.lacks_data:
             yield step
             continue

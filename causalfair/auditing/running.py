@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from causalfair.analyses.offer import AuditInputs
+from causalfair.analyses.offer import ROLE_KEYS, AuditInputs, Finished
 from causalfair.auditing.outcome import Audit
 from causalfair.auditing.plan import Step, refuse_unused_keys, steps
 from causalfair.auditing.spec import Spec, is_file
 from causalfair.core.errors import CausalFairError, DataError, GraphError, LimitError, NotIdentifiedError
 from causalfair.core.inference import Verdict
-from causalfair.core.keywords import Form
+from causalfair.core.keywords import Form, refuse_keywords
 from causalfair.core.progress import track
 from causalfair.core.protocols import Model, TableLike
 from causalfair.core.public import public
@@ -24,6 +24,7 @@ from causalfair.inputs.graph.files import is_graph_file
 from causalfair.inputs.predictors import Predictor
 from causalfair.inputs.tables import as_names, column_names, select_columns
 from causalfair.inputs.tables.frames import require_names
+from causalfair.methods.learnt_graphs import settled
 from causalfair.report.census import Census, Headcount
 from causalfair.report.withholding import checked_min_group
 
@@ -82,10 +83,12 @@ def run_audit(given: Spec, data: TableLike | str | os.PathLike[str] | None = Non
     working = replace(given, tables=tables)
     if model is not None and table is not None and "prediction" not in given.shared:
         table, working = _with_predictions(table, working, model)
-    inputs = AuditInputs(working.shared, table, graph, model)
+    inputs = _with_graph_of_roles(AuditInputs(working.shared, table, graph, model))
     run = _Run(working, inputs, Census(table), checked_min_group(given.shared.get("min_group")))
     planned = list(steps(working, inputs))
     for step in track(planned, "Analyses", len(planned)):
+        if not step.rules.is_called_for(step.offer, run.finished):
+            continue
         if obstacle := step.obstacle():
             run.skipped[step.analysis.name] = obstacle
         else:
@@ -93,7 +96,7 @@ def run_audit(given: Spec, data: TableLike | str | os.PathLike[str] | None = Non
     refuse_unused_keys(working, [*run.results, *run.skipped])
     run.require_results()
     results = {name: replace(result, notes=(*file_notes, *result.notes)) for name, result in run.results.items()}
-    return Audit(results, run.skipped, given, graph, source, run.headcounts, run.stopped)
+    return Audit(results, run.skipped, given, inputs.graph, source, run.headcounts, run.stopped)
 
 
 def _graph(spec: Spec, source: Any) -> CausalGraph | None:
@@ -101,6 +104,18 @@ def _graph(spec: Spec, source: Any) -> CausalGraph | None:
     if is_graph_file(source):
         return CausalGraph.read(spec.path(source))
     return None if source is None else as_graph(source)
+
+
+def _with_graph_of_roles(inputs: AuditInputs) -> AuditInputs:
+    """Confounders and mediators stand in for a graph, whose paths end at the audited column."""
+    if not inputs.has_roles:
+        return inputs
+    roles = {key: inputs.shared.get(key) for key in ROLE_KEYS}
+    if inputs.graph is not None:
+        refuse_keywords(roles, "the graph already says what causes what")
+    if inputs.graph is not None or inputs.audited is None:
+        return inputs
+    return replace(inputs, graph=CausalGraph.from_roles(inputs.shared.get("protected"), inputs.audited, **roles))
 
 
 def _table(spec: Spec, source: Any, graphs: list[CausalGraph], model: Any) -> tuple[Any, list[str]]:
@@ -141,6 +156,7 @@ class _Run:
     census: Census
     min_group: int
     results: dict[str, Result] = field(default_factory=dict)
+    finished: dict[str, Finished] = field(default_factory=dict)
     headcounts: dict[str, Headcount] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
@@ -151,6 +167,7 @@ class _Run:
             result = step.analysis.function(**self._arguments(step))
         except NotIdentifiedError as error:
             self.results[name] = _not_estimable(step, str(error))
+            self.finished[name] = Finished(self.results[name], step.keywords)
             self.headcounts[name] = Headcount()
             return
         except LimitError as error:
@@ -170,11 +187,12 @@ class _Run:
             self.skipped[name] = f"needs {rules.if_empty}"
             return
         self.results[name] = result
+        self.finished[name] = Finished(result, step.keywords)
         # Counted now, since the user's table may change before the audit is shown.
         self.headcounts[name] = self.census.headcount(result, step.keywords) if self.min_group > 1 else Headcount()
         for method, argument in (step.offer.own or {}).items():
             if method in rules.follow_ups and argument:
-                self._follow_up(name, method, [] if argument is True else [argument])
+                self._follow_up(step, method, [] if argument is True else [argument])
 
     def _arguments(self, step: Step) -> dict[str, Any]:
         analysis, arguments = step.analysis, step.keywords
@@ -185,10 +203,16 @@ class _Run:
             arguments["model"] = self.inputs.model
         return arguments | {analysis.table_parameter: self.inputs.data}
 
-    def _follow_up(self, name: str, method: str, arguments: list[Any]) -> None:
+    def _follow_up(self, step: Step, method: str, arguments: list[Any]) -> None:
+        name = step.analysis.name
         own = f"{name}_{method}"
+
+        def under(graph: CausalGraph) -> Any:
+            return getattr(step.analysis.function(**self._arguments(step) | {"graph": graph}), method)(*arguments)
+
         try:
-            self.results[own] = getattr(self.results[name], method)(*arguments)
+            result = getattr(self.results[name], method)(*arguments)
+            self.results[own] = settled(result, step.keywords.get("graph"), step.keywords.get("protected"), under)
         except (NotIdentifiedError, LimitError) as error:
             self._skip(own, error, at_limit=isinstance(error, LimitError))
         else:

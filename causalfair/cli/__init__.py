@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import causalfair
-from causalfair.cli import allocating, audits, comparing, starting
+from causalfair.cli import allocating, audits, comparing, graphs, starting
 from causalfair.cli.flags import in_flags
 from causalfair.cli.status import exit_status
 
@@ -17,7 +17,7 @@ COMMANDS = (
     audits.demo,
     starting.init,
     comparing.compare,
-    starting.graph,
+    graphs.graph,
     audits.selection,
     allocating.allocate,
 )

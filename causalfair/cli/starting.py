@@ -1,4 +1,4 @@
-"""The commands that come before an audit: drafting its spec, and reading its graph."""
+"""The command that drafts an audit's spec."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from causalfair.cli import flags as f
-from causalfair.core.errors import DataError, check_choice
+from causalfair.core.errors import DataError
 from causalfair.core.escaping import printable
 from causalfair.core.keywords import FILE
 
@@ -30,33 +30,3 @@ def init(
         raise DataError(f"{str(out)!r} already exists. Remove it, or name another file with --out.")
     write_files({out: draft_spec(data, out.parent, f.keywords(flags), purpose)})
     print(printable(f"Wrote {out}. Name the columns' roles in it, then run: causalfair audit {out}"))
-
-
-def graph(
-    source: Annotated[
-        str, Argument(metavar="FILE", help="Dagitty text, DOT, GML, BIF or edges; or a graph written out.")
-    ],
-    protected: Annotated[f.Words, f.columns("The protected node. Default: the one marked as exposure.")] = None,
-    outcome: Annotated[str | None, f.text("The outcome's node. Default: the one marked.", "NODE")] = None,
-    out: Annotated[Path | None, f.file("Draw the graph as .svg, .png or .pdf.")] = None,
-    limit: Annotated[int, f.number("The most items in each list. Default 20.")] = 20,
-) -> None:
-    """Print what a causal graph implies, and draw it."""
-    from causalfair.inputs.graph import CausalGraph
-    from causalfair.inputs.graph.description import describe_graph
-    from causalfair.inputs.graph.files import is_graph_file
-
-    f.check_outputs([out], [source] if is_graph_file(source) else [])
-    model, exposure = CausalGraph(Path(source) if is_graph_file(source) else source), f.names(protected) or None
-    text = describe_graph(model, exposure=exposure, outcome=outcome, limit=limit)
-    if out is not None:
-        from causalfair.core.plotting import image
-        from causalfair.inputs.files.writing import write_files
-
-        write_files({out: image(lambda ax: model.plot(ax, exposure), picture_kind(out))})
-    print("\n".join(map(printable, text.split("\n"))))
-
-
-def picture_kind(path: Path) -> str:
-    check_choice("the picture's ending", path.suffix.lower(), (".svg", ".png", ".pdf"))
-    return path.suffix.lower()[1:]

@@ -27,6 +27,7 @@ from causalfair.core.protocols import (
     Scale,
     TableLike,
     Target,
+    Tiers,
 )
 
 
@@ -102,6 +103,20 @@ ROLES = {
         Form.GRAPH,
         "The causal graph: a file, or text such as 'sex -> job -> pay; sex -> pay'. Anything that `CausalGraph` takes "
         "will do, and its observed nodes are columns.",
+    ),
+    "confounders": Keyword(
+        Names, Form.COLUMNS, "In place of a graph: the columns that the group does not affect, such as age."
+    ),
+    "mediators": Keyword(
+        Names,
+        Form.COLUMNS,
+        "In place of a graph: the columns that the group may affect, such as a job. No order is assumed among them.",
+    ),
+    "tiers": Keyword(
+        Tiers,
+        Form.OBJECT,
+        "Lists of columns, earliest first. No arrow runs from a later tier to an earlier one.",
+        at_top=False,
     ),
     "focal": Keyword(
         GroupChoice,

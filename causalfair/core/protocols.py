@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 Label: TypeAlias = Hashable
 Names: TypeAlias = str | Iterable[str] | None
+Tiers: TypeAlias = Iterable[str | Iterable[str]] | None
 GroupChoice: TypeAlias = Label | list[Label]
 Positive: TypeAlias = Label | list[Label] | Mapping[str, Label | list[Label]]
 Orders: TypeAlias = Mapping[str, Sequence[Label]] | None

@@ -33,6 +33,7 @@ class Stream(IntEnum):
     HALF_SAMPLES = 11
     DAMAGE_HALVES = 12
     SELECTIVITY_FITS = 13
+    GRAPH_SEARCH = 22
 
 
 def check_seed(seed: int) -> None:

@@ -42,6 +42,7 @@ class GenerativeModel(Protocol):
     Topic.GRAPH_CHECKS,
     in_audit=InAudit(
         place=2,
+        applies=lambda offer: offer.is_asked_for or not offer.audit.has_roles,  # roles claim no dependence
         lacks=lambda offer: "a causal graph (graph)" if offer.graph is None else "",
         is_incidental=lambda offer: True,
     ),

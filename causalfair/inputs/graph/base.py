@@ -10,7 +10,18 @@ from causalfair.core.errors import GraphError, suggestion
 from causalfair.core.protocols import GraphLike, Label, Names, Paths
 from causalfair.core.public import public
 from causalfair.inputs.graph import implications, interchange, text
-from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, Declaration, Nodes, Pair, position
+from causalfair.inputs.graph.declaration import (
+    BIDIRECTED,
+    DIRECTED,
+    DISCOVERED,
+    TIER,
+    UNORDERED,
+    UNORIENTED,
+    Declaration,
+    Nodes,
+    Pair,
+    position,
+)
 from causalfair.inputs.graph.listings import GraphPath
 from causalfair.inputs.graph.structure import Structure
 
@@ -97,6 +108,30 @@ class BaseGraph:
         """Where the source placed each node, if it did. As on dagitty.net, y grows downwards."""
         points = {node: position(self._declaration.nodes[node].get("pos")) for node in self.nodes}
         return {node: point for node, point in points.items() if point}
+
+    @property
+    def tiers(self) -> tuple[Nodes, ...]:
+        """The observed nodes by their `tier`, earliest first; empty unless each has one."""
+        marks = {node: self._declaration.nodes[node].get(TIER) or "" for node in self.observed}
+        if not all(mark.isdecimal() for mark in marks.values()):
+            return ()
+        places = {node: int(mark) for node, mark in marks.items()}
+        return tuple(tuple(node for node in places if places[node] == own) for own in sorted(set(places.values())))
+
+    @property
+    def unoriented(self) -> tuple[Pair, ...]:
+        """The arrows marked `[unoriented]`, which may point the other way."""
+        return self._declaration.pairs(DIRECTED, UNORIENTED)
+
+    @property
+    def unordered(self) -> tuple[Pair, ...]:
+        """The bidirected edges marked `[unordered]`, whose ends may also cause each other."""
+        return self._declaration.pairs(BIDIRECTED, UNORDERED)
+
+    @property
+    def is_discovered(self) -> bool:
+        """Whether its missing arrows are those that data did not show, and so nobody's claims."""
+        return DISCOVERED in self._declaration.settings
 
     @public
     def require(self, names: Names) -> Nodes:

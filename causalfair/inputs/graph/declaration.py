@@ -8,6 +8,11 @@ from causalfair.core.limits import MAX_GRAPH_EDGES, MAX_GRAPH_NODES
 
 DIRECTED, REVERSED, BIDIRECTED = "->", "<-", "<->"
 ROLES = ("adjusted", "exposure", "latent", "outcome", "selected")
+# What a graph says of its own making. Each is an ordinary attribute, so dagitty text and DOT keep it.
+TIER = "tier"  # of a node: its place in time, from 1
+UNORIENTED = "unoriented"  # of an arrow: it may point the other way
+UNORDERED = "unordered"  # of a bidirected edge: either end may also cause the other
+DISCOVERED = "discovered"  # of the graph: an arrow is missing because data did not show it
 
 Nodes = tuple[str, ...]
 Pair = tuple[str, str]
@@ -82,8 +87,10 @@ class Declaration:
             result.add_edge(names.get(first, first), arrow, names.get(second, second), attributes, self.lines.get(edge))
         return result
 
-    def pairs(self, arrow: str) -> tuple[Pair, ...]:
-        return tuple(sorted((first, second) for first, kind, second in self.edges if kind == arrow))
+    def pairs(self, arrow: str, mark: str = "") -> tuple[Pair, ...]:
+        """The ends of the edges of one kind, or of those among them that have a mark."""
+        edges = [edge for edge, attributes in self.edges.items() if not mark or mark in attributes]
+        return tuple(sorted((first, second) for first, kind, second in edges if kind == arrow))
 
     def with_role(self, role: str) -> Nodes:
         return tuple(sorted(name for name, attributes in self.nodes.items() if role in attributes))

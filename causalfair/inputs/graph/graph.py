@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import networkx as nx
 
 from causalfair.core.errors import GraphError
-from causalfair.core.protocols import Effect, GraphLike, Names
+from causalfair.core.protocols import Effect, GraphLike, Names, Tiers
 from causalfair.core.public import public
-from causalfair.inputs.graph import adjustment, implications, paths
+from causalfair.inputs.graph import adjustment, implications, paths, roles
 from causalfair.inputs.graph.base import BaseGraph
 from causalfair.inputs.graph.declaration import Declaration, Nodes, Pair
 from causalfair.inputs.graph.listings import GraphPath, Independence, Listing
@@ -78,6 +78,32 @@ class CausalGraph(BaseGraph):
             The directed edges, as (cause, effect).
         """
         return cls._from_declaration(Declaration({node: {} for node in nodes})).with_edges(edges)
+
+    @classmethod
+    @public
+    def from_roles(
+        cls, protected: Names, outcome: str, confounders: Names = (), mediators: Tiers = (), *, tiers: Tiers = None
+    ) -> "CausalGraph":
+        """Plečko and Bareinboim's standard fairness model, in which each tier may cause all the later ones.
+
+        Confounders may share hidden causes with each other and with the group. No order is assumed within a tier.
+        Its one claim is that no hidden cause joins two tiers, which data cannot test.
+
+        Parameters
+        ----------
+        protected
+            The node that holds the groups, or several.
+        outcome
+            The node at which the paths end.
+        confounders
+            What the group does not affect, such as age.
+        mediators
+            What the group may affect, such as a job. Lists within the list give their order, earliest first.
+        tiers
+            In place of those two: lists of nodes, earliest first. Those up to the protected node's tier are
+            confounders, and those after it mediators. The outcome is alone in the last, or is left out.
+        """
+        return cls._from_declaration(roles.standard_model(protected, outcome, confounders, mediators, tiers))
 
     @public
     def directed_paths(self, x: str, y: str) -> Iterator[GraphPath]:

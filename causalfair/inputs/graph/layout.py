@@ -30,6 +30,8 @@ def place(graph: BaseGraph, sizes: Points, width: float) -> Points:
         centres = np.cumsum(depths + layer_gap) - depths / 2
         across = slots * (sizes[:, 1 - along].max() + slot_gap)
         options.append(np.column_stack((across, -centres[layers]) if along else (centres[layers], -across)))
+    if graph.tiers:
+        return options[0]
     # Left to right, unless that overruns the page and top to bottom is narrower.
     return min(options, key=lambda points: max(np.ptp(points[:, 0]), 1.1 * width))
 
@@ -44,14 +46,25 @@ def _stretched(points: Points, sizes: Points, width: float) -> Points:
     return np.asarray(points * np.clip(max(needs), 1, 2.5))
 
 
-def _layered(graph: BaseGraph) -> tuple[NDArray[np.int64], Points]:
-    """Each node's layer, and its slot across the layer."""
+def _depths(graph: BaseGraph) -> dict[str, int]:
+    """Each node's layer: its tier, or else its generation."""
+    if graph.tiers:
+        depth = {node: layer for layer, tier in enumerate(graph.tiers) for node in tier}
+        for node in graph.topological_order:  # latent and selection nodes join their latest cause
+            depth.setdefault(node, max((depth[parent] for parent in graph.parents(node)), default=0))
+        return depth
     generations = nx.topological_generations(nx.DiGraph({node: graph.children(node) for node in graph.nodes}))
     depth = {node: layer for layer, generation in enumerate(generations) for node in generation}
     # A root moves up to its nearest child, which shortens its edges.
     for node in graph.nodes:
         if graph.children(node) and not graph.parents(node):
             depth[node] = min(depth[child] for child in graph.children(node)) - 1
+    return depth
+
+
+def _layered(graph: BaseGraph) -> tuple[NDArray[np.int64], Points]:
+    """Each node's layer, and its slot across the layer."""
+    depth = _depths(graph)
     layers = np.array([depth[node] for node in graph.nodes])
     index = {node: number for number, node in enumerate(graph.nodes)}
     edges = np.array([(index[a], index[b]) for a, b in graph.edges + graph.bidirected], dtype=int).reshape(-1, 2)

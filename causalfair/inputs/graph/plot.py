@@ -38,6 +38,10 @@ _HIGHLIGHTS = (
     (plotting.GREEN, (0, (1, 1.2))),
     (plotting.PINK, (0, (5, 1.2, 1, 1.2))),
 )
+_PLAIN: dict[str, Any] = {"color": plotting.GREY, "linewidth": 1.0}
+_CAUSE, _HIDDEN, _OPEN = "cause", "hidden common cause", "direction unknown"
+_HEADS = {_CAUSE: "-|>", _HIDDEN: "<|-|>", _OPEN: "-"}
+_DASHES = {_CAUSE: "-", _HIDDEN: "--", _OPEN: "-."}
 
 
 class _Label(Text):
@@ -71,16 +75,13 @@ def draw(graph: BaseGraph, ax: Axes | None, protected: tuple[str, ...], highligh
     kinds = [_kind(graph, node, protected) for node in graph.nodes]
     boxes = [_draw_node(ax, *node) for node in zip(points, sizes, lines, kinds, strict=True)]
     looks = {label: _highlight_look(number) for number, label in enumerate(marked)}
+    meanings = _meanings(graph)
     for edge, bend in bends.items():
         ends = [index[edge[0]], index[edge[2]]]
-        plain = {
-            "color": plotting.GREY,
-            "linewidth": 1.0,
-            "linestyle": "--" if edge[1] == BIDIRECTED else "-",
-        }
+        plain = _PLAIN | {"linestyle": _DASHES[meanings[edge]]}
         for turn, look in enumerate([looks[label] for label in marked if edge in marked[label]] or [plain]):
-            _draw_edge(ax, points[ends], [boxes[end] for end in ends], edge[1], bend + 0.12 * turn, look)
-    _draw_legend(ax, kinds, {label: look for label, look in looks.items() if marked[label]})
+            _draw_edge(ax, points[ends], [boxes[end] for end in ends], meanings[edge], bend + 0.12 * turn, look)
+    _draw_legend(ax, kinds, set(meanings.values()), {label: look for label, look in looks.items() if marked[label]})
     return ax
 
 
@@ -95,6 +96,12 @@ def _drawable(graph: BaseGraph) -> bool:
 
 def _all_edges(graph: BaseGraph) -> list[Edge]:
     return [(a, DIRECTED, b) for a, b in graph.edges] + [(a, BIDIRECTED, b) for a, b in graph.bidirected]
+
+
+def _meanings(graph: BaseGraph) -> dict[Edge, str]:
+    meanings = {edge: _CAUSE if edge[1] == DIRECTED else _HIDDEN for edge in _all_edges(graph)}
+    meanings |= {(a, DIRECTED, b): _OPEN for a, b in graph.unoriented}
+    return meanings | {(a, BIDIRECTED, b): _OPEN for a, b in graph.unordered}
 
 
 def _marked_edges(graph: BaseGraph, items: Iterable[Any]) -> set[Edge]:
@@ -174,20 +181,20 @@ def _draw_node(ax: Axes, centre: layout.Points, size: layout.Points, lines: list
 
 
 def _draw_edge(
-    ax: Axes, ends: layout.Points, boxes: list[Patch], arrow: str, bend: float, look: dict[str, Any]
+    ax: Axes, ends: layout.Points, boxes: list[Patch], meaning: str, bend: float, look: dict[str, Any]
 ) -> None:
     shared: dict[str, Any] = {"connectionstyle": f"arc3,rad={bend}", "patchA": boxes[0], "patchB": boxes[1]}
-    patch = FancyArrowPatch(
-        tuple(ends[0]), tuple(ends[1]), arrowstyle="<|-|>" if arrow == BIDIRECTED else "-|>", **shared, **look
-    )
+    patch = FancyArrowPatch(tuple(ends[0]), tuple(ends[1]), arrowstyle=_HEADS[meaning], **shared, **look)
     patch.set(mutation_scale=11, zorder=1 + look["linewidth"] / 10, in_layout=False, clip_on=False)
     ax.add_artist(patch)
 
 
-def _draw_legend(ax: Axes, kinds: list[str], looks: dict[str, dict[str, Any]]) -> None:
+def _draw_legend(ax: Axes, kinds: list[str], meanings: set[str], looks: dict[str, dict[str, Any]]) -> None:
     handles: list[Any] = [
         Patch(label=kind, **look) for kind, look in _LOOKS.items() if kind in kinds and kind != "observed"
     ]
+    if meanings - {_CAUSE}:
+        handles += [Line2D([], [], label=own, linestyle=_DASHES[own], **_PLAIN) for own in _DASHES if own in meanings]
     handles += [Line2D([], [], label=plotting.literal(label), **look) for label, look in looks.items()]
     if handles:
         place: dict[str, Any] = {

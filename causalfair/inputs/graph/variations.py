@@ -1,0 +1,95 @@
+"""Graphs near a given one: with its marks changed, its open arrows directed, or one arrow altered."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations, permutations
+
+import networkx as nx
+
+from causalfair.core.errors import GraphError
+from causalfair.core.protocols import Tiers
+from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, DISCOVERED, UNORIENTED, Edge, Nodes, Pair
+from causalfair.inputs.graph.graph import CausalGraph
+from causalfair.inputs.graph.orientations import orientations
+from causalfair.inputs.graph.tiers import as_tiers, mark_tiers, require_one_tier_each, tier_numbers
+
+
+def edge_set(graph: CausalGraph) -> frozenset[Edge]:
+    return frozenset(graph._declaration.edges)
+
+
+def with_tiers(graph: CausalGraph, tiers: Tiers) -> CausalGraph:
+    """The graph with these tiers, or with its own if none are given. Its arrows must obey them."""
+    if tiers is not None:
+        checked = as_tiers(tiers)
+        require_one_tier_each(checked, graph.observed, "observed node of the graph")
+        declared = graph._declaration.copy()
+        mark_tiers(declared, checked)
+        graph = CausalGraph._from_declaration(declared)
+    numbers = tier_numbers(graph.tiers)
+    for cause, effect in graph.latent_projection().edges if numbers else ():
+        if cause in numbers and effect in numbers and numbers[cause] > numbers[effect]:
+            raise GraphError(
+                f"The graph's {cause} -> {effect} runs from tier {numbers[cause]} back to tier {numbers[effect]}. "
+                "Change the arrow or the tiers."
+            )
+    return graph
+
+
+def with_unoriented(graph: CausalGraph, arrows: Iterable[Pair]) -> CausalGraph:
+    declared = graph._declaration.copy()
+    for cause, effect in arrows:
+        declared.add_edge(cause, DIRECTED, effect, {UNORIENTED: None})
+    return CausalGraph._from_declaration(declared)
+
+
+def as_discovered(graph: CausalGraph) -> CausalGraph:
+    declared = graph._declaration.copy()
+    declared.settings[DISCOVERED] = "true"
+    return CausalGraph._from_declaration(declared)
+
+
+def as_hidden_cause(graph: CausalGraph, arrow: Pair) -> CausalGraph:
+    declared = graph.without_edges([arrow])._declaration
+    declared.add_edge(arrow[0], BIDIRECTED, arrow[1])
+    return CausalGraph._from_declaration(declared)
+
+
+def can_add(graph: CausalGraph, arrow: Pair) -> bool:
+    """Whether an arrow would obey the tiers, and close no cycle."""
+    cause, effect = arrow
+    numbers = tier_numbers(graph.tiers)
+    goes_back = cause in numbers and effect in numbers and numbers[cause] > numbers[effect]
+    return not goes_back and effect not in graph.ancestors(cause)
+
+
+def oriented_graphs(graph: CausalGraph) -> Iterator[CausalGraph]:
+    """The graph with each acyclic choice of directions for its unoriented arrows, as drawn first."""
+    fixed = graph.without_edges(graph.unoriented)
+    known = set(fixed.edges)
+    for arrows in orientations(known, graph.unoriented):
+        yield fixed.with_edges(arrows - known)
+
+
+def completed(graph: CausalGraph, protected: Nodes = ()) -> CausalGraph:
+    """A discovered graph with every arrow that was dropped. Where the order is free, the `protected` come first."""
+    numbers = tier_numbers(graph.tiers)
+    order = nx.lexicographical_topological_sort(
+        graph._structure.directed, key=lambda node: (numbers.get(node, 0), node not in protected, node)
+    )
+    observed = [node for node in order if node in graph.observed]
+    declared = graph.without_edges(graph.unoriented).with_edges(combinations(observed, 2))._declaration
+    declared.settings.pop(DISCOVERED, None)
+    return CausalGraph._from_declaration(declared)
+
+
+def single_changes(graph: CausalGraph) -> Iterator[CausalGraph]:
+    """The graph with one arrow between observed nodes reversed, replaced by a hidden cause, or added."""
+    arrows = set(graph.edges)
+    for arrow in permutations(graph.observed, 2):
+        if arrow in arrows:
+            without = graph.without_edges([arrow])
+            if can_add(without, arrow[::-1]):
+                yield without.with_edges([arrow[::-1]])
+            yield as_hidden_cause(graph, arrow)
+        elif can_add(graph, arrow):
+            yield graph.with_edges([arrow])

@@ -1,0 +1,1 @@
+"""Finding, repairing and comparing causal graphs."""
