@@ -67,20 +67,7 @@ _SPELLINGS: dict[Form, tuple[Any, str]] = {
 }
 _NEGATIONS = {"day_first": "/--month-first"}
 # Keywords that have a flag, which an error's message then spells as one.
-_FLAGS = {
-    "units",
-    "reserved",
-    "criteria",
-    "fail_on",
-    "combine",
-    "principle",
-    "favourable",
-    "for",
-    "budget",
-    "ignore",
-    "tiers",
-    "save",
-}
+_FLAGS = {"units", "reserved", "criteria", "fail_on", "combine", "principle", "favourable", "for", "budget"}
 
 
 def with_keywords(*keys: str) -> Callable[[Command], Command]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 from causalfair.cli import flags as f
-from causalfair.core.errors import DataError, check_choice
+from causalfair.cli.starting import picture_kind
+from causalfair.core.errors import DataError
 from causalfair.core.escaping import printable
 from causalfair.core.keywords import FILE, TABLE, refuse_keywords
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from causalfair.inputs.graph import CausalGraph
 
 
-@f.with_keywords(*TABLE, "alpha", "seed", *FILE)
+@f.with_keywords("ignore", *TABLE, "alpha", "seed", *FILE)
 def graph(
     source: Annotated[
         str,
@@ -22,7 +23,6 @@ def graph(
     ],
     tiers: Annotated[f.Words, f.text("Discover a graph within these tiers, earliest first.", "'A,B; C,D; E'")] = None,
     repair: Annotated[str | None, f.file("Add to this graph the arrows that the table calls for.")] = None,
-    ignore: Annotated[f.Words, f.columns("Columns that discovery leaves out.")] = None,
     tolerance: Annotated[float | None, f.number("The largest correlation that needs no arrow. Default 0.05.")] = None,
     protected: Annotated[f.Words, f.columns("The protected node. Default: the one marked as exposure.")] = None,
     outcome: Annotated[str | None, f.text("The outcome's node. Default: the one marked.", "NODE")] = None,
@@ -40,11 +40,13 @@ def graph(
     from causalfair.inputs.graph.description import describe_graph
     from causalfair.inputs.graph.files import is_graph_file
 
-    keys = f.keywords(flags | {"tolerance": tolerance, "ignore": f.names(ignore)})
+    keys = f.keywords(flags | {"tolerance": tolerance})
     exposure, kind = f.names(protected) or None, picture_kind(out) if out else "svg"
     f.check_outputs([out, save], [each for each in (source, repair) if is_graph_file(each)])
     if not tiers and repair is None:
-        refuse_keywords(keys | {"save": save}, "it is for a table, with --tiers or --repair")
+        refuse_keywords(keys, "it is for a table, with --tiers or --repair")
+        if save is not None:
+            raise DataError("--save writes the graph that --tiers or --repair finds. To draw this one, use --out.")
         model = _read(source)
         text = describe_graph(model, exposure=exposure, outcome=outcome, limit=limit)
         if out is not None:
@@ -55,7 +57,7 @@ def graph(
         out = out or _unused(save.with_suffix(".svg"), "--out")
         f.check_outputs([out, save], [])
         lists = [f.names([tier]) for word in tiers for tier in word.split(";")] if tiers else None
-        found = _search(source, lists, repair, keys)
+        found = _search(source, lists, repair, keys if repair is None else keys | {"protected": exposure})
         text = str(found)
         if exposure or outcome:
             text += "\n\n" + describe_graph(found.graph, exposure=exposure, outcome=outcome, limit=limit)
@@ -90,8 +92,3 @@ def _unused(path: Path, flag: str) -> Path:
     if path.exists():
         raise DataError(f"{str(path)!r} already exists. Remove it, or name the file to write with {flag}.")
     return path
-
-
-def picture_kind(path: Path) -> str:
-    check_choice("the picture's ending", path.suffix.lower(), (".svg", ".png", ".pdf"))
-    return path.suffix.lower()[1:]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from causalfair.cli import flags as f
-from causalfair.core.errors import DataError
+from causalfair.core.errors import DataError, check_choice
 from causalfair.core.escaping import printable
 from causalfair.core.keywords import FILE
 
@@ -30,3 +30,8 @@ def init(
         raise DataError(f"{str(out)!r} already exists. Remove it, or name another file with --out.")
     write_files({out: draft_spec(data, out.parent, f.keywords(flags), purpose)})
     print(printable(f"Wrote {out}. Name the columns' roles in it, then run: causalfair audit {out}"))
+
+
+def picture_kind(path: Path) -> str:
+    check_choice("the picture's ending", path.suffix.lower(), (".svg", ".png", ".pdf"))
+    return path.suffix.lower()[1:]

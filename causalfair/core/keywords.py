@@ -118,6 +118,13 @@ ROLES = {
         "Lists of columns, earliest first. No arrow runs from a later tier to an earlier one.",
         at_top=False,
     ),
+    "ignore": Keyword(
+        Names,
+        Form.COLUMNS,
+        "Columns that discovery leaves out. Each of the others must be in a tier, since an omitted cause is a hidden "
+        "one.",
+        at_top=False,
+    ),
     "focal": Keyword(
         GroupChoice,
         Form.GROUPS,

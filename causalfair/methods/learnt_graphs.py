@@ -13,6 +13,7 @@ import networkx as nx
 from causalfair.core.errors import GraphError, NotIdentifiedError
 from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict
+from causalfair.core.progress import track
 from causalfair.core.protocols import Names
 from causalfair.core.public import Public
 from causalfair.core.results import Result
@@ -64,7 +65,7 @@ def settled(
         for criterion in result.verdicts:
             reason = f"The directions of {_in_words(links)} are unknown. Put those columns in tiers of their own."
             findings.withhold(criterion, Verdict.INCONCLUSIVE, reason)
-    for other in graphs[1:]:
+    for other in track(graphs[1:], "Trying other directions", len(graphs) - 1):
         turned = _in_words(set(links) - set(other.edges))
         opening = f"This depends on the direction of {turned}, which the data leave open. The other way:"
         _require_agreement(findings, (Verdict.SATISFIED, Verdict.VIOLATED), opening, under, other)

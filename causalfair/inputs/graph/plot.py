@@ -41,7 +41,7 @@ _HIGHLIGHTS = (
 _PLAIN: dict[str, Any] = {"color": plotting.GREY, "linewidth": 1.0}
 _CAUSE, _HIDDEN, _OPEN = "cause", "hidden common cause", "direction unknown"
 _HEADS = {_CAUSE: "-|>", _HIDDEN: "<|-|>", _OPEN: "-"}
-_DASHES = {_CAUSE: "-", _HIDDEN: "--", _OPEN: "-."}
+_DASHES: dict[str, Any] = {_CAUSE: "-", _HIDDEN: "--", _OPEN: "-."}
 
 
 class _Label(Text):

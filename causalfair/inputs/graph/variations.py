@@ -1,6 +1,6 @@
 """Graphs near a given one: with its marks changed, its open arrows directed, or one arrow altered."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations, permutations
 
 import networkx as nx
@@ -9,7 +9,7 @@ from causalfair.core.errors import GraphError
 from causalfair.core.protocols import Tiers
 from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, DISCOVERED, UNORIENTED, Edge, Nodes, Pair
 from causalfair.inputs.graph.graph import CausalGraph
-from causalfair.inputs.graph.orientations import orientations
+from causalfair.inputs.graph.orientations import orientations, propagate
 from causalfair.inputs.graph.tiers import as_tiers, mark_tiers, require_one_tier_each, tier_numbers
 
 
@@ -60,6 +60,22 @@ def can_add(graph: CausalGraph, arrow: Pair) -> bool:
     numbers = tier_numbers(graph.tiers)
     goes_back = cause in numbers and effect in numbers and numbers[cause] > numbers[effect]
     return not goes_back and effect not in graph.ancestors(cause)
+
+
+def reversible_arrows(graph: CausalGraph, arrows: Collection[Pair]) -> list[Pair]:
+    """Those of these arrows whose direction follows neither from the tiers, nor the others, nor any independence."""
+    numbers, edges = tier_numbers(graph.tiers), set(graph.edges)
+    fixed = {(x, y) for x, y in edges if (x, y) not in arrows or numbers.get(x) != numbers.get(y)}
+    noncolliders = []
+    for middle in graph.nodes:
+        for one, other in combinations([*graph.parents(middle), *graph.children(middle)], 2):
+            if graph._structure.adjacent(one, other):
+                continue
+            if (heads := {(one, middle), (other, middle)}) <= edges:
+                fixed |= heads
+            else:
+                noncolliders.append((one, middle, other))
+    return propagate(fixed, sorted(edges - fixed), noncolliders)[1]
 
 
 def oriented_graphs(graph: CausalGraph) -> Iterator[CausalGraph]:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from itertools import chain, islice
 from typing import Any, Unpack, get_args
 
@@ -62,7 +62,7 @@ class GraphComparison(Result):
 def _follows_a_repair(offer: Offer, earlier: Mapping[str, Finished]) -> bool:
     """It repeats the audit's own path analysis: under the repaired graph or, on request, under those near its own."""
     paths, repair = earlier.get("path_effects"), earlier.get("repair_graph")
-    graph = offer.inherits.get("graph")
+    graph: Any = offer.inherits.get("graph")
     if paths is not None:
         offer.inherits.update(paths.keywords)
         graph = paths.keywords.get("graph")
@@ -72,7 +72,7 @@ def _follows_a_repair(offer: Offer, earlier: Mapping[str, Finished]) -> bool:
     if paths is None or repair is None or repair.keywords["graph"] != graph:
         return False
     assert isinstance(repair.result, RepairedGraph)
-    offer.inherits["graphs"] = [graph, repair.result.graph]
+    offer.inherits["graphs"] = [next(oriented_graphs(each)) for each in (as_graph(graph), repair.result.graph)]
     return not repair.result.added.empty
 
 
@@ -270,7 +270,8 @@ def _fit(data: TableLike, call: Mapping[str, Any]) -> Result:
             verdicts=dict.fromkeys(criteria, Verdict.NOT_ESTIMABLE),
             reasons=dict.fromkeys(criteria, "The effect is not identified. path_effects on this graph says why."),
         )
-    return Result(**{each.name: getattr(found, each.name) for each in fields(Result)} | {"_table": found.headline()})
+    parts = {each.name: getattr(found, each.name) for each in fields(Result)}
+    return replace(Result(**parts), _table=found.headline())
 
 
 def _comparison(

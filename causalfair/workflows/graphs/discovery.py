@@ -83,8 +83,6 @@ def discover_graph(
 
     Parameters
     ----------
-    ignore
-        Columns to leave out. Each of the others must be in a tier, since an omitted cause is a hidden one.
     alpha
         The chance of any false arrow, by default 0.05.
     tolerance

@@ -13,13 +13,13 @@ from causalfair.analyses.offer import Finished, Offer
 from causalfair.core.errors import GraphError
 from causalfair.core.inference import Verdict, check_alpha, pick_tolerance
 from causalfair.core.progress import track
-from causalfair.core.protocols import GraphLike, TableLike, Tiers
+from causalfair.core.protocols import GraphLike, Names, TableLike, Tiers
 from causalfair.core.results import Result, tabulate
 from causalfair.core.wording import count_of, joined
 from causalfair.inputs.graph import CausalGraph, as_graph
-from causalfair.inputs.graph.declaration import Pair
+from causalfair.inputs.graph.declaration import Nodes, Pair
 from causalfair.inputs.graph.tables import load_graph_table
-from causalfair.inputs.graph.variations import as_hidden_cause, can_add, with_tiers, with_unoriented
+from causalfair.inputs.graph.variations import as_hidden_cause, can_add, reversible_arrows, with_tiers, with_unoriented
 from causalfair.inputs.tables import TableOptions
 from causalfair.methods.dependence.measuring import Dependence, Threshold
 from causalfair.methods.dependence.missing_arrows import CORRELATION_TOLERANCE
@@ -77,6 +77,7 @@ def repair_graph(
     graph: GraphLike,
     tiers: Tiers = None,
     *,
+    protected: Names = None,
     alpha: float = 0.05,
     tolerance: float | None = None,
     seed: int = 0,
@@ -92,6 +93,9 @@ def repair_graph(
     ----------
     tiers
         Lists of the observed nodes, earliest first, by default the graph's own. No arrow runs back to an earlier one.
+    protected
+        The protected node, by default the marked exposure. Of equally few arrows, those out of it are chosen, and
+        then those out of nodes that were drawn without a cause.
     tolerance
         The largest partial correlation that does not matter, by default 0.05.
 
@@ -115,15 +119,17 @@ def repair_graph(
     ordered = with_tiers(given, tiers)
     table, model = load_graph_table(data, ordered, seed=seed, **table_options)
     search = _Search(Tests(table, seed), alpha, limit)
-    evidence = search.needed(model, search.mend(model)) if search.is_refuted(model) else {}
+    sources = given.require(protected) or given.exposures
+    evidence = search.fewest_arrows(model, sources) if search.is_refuted(model) else {}
     mended = model.with_edges(evidence)
+    reversible = reversible_arrows(mended, evidence)
     rows = [
         (
             *arrow,
             str(found.statement),
             found.strongest.value,
             found.estimate("").p_value,
-            not search.fits_reversed(mended, arrow),
+            arrow not in reversible and not search.fits_reversed(mended, arrow),
             search.failure(as_hidden_cause(mended, arrow)) is None,
         )
         for arrow, found in evidence.items()
@@ -173,8 +179,14 @@ class _Search:
         confirmed = (self.tests.confirm(each.statement, threshold) for each in suspects)
         return next((each for each in confirmed if shows(each, threshold)), None)
 
-    def mend(self, graph: CausalGraph) -> list[Pair]:
-        """Each round joins a pair that was apart, so the rounds end."""
+    def fewest_arrows(self, graph: CausalGraph, protected: Nodes) -> dict[Pair, Dependence]:
+        """Two searches: one that spares the graph's roots and wins a tie, and one that goes by the data alone."""
+        roots_first = {node: (node not in protected) + bool(graph.parents(node)) for node in graph.nodes}
+        ranks = (roots_first, dict.fromkeys(graph.nodes, 0))
+        return min((self.needed(graph, self.mend(graph, rank)) for rank in ranks), key=len)
+
+    def mend(self, graph: CausalGraph, rank: Mapping[str, int]) -> list[Pair]:
+        """Arrows run up the `rank` where they can. Each round joins a pair that was apart, so the rounds end."""
         added: list[Pair] = []
         for _ in track(count(), "Adding arrows", len(markov_basis(graph))):
             if (failure := self.failure(graph)) is None:
@@ -184,7 +196,7 @@ class _Search:
                 arrow: graph.with_edges([arrow])
                 for pair in pairs
                 for arrow in (pair, pair[::-1])
-                if can_add(graph, arrow)
+                if can_add(graph, arrow) and (rank[arrow[0]] <= rank[arrow[1]] or not can_add(graph, arrow[::-1]))
             }
             if not options:
                 raise GraphError(f"No arrow between {joined(pairs[0])} obeys the tiers and closes no cycle.")
@@ -218,7 +230,7 @@ def _remarks(added: pd.DataFrame) -> tuple[str, ...]:
         return ("The data do not contradict the graph, so no arrow is added.",)
     remarks = [f"With {count_of(len(added), 'arrow')} more, the data no longer contradict the graph: {named(added)}."]
     if not added["oriented"].all():
-        remarks.append(f"The reverse would fit as well in place of {named(added[~added['oriented']])}.")
+        remarks.append(f"The data do not settle the direction of {named(added[~added['oriented']])}.")
     if added["hidden_cause"].any():
         remarks.append(f"A hidden common cause would fit as well in place of {named(added[added['hidden_cause']])}.")
     return tuple(remarks)
