@@ -135,11 +135,9 @@ def test_an_arrow_dropped_for_lack_of_rows_is_marked_and_a_weak_one_is_unstable(
 
 
 def test_an_arrow_that_cannot_be_tested_is_kept():
-    table = expand(chain().assign(n=lambda t: t.n // 100))
-    table["b"] = table["b"].where(table.index % 100 == 0)
-    table["c"] = table["c"].where(table["b"].notna(), table["a"])
-    found = cf.discover_graph(table, list("bac"))
-    assert ("a", "c") in found.graph.edges
+    found = cf.discover_graph(chain().drop(columns="n"), list("abc"))  # eight people, in whom nothing is related
+    assert len(found.edges) == 3 and found.edges["stability"].isna().all()
+    assert "Kept without a test" in str(found)
 
 
 def test_no_pass_rests_on_an_arrow_that_discovery_dropped():
