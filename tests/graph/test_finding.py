@@ -11,6 +11,7 @@ import pytest
 import causalfair as cf
 from benchmarks.calibration.networks import curved
 from causalfair.cli import main
+from causalfair.core.public import parameters
 from causalfair.inputs.graph.orientations import orientations
 from causalfair.methods.dependence import questioning
 from causalfair.workflows.graphs import comparison
@@ -186,8 +187,7 @@ def test_repair_says_what_else_would_fit():
 
 
 def test_each_single_change_gives_what_path_effects_gives_from_fewer_fits():
-    table = exact(z=half, a=half, m=lambda t: 0.3 + 0.4 * t.a, w=lambda t: 0.2 + 0.3 * t.a + 0.2 * t.m + 0.2 * t.z,
-                  y=lambda t: 0.1 + 0.15 * t.a + 0.3 * t.w)  # fmt: skip
+    table = two_mediators()
     compared = cf.compare_graphs(table, "a -> {m w y}; {z m} -> w -> y", counts="n", **ROLES)
     assert compared.settings["fits"] < len(compared.graphs) / 2 + 1
     assert {"m -> w reversed", "m -> y added", "w -> y as a hidden cause"} <= set(compared.by_graph["change"])
@@ -225,10 +225,50 @@ def test_an_audit_offers_a_repair_and_says_whether_its_finding_survives():
     assert "z -&gt; y" in audit.to_html()
 
 
+def two_mediators():
+    return exact(
+        400_000,
+        z=half,
+        a=lambda t: 0.3 + 0.4 * t.z,
+        m=lambda t: 0.3 + 0.4 * t.a,
+        w=lambda t: 0.2 + 0.3 * t.a + 0.2 * t.m + 0.2 * t.z,
+        y=lambda t: 0.1 + 0.15 * t.a + 0.3 * t.w + 0.1 * t.z,
+    )
+
+
+def test_roles_give_only_the_terms_that_need_no_order():
+    def effects(mediators, **options):
+        return cf.path_effects(two_mediators(), confounders="z", mediators=mediators, counts="n", **ROLES | options)
+
+    unordered = effects(["w", "m"], resolving=["m", "w"])
+    assert [value(unordered, term) for term in ("direct", "indirect", "unfair")] == pytest.approx(
+        [0.15, 0.3 * (0.3 + 0.2 * 0.4), 0.15], abs=1e-3
+    )
+    assert not unordered.tidy()["term"].str.startswith("via_").any()
+    assert value(effects([["m"], ["w"]], resolving="m"), "fair") == pytest.approx(0.3 * 0.2 * 0.4, abs=1e-3)
+    for options in ({"resolving": "m"}, {"resolving": "m", "method": "interventional"}, {"unfair": "a -> w"}):
+        with pytest.raises(cf.NotIdentifiedError, match="whether m causes w"):
+            effects(["m", "w"], **options)
+    assert value(effects(["m", "w"], outcome=lambda rows: rows["m"] * 2.0), "indirect") == pytest.approx(0.8, abs=1e-3)
+    with pytest.raises(cf.DataError, match="confounders= cannot be used"):
+        effects(None, graph=TRUE)
+
+
+def test_a_comparison_takes_every_keyword_of_path_effects():
+    assert parameters(cf.path_effects).keys() - parameters(cf.compare_graphs).keys() == {
+        "graph",
+        "confounders",
+        "mediators",
+        "by_mediator",
+    }
+
+
 def test_roles_stand_in_for_an_audits_graph():
     audit = cf.audit({**ROLES, "counts": "n", "confounders": "z", "mediators": ["m"]}, mediated())
     assert value(audit.results["path_effects"], "direct") == pytest.approx(0.15, abs=1e-3)
     assert "check_faithfulness" not in audit.results
+    own = {**ROLES, "counts": "n", "only": "path_effects", "graph": "a -> y", "path_effects": {"mediators": ["m"]}}
+    assert value(cf.audit(own, mediated()).results["path_effects"], "indirect") == pytest.approx(0.09, abs=1e-3)
 
 
 def test_the_command_writes_a_graph_and_a_picture_and_replaces_nothing_unasked(tmp_path, monkeypatch, capsys):

@@ -24,6 +24,7 @@ from causalfair.analyses.effects.percents import with_percents
 from causalfair.analyses.effects.plan import Method, Plan
 from causalfair.analyses.effects.population import load_population
 from causalfair.analyses.effects.results import PathEffects
+from causalfair.analyses.effects.roles import graph_or_roles, is_order_known, require_order
 from causalfair.analyses.effects.verdicts import PathVerdicts
 from causalfair.core.arrays import BoolArray
 from causalfair.core.errors import DataError, GraphError, check_choice
@@ -41,10 +42,11 @@ from causalfair.core.protocols import (
     Scale,
     TableLike,
     Target,
+    Tiers,
 )
 from causalfair.core.results import estimate_fields
 from causalfair.core.wording import quantity_of
-from causalfair.inputs.graph import CausalGraph, as_graph
+from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.graph.tables import require_observed
 from causalfair.inputs.predictors import Predictor
 from causalfair.inputs.tables import (
@@ -97,9 +99,11 @@ from causalfair.methods.scales import Scaled
 def path_effects(
     data: TableLike,
     *,
-    graph: GraphLike,
+    graph: GraphLike | None = None,
     protected: Names,
     outcome: str | Model,
+    confounders: Names = None,
+    mediators: Tiers = None,
     unfair: Paths = None,
     resolving: Names = None,
     target: Target = "all",
@@ -144,7 +148,8 @@ def path_effects(
     interactions
         With method="linear", let each mediator's slope in the outcome differ by group.
     by_mediator
-        Also split `indirect` into the shares `via_<mediator>`, which takes further models.
+        Also split `indirect` into the shares `via_<mediator>`, which takes further models. They need the mediators'
+        order.
     selection_weights
         The column that holds 1 over each row's chance of selection into the data. It multiplies any `weights`.
 
@@ -176,7 +181,7 @@ def path_effects(
     check_flag("favourable", favourable)
     if interactions and method != "linear":
         raise DataError("interactions=True is for method='linear'. The default method allows for them anyway.")
-    model = as_graph(graph)
+    model = graph_or_roles(graph, protected, outcome, confounders, mediators)
     is_model = not isinstance(outcome, str)
     sources = require_observed(model, protected)
     if not isinstance(outcome, str):
@@ -196,7 +201,8 @@ def path_effects(
     table, model, groups = population.table, population.graph, population.groups
     found = Identification(model.merged(sources), sources[0], outcome)
     labels = Labels.of(model, sources, outcome, unfair, resolving)
-    plan = Plan.of(found, labels, method, target, by_mediator=by_mediator)
+    require_order(model, found, labels, method)
+    plan = Plan.of(found, labels, method, target, by_mediator=by_mediator and is_order_known(model, found))
     plan.require_identified()
 
     amounts, is_rate = audited_values(table, outcome, positive, threshold)

@@ -1,7 +1,7 @@
 """What the analyses of paths ask of an audit, and the words in which its report gives their terms."""
 
 from causalfair.analyses.declaration import NextStep
-from causalfair.analyses.offer import Offer
+from causalfair.analyses.offer import ROLE_KEYS, Offer
 
 CRITERION_WORDS = {
     "direct_effect": "equal treatment on the direct path",
@@ -57,6 +57,11 @@ TERM_WORDS = {
 }
 
 
+def _has_own_roles(offer: Offer) -> bool:
+    """Whether its own table has roles to stand in for the graph."""
+    return any(key in (offer.own or {}) for key in ROLE_KEYS)
+
+
 def end_paths_at_column(offer: Offer) -> None:
     """Paths end at the prediction if the graph holds it, and else at the outcome."""
     prediction = offer.inherits.get("prediction")
@@ -65,6 +70,8 @@ def end_paths_at_column(offer: Offer) -> None:
 
 
 def end_paths_at_model_or_column(offer: Offer) -> None:
+    if _has_own_roles(offer):
+        offer.inherits.update(graph=None, outcome=offer.audit.audited)
     if offer.audit.model is None or offer.is_node(offer.inherits.get("prediction")):
         end_paths_at_column(offer)
         end = offer.get("outcome")
@@ -75,6 +82,8 @@ def end_paths_at_model_or_column(offer: Offer) -> None:
 
 
 def lacks_end_node(offer: Offer) -> str:
+    if offer.graph is None and not _has_own_roles(offer):
+        return "a causal graph (graph), or confounders and mediators"
     end = offer.get("outcome")
     if offer.is_asked_for or offer.graph is None or not isinstance(end, str) or offer.is_node(end):
         return ""

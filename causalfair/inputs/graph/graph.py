@@ -82,7 +82,13 @@ class CausalGraph(BaseGraph):
     @classmethod
     @public
     def from_roles(
-        cls, protected: Names, outcome: str, confounders: Names = (), mediators: Tiers = (), *, tiers: Tiers = None
+        cls,
+        protected: Names,
+        outcome: str | None,
+        confounders: Names = (),
+        mediators: Tiers = (),
+        *,
+        tiers: Tiers = None,
     ) -> "CausalGraph":
         """Plečko and Bareinboim's standard fairness model, in which each tier may cause all the later ones.
 
@@ -94,7 +100,7 @@ class CausalGraph(BaseGraph):
         protected
             The node that holds the groups, or several.
         outcome
-            The node at which the paths end.
+            The node at which the paths end, or None for a graph of a model's inputs alone.
         confounders
             What the group does not affect, such as age.
         mediators

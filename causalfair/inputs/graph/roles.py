@@ -11,10 +11,12 @@ from causalfair.inputs.graph.tiers import as_tiers, mark_tiers, tier_numbers
 from causalfair.inputs.tables import as_names
 
 
-def standard_model(protected: Names, outcome: str, confounders: Names, mediators: Tiers, tiers: Tiers) -> Declaration:
+def standard_model(
+    protected: Names, outcome: str | None, confounders: Names, mediators: Tiers, tiers: Tiers
+) -> Declaration:
     """Each tier causes all the later ones, and bidirected edges join the nodes within it."""
-    groups = as_names(protected)
-    if not groups or not isinstance(outcome, str):
+    groups, ends = as_names(protected), as_names(outcome if isinstance(outcome, str) else None)
+    if not groups or not isinstance(outcome, str | None):
         raise GraphError("A graph from roles needs the names of the protected column and of the outcome.")
     if tiers is None:
         baseline, steps = as_names(confounders), _in_steps(mediators)
@@ -22,13 +24,14 @@ def standard_model(protected: Names, outcome: str, confounders: Names, mediators
         refuse_keywords({"confounders": confounders, "mediators": mediators}, "tiers= gives every column its role")
         baseline, steps = _split(as_tiers(tiers), groups, outcome)
     between = [name for step in steps for name in step]
-    _require_one_role({"protected": groups, "the outcome": [outcome], "a confounder": baseline, "a mediator": between})
-    ordered = as_tiers([[*groups, *baseline], *steps, [outcome]])
+    _require_one_role({"protected": groups, "the outcome": ends, "a confounder": baseline, "a mediator": between})
+    ordered = as_tiers([[*groups, *baseline], *steps, ends])
     declared = Declaration()
     mark_tiers(declared, ordered)
     for name in groups:
         declared.add_node(name, {"exposure": None})
-    declared.add_node(outcome, {"outcome": None})
+    for name in ends:
+        declared.add_node(name, {"outcome": None})
     for earlier, later in combinations(ordered, 2):
         for cause, effect in product(earlier, later):
             declared.add_edge(cause, DIRECTED, effect)
@@ -45,7 +48,7 @@ def _in_steps(mediators: Tiers) -> list[Nodes]:
     return as_tiers([names] if len(names) == len(items) else items)
 
 
-def _split(tiers: Sequence[Nodes], groups: Sequence[str], outcome: str) -> tuple[list[str], list[Nodes]]:
+def _split(tiers: Sequence[Nodes], groups: Sequence[str], outcome: str | None) -> tuple[list[str], list[Nodes]]:
     """The confounders, and the mediators' tiers."""
     if tiers and tiers[-1] == (outcome,):
         tiers = tiers[:-1]
