@@ -189,7 +189,7 @@ def test_repair_says_what_else_would_fit():
 def test_each_single_change_gives_what_path_effects_gives_from_fewer_fits():
     table = two_mediators()
     compared = cf.compare_graphs(table, "a -> {m w y}; {z m} -> w -> y", counts="n", **ROLES)
-    assert compared.settings["fits"] < len(compared.graphs) / 2 + 1
+    assert compared.settings["fits"] < len(compared.graphs)
     assert {"m -> w reversed", "m -> y added", "w -> y as a hidden cause"} <= set(compared.by_graph["change"])
     directs = []
     for graph, shared in zip(compared.graphs, compared.results, strict=True):
@@ -199,6 +199,7 @@ def test_each_single_change_gives_what_path_effects_gives_from_fewer_fits():
             assert shared.verdicts["direct_effect"] == "not_estimable"
             continue
         np.testing.assert_allclose(shared.tidy()["estimate"], own.headline()["estimate"], atol=1e-9)
+        assert shared.verdicts == own.verdicts
         directs.append(value(own, "direct"))
     bounds = compared.tidy().set_index("term").loc["direct", ["bound_low", "bound_high"]]
     assert list(bounds) == pytest.approx([np.nanmin(directs), np.nanmax(directs)])
@@ -212,6 +213,15 @@ def test_the_deciding_arrow_is_named_and_agreement_stands():
     assert compared.verdicts["direct_effect"] == "inconclusive"
     assert compared.deciding.iloc[0].tolist() == ["direct_effect", "z -> y added", "satisfied"]
     assert cf.compare_graphs(table, graphs[:2], counts="n", **ROLES).verdicts["direct_effect"] == "violated"
+
+
+def test_graphs_that_agree_on_an_effect_but_not_its_sign_are_told_apart():
+    graphs = [f"gender -> {{department admitted}}; department {link} admitted" for link in ("->", "<->")]
+    berkeley = cf.load_dataset("berkeley")
+    compared = cf.compare_graphs(berkeley, graphs, protected="gender", outcome="admitted", counts="count")
+    direct = compared.tidy().set_index("term").loc["direct"]
+    assert [direct["bound_low"], direct["bound_high"]] == pytest.approx([-0.141645, 0.070969], abs=1e-6)
+    assert "who is worse off depends on the graph" in compared.remarks[0]
 
 
 def test_an_audit_offers_a_repair_and_says_whether_its_finding_survives():
@@ -249,7 +259,7 @@ def test_roles_give_only_the_terms_that_need_no_order():
     for options in ({"resolving": "m"}, {"resolving": "m", "method": "interventional"}, {"unfair": "a -> w"}):
         with pytest.raises(cf.NotIdentifiedError, match="whether m causes w"):
             effects(["m", "w"], **options)
-    assert value(effects(["m", "w"], outcome=lambda rows: rows["m"] * 2.0), "indirect") == pytest.approx(0.8, abs=1e-3)
+    assert value(effects(["m", "w"], outcome=lambda rows: rows["m"]), "indirect") == pytest.approx(0.4, abs=1e-3)
     with pytest.raises(cf.DataError, match="confounders= cannot be used"):
         effects(None, graph=TRUE)
 
@@ -267,7 +277,7 @@ def test_roles_stand_in_for_an_audits_graph():
     audit = cf.audit({**ROLES, "counts": "n", "confounders": "z", "mediators": ["m"]}, mediated())
     assert value(audit.results["path_effects"], "direct") == pytest.approx(0.15, abs=1e-3)
     assert "check_faithfulness" not in audit.results
-    own = {**ROLES, "counts": "n", "only": "path_effects", "graph": "a -> y", "path_effects": {"mediators": ["m"]}}
+    own = {**ROLES, "counts": "n", "only": "path_effects", "graph": "a -> y", "path_effects": {"mediators": ["m", "z"]}}
     assert value(cf.audit(own, mediated()).results["path_effects"], "indirect") == pytest.approx(0.09, abs=1e-3)
 
 

@@ -33,7 +33,7 @@ from causalfair.core.protocols import (
     Tiers,
 )
 from causalfair.core.results import BOUND_COLUMNS, TIDY_COLUMNS, Result, tabulate
-from causalfair.core.wording import count_of
+from causalfair.core.wording import count_of, label_text
 from causalfair.inputs.graph import CausalGraph, Listing, as_graph
 from causalfair.inputs.graph.declaration import Nodes
 from causalfair.inputs.graph.tables import require_observed
@@ -145,13 +145,14 @@ def compare_graphs(
     Examples
     --------
     >>> import causalfair as cf
-    >>> graphs = [f"gender -> {{department admitted}}; department {link} admitted" for link in ("->", "<->")]
+    >>> drawn = "gender -> department -> admitted; gender -> admitted"
+    >>> graphs = [drawn, f"{drawn}; department <-> admitted"]
     >>> berkeley = cf.load_dataset("berkeley")
     >>> compared = cf.compare_graphs(berkeley, graphs, protected="gender", outcome="admitted", counts="count")
     >>> print(compared.verdicts["direct_effect"])
     inconclusive
     >>> print(*compared.deciding.loc[0], sep=": ")
-    direct_effect: department -> admitted as a hidden cause: violated
+    direct_effect: admitted <-> department added: not_estimable
     """
     check_alpha(alpha)
     check_choice("method", method, get_args(Method))
@@ -293,6 +294,7 @@ def _comparison(
         title=f"Paths under {count_of(len(graphs), 'graph')}",
         _table=_ranges(results, alpha),
         **findings.fields(),
+        remarks=_changes_of_sign(results),
         assumptions=("One of the graphs is right. None was tested against the data here.",),
         **{name: getattr(fitted, name) for name in ("units", "rows", "columns", "blanks", "notes")},
         details={"Changes that decide": deciding},
@@ -301,6 +303,21 @@ def _comparison(
         results=tuple(results),
         by_graph=by_graph,
         deciding=deciding,
+    )
+
+
+def _changes_of_sign(results: Sequence[Result]) -> tuple[str, ...]:
+    """Graphs can agree that there is an effect, and not on whom it favours."""
+    signs: dict[tuple[str, Hashable], set[bool]] = {}
+    for result in dict.fromkeys(results):
+        for row in result.tidy().to_dict("records"):
+            if row["term"] in ("direct", "indirect", "unfair") and row["ci_low"] * row["ci_high"] > 0:
+                signs.setdefault((row["term"], row["group"]), set()).add(row["ci_low"] > 0)
+    return tuple(
+        f"For {label_text(group)}, the {term} effect is surely positive under one graph and surely negative under "
+        "another, so who is worse off depends on the graph."
+        for (term, group), own in signs.items()
+        if len(own) > 1
     )
 
 

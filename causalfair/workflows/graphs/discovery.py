@@ -169,7 +169,7 @@ def _restore_link(tests: Tests, skeleton: Skeleton, directions: Directions, thre
 
     Holding a common effect equal can cancel a real arrow, so a blanket can miss it.
     """
-    graph = CausalGraph.of({node for pair in skeleton.separated for node in pair}, sorted(directions.ways[0]))
+    graph = CausalGraph.of(tests.table.columns, sorted(directions.ways[0]))
     place = {node: number for number, node in enumerate(graph.topological_order)}
     asked = {pair: statement(*pair, graph.parents(max(pair, key=place.__getitem__))) for pair in skeleton.separated}
     found = dict(zip(asked, tests.screen(list(asked.values()), threshold), strict=True))
