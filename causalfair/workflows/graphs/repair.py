@@ -183,7 +183,13 @@ class _Search:
         """Two searches: one that spares the graph's roots and wins a tie, and one that goes by the data alone."""
         roots_first = {node: (node not in protected) + bool(graph.parents(node)) for node in graph.nodes}
         ranks = (roots_first, dict.fromkeys(graph.nodes, 0))
-        return min((self.needed(graph, self.mend(graph, rank)) for rank in ranks), key=len)
+        best = min((self.needed(graph, self.mend(graph, rank)) for rank in ranks), key=len)
+        # An arrow that was added the wrong way round calls for others, which its reverse makes needless.
+        for arrow in list(best):
+            if arrow in best and self.fits_reversed(graph.with_edges(best), arrow):
+                turned = [arrow[::-1], *(other for other in best if other != arrow)]
+                best = min(best, self.needed(graph, turned), key=len)
+        return best
 
     def mend(self, graph: CausalGraph, rank: Mapping[str, int]) -> list[Pair]:
         """Arrows run up the `rank` where they can. Each round joins a pair that was apart, so the rounds end."""
