@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests and the studies run one process a core, so each process keeps to one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit .peers/causal-learn
+ARROW := pyarrow
+PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit .peers/oxonfair .peers/error-parity .peers/causal-learn
 
 .PHONY: demo test test-oldest lint spark bench calibrate
 
@@ -49,7 +50,10 @@ calibrate: .venv/.package
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge r-matchit
 	touch $@
 
+# error-parity needs numpy 1, which later releases of pyarrow refuse.
+.peers/error-parity/.installed: ARROW := 'pyarrow<18'
+
 .peers/%/.installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet $* pyarrow
+	$(@D)/bin/python -m pip install --quiet $* $(ARROW)
 	touch $@

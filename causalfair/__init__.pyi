@@ -97,3 +97,7 @@ from .workflows.graphs.repair import RepairedGraph as RepairedGraph
 from .workflows.graphs.repair import repair_graph as repair_graph
 
 __version__: str
+from .workflows.repair.certificate import Certificate as Certificate
+from .workflows.repair.estimators import FairClassifier as FairClassifier
+from .workflows.repair.estimators import FairRegressor as FairRegressor
+from .workflows.repair.frontier import Frontier as Frontier

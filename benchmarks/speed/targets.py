@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 PEERS = HERE.parents[1] / ".peers"
 
 
-def peer(name: str, work: str, table: pd.DataFrame) -> Cost:
+def peer(name: str, work: str, table: pd.DataFrame, script: str = "peers.py") -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "table"
         if name == "matchit":
@@ -30,7 +30,7 @@ def peer(name: str, work: str, table: pd.DataFrame) -> Cost:
             command = [PEERS / name / "bin/Rscript", HERE / "matchit.R", file]
         else:
             table.to_parquet(file)
-            command = [PEERS / name / "bin/python", HERE / "peers.py", work, file]
+            command = [PEERS / name / "bin/python", HERE / script, work, file]
         seconds, value = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
     return Cost(seconds, np.nan, value)
 

@@ -33,6 +33,7 @@ class Stream(IntEnum):
     HALF_SAMPLES = 11
     DAMAGE_HALVES = 12
     SELECTIVITY_FITS = 13
+    REPAIR_SPLIT = 20
     GRAPH_SEARCH = 22
 
 
