@@ -97,7 +97,9 @@ from .workflows.graphs.repair import RepairedGraph as RepairedGraph
 from .workflows.graphs.repair import repair_graph as repair_graph
 
 __version__: str
+from .workflows.repair.alternatives import Alternatives as Alternatives
+from .workflows.repair.alternatives import find_alternatives as find_alternatives
 from .workflows.repair.certificate import Certificate as Certificate
-from .workflows.repair.estimators import FairClassifier as FairClassifier
-from .workflows.repair.estimators import FairRegressor as FairRegressor
+from .workflows.repair.classifier import FairClassifier as FairClassifier
 from .workflows.repair.frontier import Frontier as Frontier
+from .workflows.repair.regressor import FairRegressor as FairRegressor

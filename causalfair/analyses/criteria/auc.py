@@ -28,6 +28,11 @@ def auc_terms(table: Table, groups: Groups, score: FloatArray, truth: FloatArray
     return areas + gaps
 
 
+def area_under_curve(table: Table, score: FloatArray, positive: BoolArray) -> Linearised:
+    """The same chance among everyone."""
+    return _auc(table, _placements(score, positive, table.mass), positive, np.ones(len(table), dtype=bool))[0]
+
+
 def _why_undefined(area: Linearised) -> str:
     return "a group lacks one of the two outcomes" if np.isnan(area.value) else ""
 

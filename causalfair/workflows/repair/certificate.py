@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,9 @@ _TERMS |= {name: tuple(f"{rate}_gap" for rate in rates) for name, rates in CRITE
 _OTHERS = "Other criteria"
 _BLIND = "The model never reads the group, so the repair leans on whatever in its inputs stands in for it."
 _AWARE = "The model treats people by their group, which the law often forbids."
-_NEW_PEOPLE = "New people are like the held-out ones. The repair's strength was set on these, but no model learnt from them."
+_NEW_PEOPLE = (
+    "New people are like the held-out ones. The repair's strength was set on these, but no model learnt from them."
+)
 _PREFIT = "The estimator was fitted on other rows than these. If it saw them, nothing here holds for new people."
 
 
@@ -209,7 +211,9 @@ class Evidence:
             return [estimate], []
         what = "the rate of positive decisions" if is_rate else "the mean prediction"
         way = "falls" if estimate.value < 0 else "rises"
-        return [estimate], [f"The repair costs most where {rule}: {what} {way} by {amount(estimate.value, rate=is_rate)}."]
+        return [estimate], [
+            f"The repair costs most where {rule}: {what} {way} by {amount(estimate.value, rate=is_rate)}."
+        ]
 
     def _other_criteria(self) -> tuple[pd.DataFrame, list[str]]:
         """Each criterion's largest gap, or least ratio, before and after."""

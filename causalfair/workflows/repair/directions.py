@@ -101,7 +101,9 @@ class Directions:
         values = np.column_stack([encode_like(column, frame[column.name]) for column in self._protected])
         if np.isnan(values).any():
             names = listing(as_names([column.name for column in self._protected]))
-            raise DataError(f"An aware model needs everyone's group, and {names} has blanks. Fill them, or refit blind.")
+            raise DataError(
+                f"An aware model needs everyone's group, and {names} has blanks. Fill them, or refit blind."
+            )
         keys, members = np.unique(values, axis=0, return_inverse=True)
         # An intersection that nobody was in has no constraint of its own.
         return np.array([self._group_of.get(tuple(key), -1) for key in keys.tolist()])[members.ravel()]

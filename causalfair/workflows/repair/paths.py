@@ -39,7 +39,9 @@ class UnfairPaths:
         label = _label(drawn, columns)
         graph = CausalGraph(drawn, latent=[*drawn.latent, *label])
         if strangers := [name for name in inputs if name not in graph.observed]:
-            raise GraphError(f"The model would read {listing(strangers)}, which the graph lacks. Add it with its causes.")
+            raise GraphError(
+                f"The model would read {listing(strangers)}, which the graph lacks. Add it with its causes."
+            )
         end = unused_name("prediction", [*graph.nodes, *columns])
         whole = graph.with_edges([(name, end) for name in inputs], [end])
         if unfair is not None:

@@ -1,0 +1,107 @@
+"""Fitting and scoring the models among which a less discriminatory one is sought."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalfair.analyses.criteria.auc import area_under_curve
+from causalfair.analyses.criteria.impact import impact_ratios
+from causalfair.core.arrays import BoolArray, FloatArray, IntArray
+from causalfair.core.inference import Estimate, Linearised
+from causalfair.core.inference.confusion import Confusion
+from causalfair.workflows.repair.cohort import Cohort
+from causalfair.workflows.repair.model import RepairedModel
+from causalfair.workflows.repair.scoring import Scorer, fitted_copy
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """An estimator, and the features that it must do without."""
+
+    name: str
+    estimator: Any
+    without: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A model's scores and decisions for the people of a cohort."""
+
+    cohort: Cohort
+    scores: FloatArray
+    decisions: FloatArray
+    favourable: bool
+
+    def area(self) -> Linearised:
+        return area_under_curve(self.cohort.table, self.scores, self.cohort.outcome == 1)
+
+    def ratios(self) -> list[Estimate]:
+        """The compared groups' impact ratios."""
+        groups = self.cohort.groups
+        ratios = impact_ratios(
+            Confusion(self.cohort.table, groups.codes, groups.labels, self.decisions), self.favourable
+        )
+        return [ratios[group] for group in sorted({groups.reference, *groups.focal})]
+
+    def least_ratio(self) -> Linearised:
+        """Among the groups that may be a ratio's denominator, since a search would chase a smaller one's noise."""
+        table, groups = self.cohort.table, self.cohort.groups
+        ratios = [ratio for ratio in self.ratios() if ratio.defined]
+        if not ratios:
+            return Linearised(np.nan, np.zeros(len(table)))
+        large = [ratio for ratio in ratios if not ratio.note]
+        least = min(large if len(large) > 1 else ratios, key=lambda ratio: ratio.value)
+        favoured = self.decisions == self.favourable
+        own, highest = (groups.labels.index(label) for label in (least.group, least.extra["compared_with"]))
+        return table.mean(favoured, groups.codes == own) / table.mean(favoured, groups.codes == highest)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    cohort: Cohort
+    features: Sequence[str]
+    favourable: bool
+    seed: int
+
+    def scored(self, candidate: Candidate, fold: IntArray, tested: Sequence[int], rate: float | None) -> Scored:
+        """For the people in the `tested` folds, each by a model of the other folds that are not below 0.
+
+        With a `rate`, that share gets a yes, so that no model looks fair by saying yes to everyone. Otherwise, and for a
+        repaired model, the decisions are the model's own.
+        """
+        scores, decisions = np.zeros((2, len(self.cohort)))
+        for each in tested:
+            people = fold == each
+            scores[people], decisions[people] = self._answers(candidate, ~people & (fold >= 0), people)
+            if rate is not None and not isinstance(candidate.estimator, RepairedModel):
+                decisions[people] = _highest(scores[people], self.cohort.shares[people], rate)
+        people = np.isin(fold, tested)
+        return Scored(self.cohort.take(people), scores[people], decisions[people], self.favourable)
+
+    def _answers(self, candidate: Candidate, training: BoolArray, people: BoolArray) -> tuple[FloatArray, FloatArray]:
+        cohort, rows = self.cohort, self.cohort.in_input_order(training)
+        names = list(self.features)
+        if isinstance(candidate.estimator, RepairedModel):
+            names += cohort.groups.columns  # which it needs to be fitted, and reads only if it is aware
+        inputs = cohort.frame[names]
+        for name in candidate.without:
+            # A constant in place of the column, since a pipeline may ask for it by name.
+            inputs = inputs.assign(**{name: _constant_like(inputs[name])})
+        target = cohort.outcome[rows].astype(int)
+        model = fitted_copy(candidate.estimator, inputs.take(rows), target, self.seed, **cohort.sample_weight(rows))
+        scorer = Scorer(model, names, 1)
+        return scorer.log_odds(inputs[people]), scorer.answers(inputs[people])
+
+
+def _constant_like(column: pd.Series) -> pd.Series:
+    return column.take(np.full(len(column), column.notna().to_numpy().argmax())).set_axis(column.index)
+
+
+def _highest(scores: FloatArray, shares: FloatArray, rate: float) -> FloatArray:
+    """Yes for the highest scores, at the cut that comes nearest to the rate. Equal scores get equal decisions."""
+    distinct, level = np.unique(-scores, return_inverse=True)
+    reached = np.append(0, np.bincount(level, shares, len(distinct)).cumsum()) / shares.sum()
+    return np.asarray(level < np.abs(reached - rate).argmin(), dtype=float)
