@@ -24,7 +24,7 @@ TIMES_AS_FAST = 8
 
 
 def table_of(name: str, seed: int) -> pd.DataFrame:
-    """Numeric inputs, `group`, `y` and `is_new`. The simulated new people are so many that their gap is the true one."""
+    """Numeric inputs, `group`, `y` and `is_new`. So many simulated people are new that their gap is the truth."""
     rng = np.random.default_rng(seed)
     if name == "simulated":
         group = rng.random(220_000) < 0.35

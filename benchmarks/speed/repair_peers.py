@@ -1,4 +1,4 @@
-"""The peers' repairs for demographic parity. Run in the peer's own environment: python repair_peers.py WORK TABLE.parquet
+"""The peers' repairs for demographic parity. In the peer's environment: python repair_peers.py WORK TABLE.parquet
 
 Each is used as its manual shows, around the same boosted trees. It returns its decisions for the rows marked `is_new`.
 """

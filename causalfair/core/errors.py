@@ -8,8 +8,8 @@ class CausalFairError(Exception):
     """Base of every error that bad input can cause."""
 
 
-class DataError(CausalFairError):
-    """A table, a file or an option cannot be used as given."""
+class DataError(CausalFairError, ValueError):
+    """A table, a file or an option cannot be used as given. scikit-learn expects a ValueError for that."""
 
 
 class LimitError(DataError):

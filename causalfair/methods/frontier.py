@@ -15,8 +15,8 @@ def on_frontier(quality: pd.Series, fairness: pd.Series) -> pd.Series:
     """Higher is better in both. A model that lacks either figure is not on it."""
     figures = np.column_stack([quality, fairness]).astype(float)
     own, others = figures[:, None], figures[None]
-    is_beaten = ((others >= own).all(axis=2) & (others > own).any(axis=2)).any(axis=1)
-    return pd.Series(~is_beaten & ~np.isnan(figures).any(axis=1), index=quality.index)
+    beats = np.asarray((others >= own).all(axis=2) & (others > own).any(axis=2))
+    return pd.Series(~beats.any(axis=1) & ~np.isnan(figures).any(axis=1), index=quality.index)
 
 
 def plot_frontier(models: pd.DataFrame, quality: str, label: str, ax: "Axes | None") -> "Axes":

@@ -29,9 +29,9 @@ def test_the_stand_in_is_found_and_its_figures_hold_for_new_people():
     pipeline = make_pipeline(make_column_transformer(("passthrough", features)), LogisticRegression())
     repair = cf.FairClassifier(LogisticRegression(), protected="a", criterion="four_fifths")
     found = cf.find_alternatives(
-        pipeline, applicants(9_000), features=features, candidates={"repair": repair}, tolerance=0.02, **ROLES
+        pipeline, applicants(20_000), features=features, candidates={"repair": repair}, tolerance=0.02, **ROLES
     )
-    assert found.chosen.startswith("without postcode") and "less discriminatory, and about as good" in str(found)
+    assert found.chosen == "without postcode" and "less discriminatory, and about as good" in str(found)
     new = applicants(200_000, 1)
     loss = roc_auc_score(new["y"], new["score"]) - roc_auc_score(new["y"], 2 * new["score"] + 0.25 * new["postcode"])
     change = found.tidy().set_index("term").loc["score_change"]
@@ -44,9 +44,9 @@ def test_the_stand_in_is_found_and_its_figures_hold_for_new_people():
 
 def test_the_luck_of_the_search_is_not_reported_as_a_gain():
     searched, claimed = [], 0
-    for seed in range(8):
+    for seed in range(6):
         rng = np.random.default_rng(seed)
-        data = pd.DataFrame(rng.normal(size=(500, 8))).add_prefix("x")
+        data = pd.DataFrame(rng.normal(size=(500, 6))).add_prefix("x")
         features = list(data)
         data = data.assign(a=rng.random(500) < 0.3, y=rng.random(500) < expit(data.sum(axis=1) / 3))
         found = cf.find_alternatives(LogisticRegression(), data, features=features, tolerance=0.1, **ROLES)

@@ -202,7 +202,7 @@ def test_what_cannot_be_certified_or_met_says_so():
     for rows, words in ((1_000, "too small to certify"), (30, "too small to repair")):
         small = repaired("demographic_parity", data=OLD.head(rows))
         assert small.certificate_.verdict == "inconclusive" and words in str(small.certificate_)
-        assert small.score(NEW, NEW["y"]) > 0.65
+        assert small.score(NEW, NEW["y"]) > max(NEW["y"].mean(), 1 - NEW["y"].mean()) + 0.05
     # The only input is the group's own stand-in, so any use of it leaves a gap.
     data = pd.DataFrame({"a": OLD["a"], "x": (OLD["a"] + (OLD.index % 10 == 0)) % 2})
     model = cf.FairClassifier(LogisticRegression(), protected="a", criterion="demographic_parity", tolerance=0.05)

@@ -30,6 +30,7 @@ _KEPT_BACK = -1  # the fold that the search never sees
 _SHARE_KEPT_BACK = 0.3
 _LARGEST_SET = 5  # of features left out together
 _LEAST_LOSS = 0.001  # of AUC: a feature that costs less is ranked as if it cost this
+_SAME_RATIO = 0.01  # among models this close to the fairest, the one that changes least is chosen
 _FEWEST_OF_A_CLASS = 20  # so that every fold can learn both
 
 
@@ -127,8 +128,9 @@ def find_alternatives(
     original = Candidate(_ORIGINAL, estimator)
     tried, models, rate = _try_all(search, original, _named(candidates), fold)
 
-    good = models[models["score"] >= models["score"].iloc[0] - allowed]
-    chosen = tried[int(good["impact_ratio"].fillna(-math.inf).idxmax())]
+    ratios = models["impact_ratio"][models["score"] >= models["score"].iloc[0] - allowed]
+    fairest = ratios[ratios >= ratios.max() - _SAME_RATIO].sort_values(ascending=False, kind="stable")
+    chosen = min((tried[place] for place in fairest.index), key=lambda each: (each is not original, len(each.without)))
     before = search.scored(original, fold, [_KEPT_BACK], rate)
     after = before if chosen is original else search.scored(chosen, fold, [_KEPT_BACK], rate)
     estimates = list(_figures(before, after))
@@ -220,13 +222,21 @@ def _try_all(
     models = pd.DataFrame([*found, *figures(further)], columns=["score", "impact_ratio"])
     models.insert(0, "name", [each.name for each in tried])
     models["on_frontier"] = on_frontier(models["score"], models["impact_ratio"])
-    return tried, models.assign(without=[list(each.without) for each in tried]), rate
+    return tried, models.assign(without=pd.Series([list(each.without) for each in tried])), rate
 
 
 def _figures(before: Scored, after: Scored) -> Iterator[Estimate]:
     table = after.cohort.table
     yield table.estimate("score_change", None, after.area() - before.area())
-    yield table.estimate("impact_ratio_change", None, after.least_ratio() - before.least_ratio(), unit=Unit.RATIO)
+    least = before.least_ratio()
+    changes = [table.estimate("impact_ratio_change", None, ratio - least) for ratio in after.pairwise_ratios()]
+
+    def limits(alpha: float) -> tuple[float, float]:
+        # The least ratio has risen only if every ratio now lies above it.
+        lows = [change.interval(alpha)[0] for change in changes if change.defined]
+        return min(lows, default=math.nan), changes[0].interval(alpha)[1]
+
+    yield replace(changes[0], limits=limits, unit=Unit.RATIO)
     for ending, model in (("", after), ("_original", before)):
         yield table.estimate(f"score{ending}", None, model.area(), bounds=(0, 1), test=math.nan)
         yield from (replace(ratio, term=f"impact_ratio{ending}", extra={}) for ratio in model.ratios())
@@ -244,7 +254,7 @@ def _finding(chosen: Candidate, tried: int, estimates: Sequence[Estimate], allow
     else:
         conclusion = f"So it is less discriminatory, but may lose more than {allowed:g}."
     return (
-        f"The best of {count_of(tried, 'model')} is: {chosen.name}. On people whom the search never saw, it changes the "
-        f"least impact ratio by {ratio.value:+.3f} (plausible range {least_ratio:+.3f} to {most_ratio:+.3f}) and the "
-        f"AUC by {score.value:+.3f} ({least_score:+.3f} to {most_score:+.3f}). {conclusion}"
+        f"The best of {count_of(tried, 'model')} is: {chosen.name}. On people whom the search never saw, it changes "
+        f"the least impact ratio by {ratio.value:+.3f} (plausible range {least_ratio:+.3f} to {most_ratio:+.3f}) and "
+        f"the AUC by {score.value:+.3f} ({least_score:+.3f} to {most_score:+.3f}). {conclusion}"
     )

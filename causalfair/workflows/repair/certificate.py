@@ -19,7 +19,7 @@ from causalfair.workflows.repair.criteria import Criterion
 from causalfair.workflows.repair.tuning import FEWEST_HELD_OUT, Trial
 
 _LITTLE_SKILL = 0.1  # of what the unrepaired model gained over one answer for everyone
-_TERMS = {"four_fifths": ("impact_ratio",), "mean_parity": ("mean_gap",)}
+_TERMS: dict[str, tuple[str, ...]] = {"four_fifths": ("impact_ratio",), "mean_parity": ("mean_gap",)}
 _TERMS |= {name: tuple(f"{rate}_gap" for rate in rates) for name, rates in CRITERIA.items()}
 _OTHERS = "Other criteria"
 _BLIND = "The model never reads the group, so the repair leans on whatever in its inputs stands in for it."
@@ -60,8 +60,8 @@ def quality(table: Table, outcome: FloatArray, predictions: FloatArray, *, are_d
 def uncertified(criterion: Criterion, people: int) -> Certificate:
     """For a table in which not even one gap can be measured."""
     reason = (
-        f"The table is too small to repair or certify: under {FEWEST_HELD_OUT} people on one side of every gap could be "
-        "held out. The model is the estimator as it stands, fitted to every row."
+        f"The table is too small to repair or certify: under {FEWEST_HELD_OUT} people on one side of every gap could "
+        "be held out. The model is the estimator as it stands, fitted to every row."
     )
     return Certificate(
         analysis="certificate",

@@ -82,7 +82,7 @@ class Cohort:
     @cached_property
     def shares(self) -> FloatArray:
         """Each person's share of the whole, by their sampling weights."""
-        return self.table.mass / self.table.mass.sum()
+        return self.table.mass / float(self.table.mass.sum())
 
     def take(self, people: BoolArray) -> "Cohort":
         groups = replace(self.groups, codes=self.groups.codes[people], unknown=None)

@@ -28,7 +28,7 @@ class Mean:
 
     def weights(self, cohort: Cohort) -> FloatArray:
         """Without the sampling weights."""
-        return self.members(cohort) * (1.0 if self.ratios is None else self.ratios)
+        return np.where(self.members(cohort), 1.0 if self.ratios is None else self.ratios, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def _ratios(
     wanted: Sequence[Steps],
     seed: int,
 ) -> Iterator[FloatArray]:
-    """For each of the `wanted` means, everyone's weight in its last step. `sides` are the focal and reference people."""
+    """For each of the `wanted` means, everyone's weight in its last step. `sides` marks the two groups."""
     pair = sides[0] | sides[1]
     table = cohort.table.take(pair)
     engine = Engine(

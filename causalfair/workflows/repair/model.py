@@ -222,12 +222,14 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 def frame_and_target(X: TableLike, y: ArrayLike | None) -> tuple[pd.DataFrame, Any]:
     frame = select_columns(X, column_names(X))
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
     target = column_or_1d(np.asarray(y), warn=True)
     if len(target) != len(frame):
         raise DataError(f"X has {len(frame):,} rows and y has {len(target):,}. They must be the same people.")
     if pd.isna(target).any():
         raise DataError(
-            "y has blanks (NaN). Leave those rows out; if they are not blank at random, see outcome_bounds."
+            "Input y contains NaN. Leave those rows out; if they are not blank at random, see outcome_bounds."
         )
+    if len(target) < 2:
+        raise DataError(f"X has {len(target)} sample, and a model needs more.")
     return frame, target

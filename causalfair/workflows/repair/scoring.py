@@ -32,7 +32,7 @@ def fitted_copy(estimator: Any, inputs: pd.DataFrame, target: Any, seed: int, **
         name, last = last.steps[-1]
         prefix += f"{name}__"
     if weights and not has_fit_parameter(last, "sample_weight"):
-        raise DataError(f"{type(last).__name__} takes no sample_weight. Leave the weights out, or use one that does.")
+        raise DataError(f"{type(last).__name__} takes no sample_weight. Leave the weights out, or use another.")
     return model.fit(inputs, target, **{prefix + key: value for key, value in weights.items()})
 
 

@@ -1,7 +1,8 @@
 """Fitting and scoring the models among which a less discriminatory one is sought."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -47,16 +48,29 @@ class Scored:
         return [ratios[group] for group in sorted({groups.reference, *groups.focal})]
 
     def least_ratio(self) -> Linearised:
-        """Among the groups that may be a ratio's denominator, since a search would chase a smaller one's noise."""
+        return next(self.pairwise_ratios())
+
+    def pairwise_ratios(self) -> Iterator[Linearised]:
+        """The least ratio, and then those that could in truth be less: all that involve one of its two groups.
+
+        Groups too small to be a ratio's denominator are left out, since a search would chase their noise.
+        """
         table, groups = self.cohort.table, self.cohort.groups
         ratios = [ratio for ratio in self.ratios() if ratio.defined]
         if not ratios:
-            return Linearised(np.nan, np.zeros(len(table)))
+            yield Linearised(np.nan, np.zeros(len(table)))
+            return
         large = [ratio for ratio in ratios if not ratio.note]
-        least = min(large if len(large) > 1 else ratios, key=lambda ratio: ratio.value)
+        ratios = large if len(large) > 1 else ratios
+        least = min(ratios, key=lambda ratio: ratio.value)
+        ends = least.group, least.extra["compared_with"]
         favoured = self.decisions == self.favourable
-        own, highest = (groups.labels.index(label) for label in (least.group, least.extra["compared_with"]))
-        return table.mean(favoured, groups.codes == own) / table.mean(favoured, groups.codes == highest)
+        rates = {
+            label: table.mean(favoured, groups.codes == groups.labels.index(label))
+            for label in (*ends, *(ratio.group for ratio in ratios))
+        }
+        pairs = [ends, *(pair for pair in permutations(rates, 2) if not set(pair).isdisjoint(ends))]
+        yield from (rates[own] / rates[other] for own, other in dict.fromkeys(pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +83,8 @@ class Search:
     def scored(self, candidate: Candidate, fold: IntArray, tested: Sequence[int], rate: float | None) -> Scored:
         """For the people in the `tested` folds, each by a model of the other folds that are not below 0.
 
-        With a `rate`, that share gets a yes, so that no model looks fair by saying yes to everyone. Otherwise, and for a
-        repaired model, the decisions are the model's own.
+        With a `rate`, that share gets a yes, so that no model looks fair by saying yes to everyone. Otherwise, and for
+        a repaired model, the decisions are the model's own.
         """
         scores, decisions = np.zeros((2, len(self.cohort)))
         for each in tested:

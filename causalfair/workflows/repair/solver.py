@@ -1,7 +1,7 @@
 """The least change to a predictor that brings some linear gaps within bounds.
 
-The best predictor answers to `value - shift @ directions`, so only the few numbers of the `shift` are unknown. They are
-the constraints' Lagrange multipliers, and are found by Newton's method on the gaps that the held-out people really show.
+The best predictor answers to `value - shift @ directions`, so only the few numbers of the `shift` are unknown. They
+are the constraints' Lagrange multipliers, found by Newton's method on the gaps that the held-out people really show.
 """
 
 from dataclasses import dataclass

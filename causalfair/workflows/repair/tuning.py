@@ -131,10 +131,10 @@ class Tuning:
     def _solve(self, aim: Aim, start: Repair) -> Repair:
         problem = replace(self.problem, errors=aim.errors)
         repair = problem.solve(aim.wanted, start)
-        if problem.are_decisions and repair.shift.any():
-            if problem.miss(repair, aim.acceptable) > 0 or problem.is_worse_than_a_constant(repair):
-                return problem.with_best_cut(repair, aim.acceptable)
-        return repair
+        if not (problem.are_decisions and repair.shift.any()):
+            return repair
+        has_failed = problem.miss(repair, aim.acceptable) > 0 or problem.is_worse_than_a_constant(repair)
+        return problem.with_best_cut(repair, aim.acceptable) if has_failed else repair
 
     def _trial(self, repair: Repair, rounds: int) -> Trial:
         predictions = self.problem.predictions(repair)
