@@ -10,7 +10,7 @@ from causalfair.core.public import Docstring, parameters
 
 PUBLIC = {name: getattr(cf, name) for name in cf.__all__}
 # Users receive or catch these, and never call them.
-RECEIVED = (cf.Result, cf.Audit, cf.Verdict, cf.GraphPath, cf.Independence, Exception)
+RECEIVED = (cf.Result, cf.Audit, cf.Frontier, cf.Verdict, cf.GraphPath, cf.Independence, Exception)
 CALLED = {name: each for name, each in PUBLIC.items() if not (inspect.isclass(each) and issubclass(each, RECEIVED))}
 METHODS = {
     f"{name}.{member}": method

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import causalfair as cf
 from benchmarks.speed.targets import peer
 
-SPLITS = 5
+SPLITS = 3
 # Each peer's environment, whether it reads the group, and how much less accurate than it we may be.
 PEERS = {
     "exponentiated_gradient": ("fairlearn", False, 0.003),

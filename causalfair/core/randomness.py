@@ -23,7 +23,6 @@ class Stream(IntEnum):
     TREE_SPLITS = 2
     ERROR_PERMUTATIONS = 3
     SEGMENT_SEARCH = 4
-    BOUNDS_BOOTSTRAP = 5
     LOTTERY = 5
     STRUCTURAL_NOISE = 6
     ROW_DRAWS = 7

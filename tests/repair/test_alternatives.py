@@ -65,3 +65,13 @@ def test_bad_input_is_named():
     ):
         with pytest.raises(cf.DataError, match=words):
             cf.find_alternatives(LogisticRegression(), changed, **options, **ROLES)
+
+
+def test_compared_models_get_their_accuracy_and_their_place_on_the_frontier():
+    data = applicants(4_000).assign(weight=lambda rows: 1 + rows["a"] * 1)
+    rules = {"best": 8 * data["score"] + data["postcode"], "blind": data["score"], "poor": data["postcode"]}
+    result = cf.compare_models(data.assign(**rules), predictions=list(rules), threshold=0, weights="weight", **ROLES)
+    truth = [np.average((score >= 0) == data["y"], weights=data["weight"]) for score in rules.values()]
+    assert result.models["accuracy"].tolist() == pytest.approx(truth)
+    assert result.models["on_frontier"].tolist() == [True, True, False]
+    assert result.plot_frontier().get_ylabel() == "Accuracy"

@@ -11,10 +11,8 @@ import causalfair as cf
 
 BY_NAME = "columns are taken by name, and further ones are ignored, so that a whole table can be passed"
 NOT_APPLICABLE = {
-    "check_sample_weight_equivalence_on_dense_data": "weights are sampling weights, and rows are held out at random",
     "check_n_features_in_after_fitting": BY_NAME,
     "check_classifiers_train": BY_NAME,
-    "check_regressors_train": BY_NAME,
 }
 
 

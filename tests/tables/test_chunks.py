@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import causalfair as cf
 from causalfair.analyses.counterfactual import fitting
+from causalfair.analyses.counterfactual.adapter import DrawingAdapter
 from causalfair.analyses.decisions import gini
 from causalfair.analyses.subjective import individual, peers
 from causalfair.core import arrays
@@ -107,7 +108,7 @@ def test_copies_of_a_row_get_other_draws_in_each_batch(monkeypatch):
     table = pd.DataFrame(
         {"a": np.repeat([0, 0, 1, 1], [900, 100, 500, 500]), "m": np.repeat([0, 1, 0, 1], [900, 100, 500, 500])}
     )
-    adapter, batches = cf.CounterfactualAdapter("a -> m", "a", reference=0).fit(table), []
+    adapter, batches = DrawingAdapter("a -> m", "a", reference=0).fit(table), []
     before = adapter.transform(table)
 
     def model(rows):

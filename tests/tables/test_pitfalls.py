@@ -142,7 +142,9 @@ OTHERS = {
         data.assign(person=range(len(data)), objection=data["m"], answer=data["z"], accepted=data["p"])
     ),
     "adapter": lambda data, **_: cf.score_metrics(
-        cf.CounterfactualAdapter("a -> {m z}", "a").fit_transform(data[["a", "m", "z"]]).assign(a=data["a"]),
+        cf.CounterfactualAdapter("{a z} -> m", "a", noise="additive")
+        .fit_transform(data[["a", "m", "z"]])
+        .assign(a=data["a"]),
         protected="a",
         prediction="m",
     ),

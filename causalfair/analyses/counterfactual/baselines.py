@@ -84,7 +84,7 @@ def baseline_models(
     """
     from sklearn.pipeline import make_pipeline
 
-    from causalfair.analyses.counterfactual.adapter import CounterfactualAdapter
+    from causalfair.analyses.counterfactual.adapter import DrawingAdapter
 
     model = as_graph(graph)
     sources = require_observed(model, protected)
@@ -101,7 +101,7 @@ def baseline_models(
     training = known & (RowDraws(frame, seed)(len(model.nodes)) < _MOST_TRAINED_ON / known.sum())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Selection opens")  # the audit below says so
-        adapter = CounterfactualAdapter(model, sources, resolving, reference=reference, seed=seed)
+        adapter = DrawingAdapter(model, sources, resolving, reference=reference, seed=seed)
         adapter.fit(select_columns(frame, [*sources, *names]))
     shared: dict[str, Any] = {
         "protected": sources,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import rank_rows
+from causalfair.inputs.tables.columns import spelling
 
 _BATCH: ContextVar[tuple[int, ...]] = ContextVar("batch", default=())
 
@@ -60,6 +61,14 @@ class RowDraws:
                 rows = order[part]
                 keys[rows] += (part.start + np.arange(len(rows)) - first[kind[rows]]).astype(np.uint64)
         return keys
+
+
+def draws_by_id(ids: pd.Series, seed: int, stream: int) -> FloatArray:
+    """One uniform number a row, which follows from its id alone. 7, 7.0 and "7" are the same person."""
+    codes, distinct = pd.factorize(ids)
+    keys = pd.util.hash_array(np.array([spelling(label) for label in distinct.tolist()], dtype=object))
+    salt = generator(seed, Stream.ROW_DRAWS, stream).integers(2**63, dtype=np.uint64)
+    return np.asarray((pd.util.hash_array(keys ^ salt) / 2.0**64)[codes])
 
 
 def lattice(person: IntArray, draw: int, draws: int, *, seed: int, stream: int) -> FloatArray:

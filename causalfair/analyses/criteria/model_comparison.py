@@ -1,9 +1,11 @@
 """The group criteria of several models, side by side."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Required, Unpack
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Required, Unpack
 
+import numpy as np
 import pandas as pd
 
 from causalfair.analyses.criteria.groups import CRITERION_WORDS, HEADLINE_GAPS, group_metrics
@@ -11,11 +13,14 @@ from causalfair.analyses.declaration import InAudit, Reporting, Topic, analysis
 from causalfair.core import plotting
 from causalfair.core.errors import DataError, check_choice
 from causalfair.core.findings import Findings
-from causalfair.core.inference import worst
+from causalfair.core.inference import Estimate, Unit, worst
+from causalfair.core.inference.confusion import Confusion
 from causalfair.core.keywords import Form
 from causalfair.core.protocols import GroupChoice, Names, Positive, TableLike
-from causalfair.core.results import Result
+from causalfair.core.results import Result, tabulate
 from causalfair.inputs.tables import TableOptions, as_names
+from causalfair.inputs.tables.decisions import load_decisions
+from causalfair.methods.frontier import on_frontier, plot_frontier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +31,22 @@ _MOST_PLOTTED = 36
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ModelComparison(Result):
     """What `compare_models` returns. `tidy()` has a `model` and a `measure` column."""
+
+    _models: pd.DataFrame
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """Each model's `name`, its `accuracy` among everyone, its least `impact_ratio`, and `on_frontier`.
+
+        A model is on the frontier if no other is better in both. Without an outcome there is no accuracy, and none is.
+        """
+        return self._models.copy()
+
+    def plot_frontier(self, ax: "Axes | None" = None) -> "Axes":
+        """Each model's accuracy against its impact ratio."""
+        if self._models["accuracy"].isna().all():
+            raise DataError("A frontier needs each model's accuracy. Pass outcome=, recorded for every decision.")
+        return plot_frontier(self._models, "accuracy", "Accuracy", ax)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each model's gaps, with their intervals."""
@@ -75,7 +96,8 @@ def compare_models(
     Returns
     -------
     ModelComparison
-        Every model's rates and gaps. `details` holds each model's own verdicts.
+        Every model's rates and gaps, and with an outcome its `overall_accuracy`. `details` holds each model's own
+        verdicts, and `models` says which are on the frontier.
 
     Examples
     --------
@@ -98,16 +120,23 @@ def compare_models(
         if "labels" in result.settings:
             raise DataError(f"Column {name!r} has several labels. List those that count as yes in positive=.")
     first = next(iter(results.values()))
-    parts = []
+    parts, figures = [], []
     for name, result in results.items():
-        rows = result.tidy()
+        rows, accuracy = result.tidy(), math.nan
+        if options.get("outcome") is not None:
+            overall = _overall_accuracy(data, name, cuts.get(name), options)
+            rows, accuracy = pd.concat([rows, tabulate([overall], result.settings["alpha"])]), overall.value
+        figures.append((name, accuracy, rows["estimate"][rows["term"] == "impact_ratio"].min()))
         parts.append(rows.assign(term=f"{name}: " + rows["term"], model=name, measure=rows["term"]))
+    models = pd.DataFrame(figures, columns=["name", "accuracy", "impact_ratio"])
+    units = {f"{name}: overall_accuracy": Unit.SHARE for name in results if options.get("outcome") is not None}
     by_model = pd.DataFrame([{"model": name, **result.verdicts} for name, result in results.items()])
     return ModelComparison(
         analysis="compare_models",
         title="Models side by side",
         _table=pd.concat(parts, ignore_index=True).sort_values("measure", kind="stable", ignore_index=True),
-        units={f"{name}: {term}": unit for name, result in results.items() for term, unit in result.units.items()},
+        units=units
+        | {f"{name}: {term}": unit for name, result in results.items() for term, unit in result.units.items()},
         **_worst_findings(results).fields(),
         assumptions=(*first.assumptions, "Intervals hold jointly within a model, not across models."),
         rows=first.rows,
@@ -116,7 +145,16 @@ def compare_models(
         notes=tuple(dict.fromkeys(note for result in results.values() for note in result.notes)),
         details={"Verdicts by model": by_model},
         settings={**first.settings, "prediction": list(results), "threshold": cuts},
+        _models=models.assign(on_frontier=on_frontier(models["accuracy"], models["impact_ratio"])),
     )
+
+
+def _overall_accuracy(data: TableLike, prediction: str, threshold: float | None, options: GroupOptions) -> Estimate:
+    reading: dict[str, Any] = {key: value for key, value in options.items() if key in TableOptions.__annotations__}
+    reading |= {"positive": options.get("positive"), "threshold": threshold, "seed": options.get("seed", 0)}
+    table, decision, truth = load_decisions(data, options["protected"], prediction, options["outcome"], **reading)
+    everyone = Confusion(table, np.zeros(len(table), dtype=np.intp), [None], decision, truth)
+    return replace(everyone.estimate("accuracy", 0), term="overall_accuracy")
 
 
 def _worst_findings(results: Mapping[str, Result]) -> Findings:

@@ -217,7 +217,7 @@ class UserModel:
         unseeded = [name for name, value in self._model.get_params().items() if value is None]
         self._model.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
         person = np.repeat(np.arange(len(training.counts)), training.counts.astype(np.intp))
-        weights = {_weight_keyword(learner): training.weights[person]} if np.ptp(training.weights) > 0 else {}
+        weights = {weight_keyword(learner): training.weights[person]} if np.ptp(training.weights) > 0 else {}
         try:
             self._model.fit(self._inputs(training.values)[person], training.target[person], **weights)
         except ValueError as error:
@@ -235,7 +235,7 @@ class UserModel:
         return np.concatenate([features.numbers(values), features.indicators(values), means], dtype=float).T
 
 
-def _weight_keyword(learner: object) -> str:
+def weight_keyword(learner: object) -> str:
     """The keyword by which sampling weights reach the estimator at the end of a pipeline or inside a search."""
     from sklearn.utils.validation import has_fit_parameter
 
@@ -243,12 +243,12 @@ def _weight_keyword(learner: object) -> str:
         return "sample_weight"
     if hasattr(learner, "steps"):
         name, last = learner.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
+        return f"{name}__{weight_keyword(last)}"
     if hasattr(learner, "refit") and hasattr(learner, "estimator"):
-        return _weight_keyword(learner.estimator)
+        return weight_keyword(learner.estimator)
     raise DataError(
-        f"learner= holds a {type(learner).__name__}, which cannot take the sampling weights. Use an estimator whose "
-        "fit has sample_weight, or leave learner= out."
+        f"A {type(learner).__name__} cannot take the sampling weights. Use an estimator or learner whose fit has "
+        "sample_weight."
     )
 
 

@@ -41,10 +41,11 @@ class FairClassifier(ClassifierMixin, RepairedModel):  # type: ignore[misc]
     Examples
     --------
     >>> import causalfair as cf
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.ensemble import HistGradientBoostingClassifier
     >>> adult = cf.load_dataset("adult")
-    >>> X, y = adult[["sex", "age", "education_num", "hours_per_week"]], adult["income"] == ">50K"
-    >>> model = cf.FairClassifier(LogisticRegression(), protected="sex", criterion="demographic_parity").fit(X, y)
+    >>> X, y = adult[["sex", "age", "education_num", "capital_gain"]], adult["income"] == ">50K"
+    >>> trees = HistGradientBoostingClassifier(max_iter=30)
+    >>> model = cf.FairClassifier(trees, protected="sex", criterion="demographic_parity").fit(X, y)
     >>> print(model.certificate_.verdict)
     satisfied
     """

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,10 +92,10 @@ class Cohort:
         """The positions of some people here, in the order in which the user gave them."""
         return np.flatnonzero(people)[np.argsort(self.source[people])]
 
-    def sample_weight(self, rows: IntArray) -> dict[str, Any]:
-        """The keyword that gives an estimator these rows' weights, if there are any."""
+    def sample_weight(self, rows: IntArray) -> FloatArray | None:
+        """These rows' weights as the user gave them, since an estimator's penalty depends on their scale."""
         name = self.options.get("weights")
-        return {} if name is None else {"sample_weight": self.frame[name].to_numpy(float)[rows]}
+        return None if name is None else self.frame[name].to_numpy(float)[rows]
 
     def default_held_out_share(self) -> float:
         wanted = _WANTED_FOR_EACH_GROUP * (1 + len(self.groups.focal))

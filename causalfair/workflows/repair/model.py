@@ -84,7 +84,7 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             rows = cohort.in_input_order(~held_out)
             inputs = frame[read].take(cohort.source[rows])
             own = target[cohort.source[rows]]
-            self.estimator_ = fitted_copy(self.estimator, inputs, own, self.seed, **cohort.sample_weight(rows))
+            self.estimator_ = fitted_copy(self.estimator, inputs, own, self.seed, cohort.sample_weight(rows))
         self._scorer = Scorer(self.estimator_, read, getattr(self, "positive_", None))
         self._directions = Directions(cohort, ~held_out, means_of(tuned), criterion.inputs, self.seed)
         if is_too_small:

@@ -9,31 +9,24 @@ from scipy import special
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
 from causalfair.core.protocols import Label
+from causalfair.methods.learning.candidates import weight_keyword
 
 _LEAST_CHANCE = 1e-6  # keeps log odds finite
 _MISCALIBRATED = 9.21  # the 1% point of a likelihood ratio on two degrees of freedom
 
 
-def fitted_copy(estimator: Any, inputs: pd.DataFrame, target: Any, seed: int, **weights: FloatArray) -> Any:
+def fitted_copy(estimator: Any, inputs: pd.DataFrame, target: Any, seed: int, weights: FloatArray | None) -> Any:
     """A fitted clone, in which every `random_state` that was not set is the seed."""
     if isinstance(estimator, type) or not hasattr(estimator, "fit") or not hasattr(estimator, "get_params"):
-        raise DataError(f"estimator must be a scikit-learn estimator, such as LogisticRegression(), not {estimator!r}.")
+        raise DataError(f"estimator= must be a scikit-learn estimator, such as Ridge(), and not {estimator!r}.")
     model = clone(estimator)
     unset = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     model.set_params(**dict.fromkeys(unset, seed))
-    last, prefix = model, ""
-    while isinstance(last, Pipeline):
-        name, last = last.steps[-1]
-        prefix += f"{name}__"
-    if weights and not has_fit_parameter(last, "sample_weight"):
-        raise DataError(f"{type(last).__name__} takes no sample_weight. Leave the weights out, or use another.")
-    return model.fit(inputs, target, **{prefix + key: value for key, value in weights.items()})
+    return model.fit(inputs, target, **({} if weights is None else {weight_keyword(model): weights}))
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,7 +105,7 @@ class Search:
             # A constant in place of the column, since a pipeline may ask for it by name.
             inputs = inputs.assign(**{name: _constant_like(inputs[name])})
         target = cohort.outcome[rows].astype(int)
-        model = fitted_copy(candidate.estimator, inputs.take(rows), target, self.seed, **cohort.sample_weight(rows))
+        model = fitted_copy(candidate.estimator, inputs.take(rows), target, self.seed, cohort.sample_weight(rows))
         scorer = Scorer(model, names, 1)
         return scorer.log_odds(inputs[people]), scorer.answers(inputs[people])
 
