@@ -31,6 +31,7 @@ _SHARE_KEPT_BACK = 0.3
 _LARGEST_SET = 5  # of features left out together
 _LEAST_LOSS = 0.001  # of AUC: a feature that costs less is ranked as if it cost this
 _SAME_RATIO = 0.01  # among models this close to the fairest, the one that changes least is chosen
+_SAME_RATE = 0.1  # of the rarer decision's share, by which a chosen model's rate may differ from the original's
 _FEWEST_OF_A_CLASS = 20  # so that every fold can learn both
 
 
@@ -42,9 +43,9 @@ class Alternatives(Result):
 
     @property
     def models(self) -> pd.DataFrame:
-        """Every model tried: `name`, `score` (AUC), its least `impact_ratio`, `on_frontier`, and what it is `without`.
+        """Every model tried: `name`, `score` (AUC), its least `impact_ratio`, `selection_rate` and `on_frontier`.
 
-        The figures are out of fold, but the best of many is still flattered by luck.
+        `without` lists the features that it lacks. The figures are out of fold, but luck still flatters the best of many.
         """
         return self.details["Models"].copy()
 
@@ -88,7 +89,7 @@ def find_alternatives(
     features
         The columns that the original reads.
     candidates
-        Other classifiers to try, in a list or by name. A `FairClassifier` keeps its own decisions.
+        Other classifiers to try, in a list or by name. A `FairClassifier` is cut at the original's rate too.
     tolerance
         How much AUC an alternative may lose.
 
@@ -128,7 +129,9 @@ def find_alternatives(
     original = Candidate(_ORIGINAL, estimator)
     tried, models, rate = _try_all(search, original, _named(candidates), fold)
 
-    ratios = models["impact_ratio"][models["score"] >= models["score"].iloc[0] - allowed]
+    # Tied scores can put the rate out of a model's reach, and it would then look fair by favouring more people.
+    is_comparable = (models["selection_rate"] - rate).abs() <= _SAME_RATE * min(rate, 1 - rate)
+    ratios = models["impact_ratio"][is_comparable & (models["score"] >= models["score"].iloc[0] - allowed)]
     fairest = ratios[ratios >= ratios.max() - _SAME_RATIO].sort_values(ascending=False, kind="stable")
     chosen = min((tried[place] for place in fairest.index), key=lambda each: (each is not original, len(each.without)))
     before = search.scored(original, fold, [_KEPT_BACK], rate)
@@ -140,11 +143,11 @@ def find_alternatives(
         **estimate_fields(estimates, alpha),
         remarks=(_finding(chosen, len(tried), estimates, allowed, alpha),),
         assumptions=(
-            f"Every model says yes to about {rate:.1%} of the people, as the original does.",
+            f"Only a model that can say yes to about {rate:.1%} of the people, as the original does, is chosen.",
             "Only these models were tried. A better one may exist, as FairClassifier can show.",
         ),
         rows=Rows(len(cohort), cohort.table.excluded),
-        notes=cohort.table.notes,
+        notes=(*cohort.notes, *cohort.table.notes),
         details={"Models": models},
         settings={"protected": cohort.groups.columns, "outcome": outcome, "alpha": alpha, "tolerance": allowed},
         chosen=chosen.name,
@@ -198,28 +201,28 @@ def _try_all(
 ) -> tuple[list[Candidate], pd.DataFrame, float]:
     """The models tried, their figures out of fold, and the share to whom the original says yes."""
     own = search.scored(original, fold, _FOLDS, None)
-    rate = float(own.cohort.shares @ own.decisions)
+    rate = own.rate
     if np.isnan(own.least_ratio().value) or rate in (0, 1):
         raise DataError("The estimator gives everyone the same decision, so there is no impact to lessen.")
 
     def without(names: Sequence[str]) -> Candidate:
         return replace(original, name=f"without {joined(names)}", without=tuple(names))
 
-    def figures(some: Sequence[Candidate]) -> list[tuple[float, float]]:
+    def figures(some: Sequence[Candidate]) -> list[tuple[float, float, float]]:
         every = (search.scored(each, fold, _FOLDS, rate) for each in track(some, "Models", len(some)))
-        return [(each.area().value, each.least_ratio().value) for each in every]
+        return [(each.area().value, each.least_ratio().value, each.rate) for each in every]
 
     singles = [without([name]) for name in search.features] if len(search.features) > 1 else []
-    found = [(own.area().value, own.least_ratio().value), *figures(singles)]
+    found = [(own.area().value, own.least_ratio().value, rate), *figures(singles)]
     gains = {
         each.without[0]: (ratio - found[0][1]) / max(found[0][0] - score, _LEAST_LOSS)
-        for each, (score, ratio) in zip(singles, found[1:], strict=True)
+        for each, (score, ratio, _) in zip(singles, found[1:], strict=True)
         if ratio > found[0][1]
     }
     ranked = sorted(gains, key=gains.__getitem__, reverse=True)[: min(_LARGEST_SET, len(search.features) - 1)]
     further = [*(without(ranked[:size]) for size in range(2, len(ranked) + 1)), *others]
     tried = [original, *singles, *further]
-    models = pd.DataFrame([*found, *figures(further)], columns=["score", "impact_ratio"])
+    models = pd.DataFrame([*found, *figures(further)], columns=["score", "impact_ratio", "selection_rate"])
     models.insert(0, "name", [each.name for each in tried])
     models["on_frontier"] = on_frontier(models["score"], models["impact_ratio"])
     return tried, models.assign(without=pd.Series([list(each.without) for each in tried])), rate
@@ -244,7 +247,7 @@ def _figures(before: Scored, after: Scored) -> Iterator[Estimate]:
 
 def _finding(chosen: Candidate, tried: int, estimates: Sequence[Estimate], allowed: float, alpha: float) -> str:
     if chosen.name == _ORIGINAL:
-        return f"Of {count_of(tried - 1, 'other model')}, none is fairer for a loss of {allowed:g} in AUC or less."
+        return f"Of {count_of(tried - 1, 'other model')}, none is fairer at this rate for a loss of {allowed:g} in AUC or less."
     score, ratio = estimates[:2]
     (least_score, most_score), (least_ratio, most_ratio) = score.interval(alpha), ratio.interval(alpha)
     if not least_ratio > 0:

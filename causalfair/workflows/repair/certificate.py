@@ -122,7 +122,7 @@ class Evidence:
                 *(audit.assumptions if criterion.is_estimated else ()),
             ),
             rows=Rows(audit.rows.used, {**audit.rows.excluded, "learnt from": self.learnt_from}),
-            notes=audit.notes,
+            notes=(*self.held.notes, *audit.notes),
             details={_OTHERS: others},
             settings={
                 "criterion": name,
@@ -192,9 +192,12 @@ class Evidence:
                     yield rate_estimate(term, label, rate, unit=Unit.SHARE)
 
     def _movers(self, changes: Sequence[Estimate]) -> Iterator[str]:
-        """The groups that gain most and lose most."""
-        pairs = sorted(zip(changes[::2], changes[1::2], strict=True), key=lambda pair: pair[1].value - pair[0].value)
-        for better, worse in (pairs[0], pairs[-1]) if self._gains.any() else ():
+        """The groups that gain most and lose most, among those large enough to tell."""
+        groups = self.held.groups
+        large = [groups.labels[group] for group in np.flatnonzero(np.bincount(groups.codes + 1)[1:] >= FEWEST_HELD_OUT)]
+        pairs = [pair for pair in zip(changes[::2], changes[1::2], strict=True) if pair[0].group in large]
+        pairs.sort(key=lambda pair: pair[1].value - pair[0].value)
+        for better, worse in [*pairs[:1], *pairs[1:][-1:]] if self._gains.any() else ():
             yield f"Of {label_text(better.group)}, {better.value:.1%} fare better and {worse.value:.1%} worse."
 
     def _worst_segment(self) -> tuple[list[Estimate], list[str]]:

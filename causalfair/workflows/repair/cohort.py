@@ -13,6 +13,7 @@ from causalfair.core.errors import DataError
 from causalfair.core.protocols import GroupChoice
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Groups, Table, TableOptions, find_groups, load_table, rank_rows
+from causalfair.workflows.repair.leaks import copied_people
 
 # A gap of 2 points can be certified on about 10,000 people, so a small table must spare many. A large one need not.
 _HELD_OUT_SHARES = (0.2, 0.4)
@@ -41,6 +42,7 @@ class Cohort:
     outcome_name: str
     options: TableOptions
     source: IntArray
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -69,7 +71,26 @@ class Cohort:
         source = np.argsort(cells.cell_of_row, kind="stable")[np.count_nonzero(cells.cell_of_row < 0) :]
         table = cells.take(cells.cell_of_row[source], np.ones(len(source)))
         groups = find_groups(table, protected, focal, reference)
-        return cls(frame.take(source).reset_index(drop=True), table, groups, outcome_name, options, source)
+        cohort = cls(frame.take(source).reset_index(drop=True), table, groups, outcome_name, options, source)
+        return cohort._with_copies_joined([*protected, *columns]) if cluster is None else cohort
+
+    def _with_copies_joined(self, names: Sequence[str]) -> "Cohort":
+        """Copies of a person are a cluster, or a model would be tested on people whom it has learnt."""
+        people = copied_people(self.table, list(dict.fromkeys(names)), self.outcome)
+        if people is None:
+            return self
+        column, people = unused_name("person", self.frame.columns), np.unique(people, return_inverse=True)[1]
+        note = (
+            f"The {len(self):,} rows seem to be copies of {people.max() + 1:,} people, so each one's rows were held out "
+            "together and count as one. To say who is who, pass cluster=."
+        )
+        return replace(
+            self,
+            frame=self.frame.assign(**{column: people}),
+            table=replace(self.table, clusters=people),
+            options={**self.options, "cluster": column},
+            notes=(note,),
+        )
 
     def __len__(self) -> int:
         return len(self.source)
@@ -100,6 +121,16 @@ class Cohort:
     def default_held_out_share(self) -> float:
         wanted = _WANTED_FOR_EACH_GROUP * (1 + len(self.groups.focal))
         return float(np.clip(wanted / len(self), *_HELD_OUT_SHARES))
+
+    def held_out(self, ranks: FloatArray, share: float) -> BoolArray:
+        """Those of the lowest ranks, and the lowest of each label however rare, so that no group escapes the audit."""
+        labels, examples = self.table.cells(self.groups.columns)
+        lowest = np.ones(len(examples))
+        np.minimum.at(lowest, labels, ranks)
+        is_first = ranks == lowest[labels]
+        if self.table.clusters is not None:
+            is_first = np.isin(self.table.clusters, self.table.clusters[is_first])
+        return np.asarray((ranks < share) | is_first)
 
     def ranks(self, seed: int) -> FloatArray:
         """A random number from 0 to 1 for each person, evenly spread within each group and each of two outcomes.

@@ -5,7 +5,7 @@ A repair moves the predictor along these directions alone, since no other change
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from causalfair.methods.learning import Blend, learn
 from causalfair.workflows.repair.cohort import Cohort
 from causalfair.workflows.repair.gaps import Mean
 
+_FEWEST_OF_A_LABEL = 5  # as in the reports, a label of fewer people is personal
 _LEAST_RATIO = 1e-3  # a weight of zero has no logarithm
 _MOST_LOG_RATIO = 6.0  # a curve that is read far outside its rows must not overflow
 
@@ -46,7 +47,7 @@ class Directions:
         _, examples = table.cells(groups.columns)
         keys = zip(*(table[name].values[examples].tolist() for name in groups.columns), strict=True)
         self._group_of = dict(zip(keys, groups.codes[examples].tolist(), strict=True))
-        columns = _learnable([table[name] for name in inputs if name not in groups.columns])
+        columns = learnable([table[name] for name in inputs if name not in groups.columns])
         self._columns = [column.with_values(np.empty(0)) for column in columns]
 
         def fitted(given: Sequence[Column], target: FloatArray | BoolArray, among: BoolArray) -> Blend:
@@ -109,11 +110,22 @@ class Directions:
         return np.array([self._group_of.get(tuple(key), -1) for key in keys.tolist()])[members.ravel()]
 
 
-def _learnable(columns: Sequence[Column]) -> list[Column]:
-    """Without ids and free text, whose labels no second person shares."""
+def learnable(columns: Sequence[Column]) -> list[Column]:
+    """Without ids, free text and other rare labels, which teach nothing and would name people in a saved model."""
     kept, labels = [], 0
-    for column in sorted(columns, key=lambda column: len(column.levels)):
+    for column in sorted(map(_without_rare_labels, columns), key=lambda column: len(column.levels)):
         labels += len(column.levels)
-        if labels <= MAX_FURTHER_LEVELS:
+        if labels <= MAX_FURTHER_LEVELS and not column.blank.all():
             kept.append(column)
     return kept
+
+
+def _without_rare_labels(column: Column) -> Column:
+    if column.kind != "categorical":
+        return column
+    codes = np.nan_to_num(column.values, nan=-1).astype(np.intp)
+    kept = np.flatnonzero(np.bincount(codes + 1)[1:] >= _FEWEST_OF_A_LABEL)
+    places = np.full(len(column.levels) + 1, np.nan)
+    places[kept] = np.arange(len(kept))
+    dtype = None if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype  # which lists every label too
+    return replace(column, values=places[codes], levels=tuple(column.levels[place] for place in kept), dtype=dtype)

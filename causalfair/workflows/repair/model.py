@@ -15,13 +15,14 @@ from causalfair.core.inference import Verdict, check_alpha, check_flag, pick_tol
 from causalfair.core.protocols import TableLike
 from causalfair.core.public import public
 from causalfair.inputs.tables import as_names, column_names, select_columns
-from causalfair.inputs.tables.frames import require_names
+from causalfair.inputs.tables.frames import first_line, require_names
 from causalfair.workflows.repair.certificate import Evidence, quality, uncertified
 from causalfair.workflows.repair.cohort import Cohort
 from causalfair.workflows.repair.criteria import Criterion, check_criterion
-from causalfair.workflows.repair.directions import Directions
+from causalfair.workflows.repair.directions import Directions, learnable
 from causalfair.workflows.repair.frontier import Frontier
 from causalfair.workflows.repair.gaps import Gap
+from causalfair.workflows.repair.leaks import is_learnt_by_heart
 from causalfair.workflows.repair.paths import UnfairPaths
 from causalfair.workflows.repair.scoring import Scorer, fitted_copy
 from causalfair.workflows.repair.solver import Repair
@@ -75,9 +76,13 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(criterion.inputs)
         ranks, share = cohort.ranks(self.seed), self._held_out_share(cohort, criterion)
         gaps = criterion.gaps(cohort)
-        tuned = tunable(gaps, cohort, ranks < share)
+        held_out = cohort.held_out(ranks, share)
+        if (clusters := cohort.table.clusters) is not None:
+            if len(np.unique(clusters[held_out])) < 2 or (share < 1 and held_out.all()):
+                raise DataError(f"Column {self.cluster!r} has too few clusters to learn from some and test on others.")
+        tuned = tunable(gaps, cohort, held_out)
         is_too_small = not tuned and (bool(gaps) or criterion.paths is None)
-        held_out = (ranks < share) & (not is_too_small)
+        held_out &= not is_too_small
 
         self.estimator_, read = self.estimator, self._estimator_inputs(frame)
         if not self.prefit:
@@ -105,6 +110,7 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         held = cohort.take(held_out)
         inputs = self._inputs(held.frame)
+        before = self._held_out_answers(inputs, held, halves)
         self._calibrate(inputs, held)
         weights = np.array([mean.weights(cohort)[held_out] for mean in means_of(tuned)]).reshape(-1, len(held))
         tuning = Tuning(criterion, tuned, held, weights, self._value(inputs), self._directions(inputs))
@@ -115,7 +121,6 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             for each in self._repairs
         ]
         self.frontier_ = self._frontier(extents, qualities)
-        before = self._scorer.answers(inputs)
         evidence = Evidence(
             criterion=criterion,
             held=held,
@@ -134,6 +139,23 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.certificate_ = evidence.certificate()
         if self.certificate_.verdict == Verdict.VIOLATED or evidence.has_lost_its_skill:
             warnings.warn(self.certificate_.reasons[criterion.name], stacklevel=5)
+
+    def _held_out_answers(self, inputs: pd.DataFrame, held: Cohort, halves: BoolArray) -> FloatArray:
+        try:
+            answers = self._scorer.answers(inputs)
+        except ValueError as error:
+            raise DataError(
+                f"The estimator failed on the held-out rows: {first_line(error)}. They may hold labels that it has not "
+                "learnt, for which an encoder needs handle_unknown=."
+            ) from error
+        if self.prefit:
+            columns = learnable([held.table[name] for name in self._scorer.columns])
+            if is_learnt_by_heart(held.table, columns, held.outcome, answers, halves, self.seed):
+                raise DataError(
+                    "The fitted estimator knows y far better than its inputs allow, so it seems to have learnt from "
+                    "these rows, and no certificate on them would hold. Pass other rows, or prefit=False."
+                )
+        return answers
 
     def _frontier(self, extents: list[Any], qualities: list[float]) -> Frontier:
         fairness = "impact_ratio" if self.criterion == "four_fifths" else "gap"
@@ -232,4 +254,6 @@ def frame_and_target(X: TableLike, y: ArrayLike | None) -> tuple[pd.DataFrame, A
         )
     if len(target) < 2:
         raise DataError(f"X has {len(target)} sample, and a model needs more.")
+    if target.dtype == object and pd.api.types.infer_dtype(target) in ("boolean", "integer"):
+        target = np.array(target.tolist())  # as pandas leaves a column from which blanks were dropped
     return frame, target

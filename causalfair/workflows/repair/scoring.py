@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -37,6 +37,10 @@ class Scorer:
     columns: list[str]
     positive: Label = None
     calibration: tuple[float, float] = (1.0, 0.0)  # the slope and the intercept of the log odds
+
+    def __post_init__(self) -> None:
+        if self.positive is not None and isinstance(self.model, BaseEstimator) and is_regressor(self.model):
+            raise DataError(f"{type(self.model).__name__} predicts a number, and a classifier is needed here.")
 
     def answers(self, inputs: pd.DataFrame) -> FloatArray:
         """The estimator's own predictions, with yes as 1."""

@@ -13,6 +13,8 @@ from causalfair.analyses.criteria.impact import impact_ratios
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.inference import Estimate, Linearised
 from causalfair.core.inference.confusion import Confusion
+from causalfair.inputs.tables import as_names
+from causalfair.inputs.tables.frames import require_names
 from causalfair.workflows.repair.cohort import Cohort
 from causalfair.workflows.repair.model import RepairedModel
 from causalfair.workflows.repair.scoring import Scorer, fitted_copy
@@ -38,6 +40,11 @@ class Scored:
 
     def area(self) -> Linearised:
         return area_under_curve(self.cohort.table, self.scores, self.cohort.outcome == 1)
+
+    @property
+    def rate(self) -> float:
+        """The share who get a yes."""
+        return float(self.cohort.shares @ self.decisions)
 
     def ratios(self) -> list[Estimate]:
         """The compared groups' impact ratios."""
@@ -83,14 +90,14 @@ class Search:
     def scored(self, candidate: Candidate, fold: IntArray, tested: Sequence[int], rate: float | None) -> Scored:
         """For the people in the `tested` folds, each by a model of the other folds that are not below 0.
 
-        With a `rate`, that share gets a yes, so that no model looks fair by saying yes to everyone. Otherwise, and for
-        a repaired model, the decisions are the model's own.
+        With a `rate`, that share gets a yes, so that no model looks fair by saying yes to everyone. Otherwise the
+        decisions are the model's own.
         """
         scores, decisions = np.zeros((2, len(self.cohort)))
         for each in tested:
             people = fold == each
             scores[people], decisions[people] = self._answers(candidate, ~people & (fold >= 0), people)
-            if rate is not None and not isinstance(candidate.estimator, RepairedModel):
+            if rate is not None:
                 decisions[people] = _highest(scores[people], self.cohort.shares[people], rate)
         people = np.isin(fold, tested)
         return Scored(self.cohort.take(people), scores[people], decisions[people], self.favourable)
@@ -99,7 +106,9 @@ class Search:
         cohort, rows = self.cohort, self.cohort.in_input_order(training)
         names = list(self.features)
         if isinstance(candidate.estimator, RepairedModel):
-            names += cohort.groups.columns  # which it needs to be fitted, and reads only if it is aware
+            # It needs these to be fitted, and reads the group only if it is aware.
+            names = as_names([*names, *cohort.groups.columns, *as_names(candidate.estimator.cluster)])
+            require_names(list(cohort.frame.columns), names)
         inputs = cohort.frame[names]
         for name in candidate.without:
             # A constant in place of the column, since a pipeline may ask for it by name.

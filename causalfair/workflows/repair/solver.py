@@ -18,7 +18,6 @@ _NEAR_THE_CUT = 0.15  # the share of the people from whom the slope of the decis
 _RIDGE = 1e-4  # of the largest curvature, so that a direction with no signal takes no huge step
 _LONGEST_STEP = 0.5  # of the margins' spread
 _CONSTRAINTS_A_MEAN = 4  # taken into one step; four fifths among many groups has far more, of which few can bind
-_SCANNED_MULTIPLES = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 class Repair(NamedTuple):
@@ -77,7 +76,7 @@ class Problem:
             margins = repair.margins(self.value, self.directions)
             predictions = self.predictions(repair)
             excess = self.gaps(predictions) - bounds
-            rank = max(float((excess / self.errors).max()), 0.0), -self._worth(predictions)
+            rank = max(float((excess / self.errors).max()), 0.0), -self.worth(predictions)
             if rank < best_rank:
                 best, best_rank = repair, rank
             curvature = self._curvature(margins)
@@ -98,27 +97,9 @@ class Problem:
 
     def is_worse_than_a_constant(self, repair: Repair) -> bool:
         constants = (np.zeros(len(self.value)), np.ones(len(self.value)))
-        return self._worth(self.predictions(repair)) < max(map(self._worth, constants))
+        return self.worth(self.predictions(repair)) < max(map(self.worth, constants))
 
-    def with_best_cut(self, repair: Repair, bounds: FloatArray) -> Repair:
-        """For decisions on tied inputs, where a gap can jump over its bounds: try every cut of a few multiples.
-
-        The same answer for everyone is among those tried. If none meets the bounds, the repair is returned as it is.
-        """
-        best, most = repair, -np.inf
-        for multiple in _SCANNED_MULTIPLES:
-            margins = Repair(multiple * repair.shift).margins(self.value, self.directions)
-            distinct, level = np.unique(-margins, return_inverse=True)
-            means = np.array([np.append(0, np.bincount(level, row).cumsum()) for row in self.weights])
-            worth = np.append(0, np.bincount(level, self.shares * self.value).cumsum())
-            for contrast, bound in zip(self.contrasts, bounds, strict=True):
-                worth[contrast @ means > bound] = -np.inf
-            if worth.max() > most:
-                cuts = [np.inf, *(-(distinct[1:] + distinct[:-1]) / 2), -np.inf]
-                best, most = Repair(multiple * repair.shift, float(cuts[worth.argmax()])), float(worth.max())
-        return best
-
-    def _worth(self, predictions: FloatArray) -> float:
+    def worth(self, predictions: FloatArray) -> float:
         """By the model's own expectations, since the outcomes' noise would reward luck."""
         if self.are_decisions:
             return float(self.shares @ (self.value * predictions))

@@ -14,6 +14,7 @@ from causalfair.workflows.repair.cohort import Cohort
 from causalfair.workflows.repair.criteria import Criterion
 from causalfair.workflows.repair.gaps import Gap, Mean
 from causalfair.workflows.repair.solver import PRECISION, Problem, Repair
+from causalfair.workflows.repair.ties import best_among_ties
 
 FEWEST_HELD_OUT = 10  # people behind a mean; a repair tuned on fewer would follow their noise
 _MOST_ROUNDS = 4  # of repairing and auditing
@@ -131,10 +132,9 @@ class Tuning:
     def _solve(self, aim: Aim, start: Repair) -> Repair:
         problem = replace(self.problem, errors=aim.errors)
         repair = problem.solve(aim.wanted, start)
-        if not (problem.are_decisions and repair.shift.any()):
+        if not problem.are_decisions or problem.miss(problem.unrepaired, aim.wanted) == 0:
             return repair
-        has_failed = problem.miss(repair, aim.acceptable) > 0 or problem.is_worse_than_a_constant(repair)
-        return problem.with_best_cut(repair, aim.acceptable) if has_failed else repair
+        return best_among_ties(problem, repair, aim.wanted, aim.acceptable)
 
     def _trial(self, repair: Repair, rounds: int) -> Trial:
         predictions = self.problem.predictions(repair)
