@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 ARROW := pyarrow
 PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit .peers/oxonfair .peers/error-parity .peers/causal-learn
 
-.PHONY: demo test test-oldest lint spark bench calibrate
+.PHONY: demo test test-oldest lint docs spark bench calibrate
 
 demo: .venv/.package
 	$(BIN)/causalfair demo berkeley --out berkeley.html
@@ -21,6 +21,14 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The pages keep their places in the repository, so that one set of links serves both.
+docs: .venv/.docs
+	rm -rf build/manual
+	mkdir -p build/manual
+	tar -cf - *.md docs/*.md docs/*.png datasets/*.md datasets/*/*.md notebooks/*.ipynb | tar -xf - -C build/manual
+	$(BIN)/mkdocs build --strict
+	@echo "To read and search it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site"
 
 spark: .venv/.spark
 
