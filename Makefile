@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests and the studies run one process a core, so each process keeps to one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-ARROW := pyarrow
 PEERS := .peers/fairlearn .peers/causalml .peers/dowhy .peers/matchit .peers/oxonfair .peers/error-parity .peers/causal-learn
 
 .PHONY: demo test test-oldest lint docs spark bench calibrate
@@ -58,10 +57,13 @@ calibrate: .venv/.package
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge r-matchit
 	touch $@
 
-# error-parity needs numpy 1, which later releases of pyarrow refuse.
-.peers/error-parity/.installed: ARROW := 'pyarrow<18'
+# error-parity needs numpy 1, which later releases of Python and of pyarrow refuse.
+.peers/error-parity/.installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.12 pip
+	$(@D)/bin/python -m pip install --quiet error-parity 'pyarrow<18'
+	touch $@
 
 .peers/%/.installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet $* $(ARROW)
+	$(@D)/bin/python -m pip install --quiet $* pyarrow
 	touch $@

@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import causalfair as cf
-from causalfair.core.public import Docstring, parameters
+from causalfair.core.public import Docstring, parameters, type_text
 
 PUBLIC = {name: getattr(cf, name) for name in cf.__all__}
 # Users receive or catch these, and never call them.
@@ -22,7 +22,7 @@ METHODS = {
 
 
 def taken_by(thing):
-    return parameters(thing.__init__ if inspect.isclass(thing) else thing)
+    return parameters(thing.__init__ if inspect.isclass(thing) else getattr(thing, "func", thing))
 
 
 @pytest.mark.parametrize("name", CALLED)
@@ -49,7 +49,7 @@ def test_each_method_says_what_it_does_and_describes_its_parameters():
 
 @pytest.mark.parametrize("name", [name for name, each in CALLED.items() if inspect.isfunction(each)])
 def test_no_parameter_is_untyped_and_the_result_class_is_exported(name):
-    assert [key for key, each in taken_by(CALLED[name]).items() if "Any" in str(each.annotation)] == []
+    assert [key for key, each in taken_by(CALLED[name]).items() if "Any" in type_text(each.annotation)] == []
     returned = inspect.signature(CALLED[name]).return_annotation
     assert not getattr(returned, "__module__", "").startswith("causalfair.analyses") or returned in PUBLIC.values()
 

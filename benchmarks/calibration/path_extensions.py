@@ -50,6 +50,7 @@ def under_selection(route, shape, seed):
     first, names = world.covariates[0], " ".join(world.covariates)
     chance = 0.35 + 0.6 * world.table[first].rank(pct=True)
     selected = np.random.default_rng(seed).random(len(y)) < chance
+    selected[np.argmax(world.a)] = True  # a tiny group must keep someone to be compared at all
     graph = f"{{a hidden}} -> {{{names}}}; {{a {names}}} -> y; {first} -> s; hidden [latent]; s [selected]"
     analyse = partial(cf.path_effects, graph=graph, tolerance=tolerance, **OPTIONS, **world.reading)
     table = world.table.assign(y=y)

@@ -72,7 +72,7 @@ def planted_bound(source, shape, seed):
     share = 0.015 if shape in ("tiny group", "rare events") else 0.3
     unit = world.table["who"] if shape == "clusters" else world.table.index
     table = world.table.assign(a=(rng.random(len(world.table)) < share)[unit] * 1)
-    shares = {1: 2 * share, 0: 1 - share}
+    shares = {1: 2 * share / (1 + share), 0: (1 - share) / (1 + share)}
     bound = partial(cf.selection_bound, table, protected="a", population_shares=shares, **world.reading)
     result = bound(known_probability={1: 0.5})
     found = result.tidy().set_index("group").loc[1]

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import causalfair
 from causalfair.analyses.offer import Finished, Offer
 from causalfair.core.keywords import KEYWORDS, Form
-from causalfair.core.public import Public, parameters, public
+from causalfair.core.public import parameters, public
 from causalfair.core.results import Result
 from causalfair.methods.learnt_graphs import allowing_for_learnt_graphs
 
@@ -141,7 +141,7 @@ class Analysis:
 _DECLARED: dict[str, Analysis] = {}
 
 
-def analysis(
+def analysis[Public: Callable[..., Any]](
     question: str,
     topic: Topic,
     *,

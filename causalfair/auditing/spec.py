@@ -53,7 +53,7 @@ class Spec:
     folder: Path
 
     @classmethod
-    def of(cls, source: Any) -> "Spec":
+    def of(cls, source: Any) -> Spec:
         """From the path of an audit.toml, or a dict of the same shape."""
         if isinstance(source, Mapping):
             return cls({}, {}, Path()).updated(source)
@@ -68,7 +68,7 @@ class Spec:
             raise DataError(f"{os.fspath(source)!r} nests its brackets too deeply to be a spec.") from error
         return cls({}, {}, Path(source).parent).updated(given)
 
-    def updated(self, given: Mapping[str, Any]) -> "Spec":
+    def updated(self, given: Mapping[str, Any]) -> Spec:
         """This spec with further keys, checked. A value of None counts as not given."""
         if given.get("version", VERSION) != VERSION:
             raise DataError(f"The spec has version = {given['version']!r}, but this release reads version {VERSION}.")

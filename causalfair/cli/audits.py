@@ -164,7 +164,7 @@ def _run(
         raise GateFailed
 
 
-def _spec(source: Path | None, keys: dict[str, Any]) -> "Spec":
+def _spec(source: Path | None, keys: dict[str, Any]) -> Spec:
     """The spec in a file, or that of a table, with the flags in place of its keys: in its tables too."""
     from causalfair.auditing.spec import Spec, is_file
 

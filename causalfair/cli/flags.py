@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -14,7 +14,6 @@ from causalfair.core.errors import DataError
 from causalfair.core.keywords import KEYWORDS, Form
 
 Words = list[str] | None
-Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def _flag(help: str, metavar: str) -> Any:
@@ -70,7 +69,7 @@ _NEGATIONS = {"day_first": "/--month-first"}
 _FLAGS = {"units", "reserved", "criteria", "fail_on", "combine", "principle", "favourable", "for", "budget"}
 
 
-def with_keywords(*keys: str) -> Callable[[Command], Command]:
+def with_keywords[Command: Callable[..., None]](*keys: str) -> Callable[[Command], Command]:
     """Give a command a flag for each of these shared keywords. It receives them through its `**`."""
 
     def add_flags(command: Command) -> Command:

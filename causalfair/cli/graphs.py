@@ -66,7 +66,7 @@ def graph(
     print("\n".join(map(printable, text.split("\n"))))
 
 
-def _read(source: str) -> "CausalGraph":
+def _read(source: str) -> CausalGraph:
     from causalfair.inputs.graph import CausalGraph
     from causalfair.inputs.graph.files import is_graph_file
 

@@ -1,15 +1,15 @@
 """The array types that the package passes around."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray: TypeAlias = NDArray[np.float64]
+type FloatArray = NDArray[np.float64]
 # Those as long as a table have 32 bits: widen one before multiplying it by another's size.
-IntArray: TypeAlias = NDArray[np.signedinteger[Any]]
-BoolArray: TypeAlias = NDArray[np.bool_]
+type IntArray = NDArray[np.signedinteger[Any]]
+type BoolArray = NDArray[np.bool_]
 
 CHUNK = 1 << 17
 

@@ -39,7 +39,7 @@ _LEGEND_KEY_WIDTH = 5  # those that each entry's marker takes up
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "causalfair", "font.size": 10, "text.usetex": False}
 
 
-def axes(ax: "Axes | None", height: float = 3.6) -> "Axes":
+def axes(ax: Axes | None, height: float = 3.6) -> Axes:
     """The user's axes or new ones, in the house style.
 
     `height` is in inches. It applies to new axes, and to those of a figure labelled "fit", as a report's are.
@@ -73,7 +73,7 @@ def style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def intervals(ax: "Axes", table: "pd.DataFrame", positions: "ArrayLike", **look: Any) -> None:
+def intervals(ax: Axes, table: pd.DataFrame, positions: ArrayLike, **look: Any) -> None:
     """Draw rows of a tidy table as points on horizontal intervals. A bounded term is a bar between its bounds."""
     look = style(0) | look
     ax.hlines(positions, table["ci_low"], table["ci_high"], color=look["color"], linewidth=1.6)
@@ -85,7 +85,7 @@ def intervals(ax: "Axes", table: "pd.DataFrame", positions: "ArrayLike", **look:
             ax.plot(table[end], positions, linestyle="none", color=look["color"], marker="|", markersize=9)
 
 
-def row_labels(ax: "Axes", names: Iterable[Label], groups: Collection[Label]) -> None:
+def row_labels(ax: Axes, names: Iterable[Label], groups: Collection[Label]) -> None:
     """Label the rows from the top down, naming the group where there are several."""
     several = len(set(groups)) > 1
     labels = [
@@ -101,21 +101,21 @@ def in_points(value: float, _position: float) -> str:
     return f"{round(100 * value, 6) + 0:g}"
 
 
-def gap_axis(ax: "Axes", is_rate: bool, label: str = "Focal minus reference group") -> None:
+def gap_axis(ax: Axes, is_rate: bool, label: str = "Focal minus reference group") -> None:
     """Label the horizontal axis, in percentage points for a rate."""
     if is_rate:
         ax.xaxis.set_major_formatter(in_points)
     ax.set_xlabel(label + (", in percentage points" if is_rate else ""))
 
 
-def legend(ax: "Axes") -> None:
+def legend(ax: Axes) -> None:
     """A legend above the plot, where it covers nothing."""
     if labels := ax.get_legend_handles_labels()[1]:
         columns = max(1, min(len(labels), _LEGEND_WIDTH // (max(map(len, labels)) + _LEGEND_KEY_WIDTH)))
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=9)
 
 
-def bars(ax: "Axes | None", names: Collection[Label], values: "ArrayLike", label: str) -> "Axes":
+def bars(ax: Axes | None, names: Collection[Label], values: ArrayLike, label: str) -> Axes:
     """One labelled horizontal bar for each value."""
     ax = axes(ax, 1.1 + 0.3 * len(names))
     ax.barh(range(len(names)), values, height=0.6, color=BLUE)
@@ -125,14 +125,14 @@ def bars(ax: "Axes | None", names: Collection[Label], values: "ArrayLike", label
 
 
 def forest(
-    table: "pd.DataFrame",
-    ax: "Axes | None" = None,
+    table: pd.DataFrame,
+    ax: Axes | None = None,
     *,
     null: float | None = 0.0,
     offset: float = 0.0,
     row_height: float = 0.3,
     **look: Any,
-) -> "Axes":
+) -> Axes:
     """Draw a tidy table, one labelled row an estimate, with a line at the `null` value."""
     ax = axes(ax, 1.2 + row_height * len(table))
     intervals(ax, table, [row + offset for row in range(len(table))], **look)
@@ -155,7 +155,7 @@ def _why_blank(row: Mapping[Hashable, Any]) -> str:
 
 
 def image(
-    draw: Callable[["Axes"], object], kind: str = "svg", width: float = WIDTH, reword: Callable[[str], str] = str
+    draw: Callable[[Axes], object], kind: str = "svg", width: float = WIDTH, reword: Callable[[str], str] = str
 ) -> bytes:
     """Draw on fresh axes, with no window and no trace in the user's own matplotlib state.
 
@@ -177,7 +177,7 @@ def image(
     return output.getvalue()
 
 
-def _fit_text(ax: "Axes", width: float, reword: Callable[[str], str]) -> float:
+def _fit_text(ax: Axes, width: float, reword: Callable[[str], str]) -> float:
     """Wrap every label to the room that it has in a figure of this width. Returns the further height that it needs."""
     from matplotlib.ticker import MaxNLocator
 

@@ -3,14 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 QUIET_SECONDS = 1.0
 
-Item = TypeVar("Item")
 
-
-def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield the items, counting them on standard error. Logs and pipes get nothing."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     start, line = time.monotonic(), ""

@@ -2,26 +2,26 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-Label: TypeAlias = Hashable
-Names: TypeAlias = str | Iterable[str] | None
-Tiers: TypeAlias = Iterable[str | Iterable[str]] | None
-GroupChoice: TypeAlias = Label | list[Label]
-Positive: TypeAlias = Label | list[Label] | Mapping[str, Label | list[Label]]
-Orders: TypeAlias = Mapping[str, Sequence[Label]] | None
-MissingCodes: TypeAlias = Mapping[str, Label | Iterable[Label]] | None
-Bands: TypeAlias = Mapping[str, float | str | Sequence[float | str]] | None
-Caliper: TypeAlias = float | Mapping[str, float] | None
+type Label = Hashable
+type Names = str | Iterable[str] | None
+type Tiers = Iterable[str | Iterable[str]] | None
+type GroupChoice = Label | list[Label]
+type Positive = Label | list[Label] | Mapping[str, Label | list[Label]]
+type Orders = Mapping[str, Sequence[Label]] | None
+type MissingCodes = Mapping[str, Label | Iterable[Label]] | None
+type Bands = Mapping[str, float | str | Sequence[float | str]] | None
+type Caliper = float | Mapping[str, float] | None
 
-Target: TypeAlias = Literal["focal", "reference", "all"]
-Distance: TypeAlias = Literal["auto", "exact", "mahalanobis", "standardized", "propensity"]
-Effect: TypeAlias = Literal["direct", "total"]
-Scale: TypeAlias = Literal["linear", "log", "logged"]
+type Target = Literal["focal", "reference", "all"]
+type Distance = Literal["auto", "exact", "mahalanobis", "standardized", "propensity"]
+type Effect = Literal["direct", "total"]
+type Scale = Literal["linear", "log", "logged"]
 
 
 class TableLike(Protocol):
@@ -41,8 +41,8 @@ class Network(Protocol):
     def edges(self) -> Any: ...
 
 
-GraphLike: TypeAlias = Network | str | os.PathLike[str] | Iterable[Sequence[Label]]
-Paths: TypeAlias = str | Iterable[str | Sequence[str]] | None
+type GraphLike = Network | str | os.PathLike[str] | Iterable[Sequence[Label]]
+type Paths = str | Iterable[str | Sequence[str]] | None
 
 
 class Learner(Protocol):
@@ -59,4 +59,4 @@ class FittedEstimator(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
-Model: TypeAlias = FittedEstimator | Callable[["pd.DataFrame"], "ArrayLike"]
+type Model = FittedEstimator | Callable[["pd.DataFrame"], "ArrayLike"]

@@ -4,14 +4,13 @@ import functools
 import inspect
 import re
 import textwrap
+from annotationlib import Format, ForwardRef, call_evaluate_function, type_repr
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAliasType, Union, cast, get_args, get_origin, get_type_hints
 
 from causalfair.core.errors import check_keywords
 from causalfair.core.keywords import KEYWORDS
-
-Public = TypeVar("Public", bound=Callable[..., Any])
 
 _WIDTH = 100
 _SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
@@ -26,7 +25,7 @@ class Docstring:
     sections: dict[str, str]
 
     @classmethod
-    def of(cls, thing: object) -> "Docstring":
+    def of(cls, thing: object) -> Docstring:
         prose, *rest = _SECTION.split(inspect.cleandoc(thing.__doc__ or ""))
         return cls(prose.strip(), {title: text.strip() for title, text in zip(rest[::2], rest[1::2], strict=True)})
 
@@ -42,7 +41,7 @@ class Docstring:
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """A function's parameters, with the keywords of `**options: Unpack[...]` spelt out."""
     found = {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.items():
         if parameter.kind == parameter.VAR_KEYWORD and get_origin(parameter.annotation) is not None:
             options = get_args(parameter.annotation)[0]
             for key, kind in get_type_hints(options).items():
@@ -53,7 +52,7 @@ def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return found
 
 
-def public(thing: Public) -> Public:
+def public[Public: Callable[..., Any]](thing: Public) -> Public:
     """Complete the Parameters section of a function, a method or a class, and check the keywords of each call.
 
     The author describes only the parameters that are the function's own, or that mean something particular in it.
@@ -103,7 +102,21 @@ def _type_and_default(parameter: inspect.Parameter) -> str:
 
 def type_text(annotation: Any) -> str:
     """A type without its modules, and without the None that only stands for not given."""
-    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    text = re.sub(r"(?<![\w'.])(?:[a-z_]\w*\.)+(?=\w)", "", text)
-    text = re.sub(r"ForwardRef\('([^']*)'\)", r"\1", text)
+    text = re.sub(r"(?<![\w'.])(?:[a-z_]\w*\.)+(?=\w)", "", _without_aliases(annotation))
     return text.replace(" | None", "").replace("Hashable", "label")
+
+
+def _without_aliases(annotation: Any) -> str:
+    """An alias is spelt out, since its name does not tell a user what to pass."""
+    if isinstance(annotation, TypeAliasType):
+        return _without_aliases(call_evaluate_function(annotation.evaluate_value, Format.FORWARDREF))
+    if isinstance(annotation, ForwardRef):
+        return annotation.__forward_arg__
+    if isinstance(annotation, list):
+        return f"[{', '.join(map(_without_aliases, annotation))}]"
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Union:
+        return " | ".join(map(_without_aliases, arguments))
+    if origin in (None, Literal) or not arguments:
+        return annotation if isinstance(annotation, str) else type_repr(annotation).replace("NoneType", "None")
+    return type_repr(origin) + _without_aliases(list(arguments))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -24,11 +24,8 @@ TIDY_COLUMNS = ["term", "group", "estimate", "std_error", "ci_low", "ci_high", "
 BOUND_COLUMNS = ["bound_low", "bound_high"]
 SHOWN_ROWS = 24  # of a printed or drawn table, so that it fits a screen
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
-
-class FrozenDict(dict[Key, Value]):
+class FrozenDict[Key, Value](dict[Key, Value]):
     """A dict that cannot be changed."""
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
@@ -150,11 +147,11 @@ class Result:
         """The few rows of `tidy()` that a reader should see first."""
         return self.tidy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the main estimates with their intervals."""
         return plotting.forest(self.headline().head(SHOWN_ROWS), ax)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         """The plots that a report shows: each caption with a function that draws on given axes."""
         return {self.title: self.plot}
 

@@ -9,8 +9,8 @@ from causalfair.core.public import public
 if TYPE_CHECKING:
     import pandas as pd
 
-DatasetName = Literal["adult", "berkeley", "compas", "german_credit", "law_school"]
-NAMES: tuple[str, ...] = get_args(DatasetName)
+type DatasetName = Literal["adult", "berkeley", "compas", "german_credit", "law_school"]
+NAMES: tuple[str, ...] = get_args(DatasetName.__value__)
 
 
 def dataset_folder(name: str) -> Path:
@@ -23,7 +23,7 @@ def dataset_folder(name: str) -> Path:
 
 
 @public
-def load_dataset(name: DatasetName) -> "pd.DataFrame":
+def load_dataset(name: DatasetName) -> "pd.DataFrame":  # noqa: UP037, since tools evaluate a signature
     """A bundled data set. Read its card, the README.md in its folder, before relying on it.
 
     Parameters

@@ -34,7 +34,7 @@ class Predictions:
         """The scores and, if there are any, the decisions."""
         return [self.scores] if self.decisions is None else [self.scores, self.decisions]
 
-    def take(self, rows: IntArray | slice) -> "Predictions":
+    def take(self, rows: IntArray | slice) -> Predictions:
         return Predictions(self.scores[rows], None if self.decisions is None else self.decisions[rows])
 
 

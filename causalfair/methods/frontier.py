@@ -19,7 +19,7 @@ def on_frontier(quality: pd.Series, fairness: pd.Series) -> pd.Series:
     return pd.Series(~beats.any(axis=1) & ~np.isnan(figures).any(axis=1), index=quality.index)
 
 
-def plot_frontier(models: pd.DataFrame, quality: str, label: str, ax: "Axes | None") -> "Axes":
+def plot_frontier(models: pd.DataFrame, quality: str, label: str, ax: Axes | None) -> Axes:
     """`models` has a `name`, an `impact_ratio`, `on_frontier` and the column `quality`. The first is always named."""
     ax = plotting.axes(ax)
     best, others = models[models["on_frontier"]].sort_values("impact_ratio"), models[~models["on_frontier"]]

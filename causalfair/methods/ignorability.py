@@ -43,7 +43,7 @@ class SelectionAnalysis(Result):
         shown = self._table[["term", "estimate", "verdict", "note"]]
         return shown.rename(columns={"term": "column", "estimate": "open paths"})
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The graph with the open paths, and the paths by which selection opens them."""
         graph = self._graph.with_latent_parents()
         drawn = [GraphPath(path.nodes[:-1], path.arrows[:-1]) for path in self.open_paths]

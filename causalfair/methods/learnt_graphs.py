@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import networkx as nx
 
@@ -15,7 +15,6 @@ from causalfair.core.findings import Findings
 from causalfair.core.inference import Verdict
 from causalfair.core.progress import track
 from causalfair.core.protocols import Names
-from causalfair.core.public import Public
 from causalfair.core.results import Result
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph, as_graph
@@ -23,11 +22,10 @@ from causalfair.inputs.graph.declaration import Nodes, Pair
 from causalfair.inputs.graph.structure import reach
 from causalfair.inputs.graph.variations import completed, oriented_graphs, with_unoriented
 
-Found = TypeVar("Found", bound=Result)
 _MOST_ORIENTATIONS = 24  # each takes a run; these are the orders of four nodes. Past it no verdict is given
 
 
-def allowing_for_learnt_graphs(function: Public) -> Public:
+def allowing_for_learnt_graphs[Public: Callable[..., Any]](function: Public) -> Public:
     """Make an analysis's verdicts allow for the dropped and unoriented arrows of its `graph`."""
     signature = inspect.signature(function)
 
@@ -48,7 +46,7 @@ def allowing_for_learnt_graphs(function: Public) -> Public:
     return cast(Public, allowing)
 
 
-def settled(
+def settled[Found: Result](
     result: Found, graph: CausalGraph | None, protected: Names, under: Callable[[CausalGraph], Result]
 ) -> Found:
     """The result without the verdicts that an unoriented arrow decides, or the passes that a dropped one does."""

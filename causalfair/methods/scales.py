@@ -33,8 +33,8 @@ class Scaled:
     no_percent: str
 
     @classmethod
-    def of(cls, sample: Sample, values: FloatArray, name: str, scale: Scale, *, is_rate: bool) -> "Scaled":
-        check_choice("scale", scale, get_args(Scale))
+    def of(cls, sample: Sample, values: FloatArray, name: str, scale: Scale, *, is_rate: bool) -> Scaled:
+        check_choice("scale", scale, get_args(Scale.__value__))
         if scale == "linear":
             return cls(name, values, scale, is_rate, _why_no_percent(values, name))
         if is_rate:
@@ -62,7 +62,7 @@ class Scaled:
         """What a gap is a gap in."""
         return f"log {self.name}" if self.scale == "log" else self.name
 
-    def take(self, cells: IntArray | slice) -> "Scaled":
+    def take(self, cells: IntArray | slice) -> Scaled:
         return replace(self, values=self.values[cells])
 
     def tolerance(self, tolerance: float | None, sample: Sample, where: BoolArray) -> float:

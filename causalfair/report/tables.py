@@ -29,7 +29,7 @@ class Grid:
     rows: list[list[str]]
     hidden: int
 
-    def parts(self) -> list["Grid"]:
+    def parts(self) -> list[Grid]:
         """A wide table as several that each fit a page."""
         if len(self.headings) <= _MOST_COLUMNS:
             return [self]
@@ -38,7 +38,7 @@ class Grid:
         count = math.ceil(len(others) / (_MOST_COLUMNS - len(keys)))
         return [self._with([*keys, *part.tolist()]) for part in np.array_split(others, count)]
 
-    def _with(self, columns: list[int]) -> "Grid":
+    def _with(self, columns: list[int]) -> Grid:
         headings, numeric = [self.headings[index] for index in columns], [self.numeric[index] for index in columns]
         return Grid(headings, numeric, [[row[index] for index in columns] for row in self.rows], self.hidden)
 

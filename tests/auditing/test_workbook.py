@@ -18,7 +18,7 @@ def test_the_workbook_has_the_figures_of_the_json_and_text_stays_text(run):
     assert {cell.value for cell in cells} >= {*LABELS[:2], "bell\\x07"}
     assert not any("Alone" in str(cell.value) for cell in cells)
     stored = json.loads(Path("t.json").read_text(encoding="utf-8"))["results"]["group_metrics"]["estimates"]
-    sheet = pd.read_excel("t.xlsx", "2 group_metrics", engine="calamine")
+    sheet = pd.read_excel("t.xlsx", "2 group_metrics", engine="openpyxl")
     assert sheet["estimate"].tolist() == pytest.approx([row["estimate"] for row in stored])
 
 

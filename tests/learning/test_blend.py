@@ -30,7 +30,7 @@ def test_fits_and_left_out_scores_equal_refitting_in_scikit_learn(is_binary, siz
 
     def refit(kept):
         model = (
-            LogisticRegression(C=0.5, tol=1e-10, fit_intercept=False) if is_binary else Ridge(2, fit_intercept=False)
+            LogisticRegression(alpha=2, tol=1e-10, fit_intercept=False) if is_binary else Ridge(2, fit_intercept=False)
         )
         return model.fit(matrix[kept], target[kept], weights[kept]).coef_.ravel()
 

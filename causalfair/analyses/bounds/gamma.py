@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import TypeAlias, TypeVar
 
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError
@@ -11,8 +10,7 @@ from causalfair.core.inference import Estimate
 from causalfair.core.wording import number
 
 # A term's two bounds at any gamma, without their errors. The worst case is an infinite gamma.
-Curve: TypeAlias = Callable[[float], tuple[float, float]]
-Rates = TypeVar("Rates", float, FloatArray)
+type Curve = Callable[[float], tuple[float, float]]
 
 _LARGEST_GAMMA = 1e6  # a larger one is as good as no limit, and is taken for the worst case
 
@@ -40,12 +38,12 @@ def odds_factor(gamma: float, *, upward: bool) -> float:
     return gamma if upward else 1 / gamma
 
 
-def with_odds_times(rates: Rates, factor: float) -> Rates:
+def with_odds_times[Rates: (float, FloatArray)](rates: Rates, factor: float) -> Rates:
     """The rates whose odds are a finite `factor` times these rates' odds."""
     return factor * rates / (factor * rates + (1 - rates))
 
 
-def slope_of_odds_times(rates: Rates, factor: float) -> Rates:
+def slope_of_odds_times[Rates: (float, FloatArray)](rates: Rates, factor: float) -> Rates:
     """The derivative of `with_odds_times` in the rates."""
     return factor / (factor * rates + (1 - rates)) ** 2
 

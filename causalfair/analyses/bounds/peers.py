@@ -42,14 +42,14 @@ class Peers:
     stands_for: FloatArray
     rebalanced: FloatArray
 
-    def take(self, cells: IntArray | slice) -> "Peers":
+    def take(self, cells: IntArray | slice) -> Peers:
         """Those of some cells, with only the rates that they use."""
         level = self.level[cells]
         is_used = np.bincount(level + 1, minlength=len(self.rates) + 1)[1:] > 0
         renumbered = np.append(np.cumsum(is_used) - 1, NO_PEERS)
         return Peers(self.rates[is_used], renumbered[level], self.stands_for[:, cells], self.rebalanced[:, cells])
 
-    def among(self, is_own: BoolArray) -> "Peers":
+    def among(self, is_own: BoolArray) -> Peers:
         """Those of a longer table, in which the cells that are not `is_own` have no peers and stand for nobody."""
         if is_own.all():
             return self

@@ -37,7 +37,7 @@ class ProxyGap(Result):
 
     _people: Mapping[Label, int] = field(default_factory=dict)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each gap's bounds or estimate, with its interval."""
         ax = plotting.forest(self._table[self._table["term"] != "impact_ratio"].head(SHOWN_ROWS), ax)
         plotting.gap_axis(ax, Unit.POINTS in self.units.values())

@@ -52,7 +52,7 @@ class Bounds(Result):
         return self._table[self._table["term"].isin(self.settings["tolerances"])].reset_index(drop=True)
 
     @public
-    def plot(self, ax: "Axes | None" = None, terms: Names = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, terms: Names = None) -> Axes:
         """Draw the bounds against `gamma`, without their sampling error. A dot marks each breakdown.
 
         Parameters
@@ -92,7 +92,7 @@ class Bounds(Result):
         plotting.legend(ax)
         return ax
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         """The plots that a report shows: several gaps side by side, and the bounds against `gamma` if they move."""
         figures: dict[str, Callable[[Axes], Axes]] = {}
         if len(self.headline()) > 1:
@@ -105,7 +105,7 @@ class Bounds(Result):
     def _curves(self) -> pd.DataFrame:
         return self.details.get(_CURVES, _curve_table([]))
 
-    def _side_by_side(self, ax: "Axes") -> "Axes":
+    def _side_by_side(self, ax: Axes) -> Axes:
         plotting.gap_axis(super().plot(ax), Unit.POINTS in self.units.values())
         return ax
 
@@ -113,7 +113,7 @@ class Bounds(Result):
         return dict(self._people)
 
 
-def _draw_curve(ax: "Axes", curve: pd.DataFrame, gap: Mapping[Any, Any], index: int) -> None:
+def _draw_curve(ax: Axes, curve: pd.DataFrame, gap: Mapping[Any, Any], index: int) -> None:
     colour = plotting.style(index)["color"]
     look: dict[str, Any] = {"color": colour, "linestyle": _LINE_STYLES[index % len(_LINE_STYLES)]}
     label = f"{plain_term(gap['term'])}: {plotting.literal(gap['group'], 24)}"
@@ -134,7 +134,7 @@ class Gap:
     count: Callable[[float], int]
 
     @classmethod
-    def of(cls, estimate: BoundedEstimate, curve: Curve, count: Callable[[float], int], gamma: float) -> "Gap":
+    def of(cls, estimate: BoundedEstimate, curve: Curve, count: Callable[[float], int], gamma: float) -> Gap:
         """With the `breakdown` and the `count` in the estimate's row."""
         extra = {"count": count(gamma), "breakdown": breakdown(curve) if estimate.defined else math.nan}
         extra |= estimate.extra

@@ -26,8 +26,8 @@ _MOST_PATHS = 20  # open paths examined for a statement, of which there can be e
 _ZERO = 1e-11  # an exact dependence below this is rounding error
 _CLEAR_OF_ROUNDING = 1e5 * _ZERO  # a path this strong cannot vanish by rounding alone
 
-Judged = tuple[Estimate, Verdict]
-Strength = Callable[[str, str], float]
+type Judged = tuple[Estimate, Verdict]
+type Strength = Callable[[str, str], float]
 
 
 class GenerativeModel(Protocol):

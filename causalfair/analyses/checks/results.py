@@ -28,7 +28,7 @@ class GraphCheck(Result):
         ranks = [Verdict(verdict).rank for verdict in self._table.get("verdict", ())]
         return self._table.iloc[np.argsort(ranks, kind="stable")[:_HEADLINE_ROWS]].reset_index(drop=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the headline's partial correlations against the tolerance."""
         ax = plotting.forest(self.headline(), ax)
         tolerance = self.settings["tolerance"]

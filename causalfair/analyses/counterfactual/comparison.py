@@ -196,7 +196,7 @@ def _check_row(label: Label, output: str, shift: Shift, total: Estimate) -> dict
 def _most_affected(swaps: Swaps, label: Label, before: Predictions, after: Predictions) -> pd.DataFrame:
     sizes = -np.abs(after.scores - before.scores)
     top = np.argpartition(sizes, min(MOST_AFFECTED, len(sizes) - 1))[:MOST_AFFECTED]
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "row": swaps.row[top],
         "score": before.scores[top],
         "score_if_swapped": after.scores[top],

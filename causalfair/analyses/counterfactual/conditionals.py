@@ -33,12 +33,12 @@ class Setting:
     length: int
     replicate: IntArray | None = None
 
-    def take(self, rows: slice | IntArray) -> "Setting":
+    def take(self, rows: slice | IntArray) -> Setting:
         length = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
         replicate = None if self.replicate is None else self.replicate[rows]
         return Setting([values[rows] for values in self.parents], length, replicate)
 
-    def with_expected(self, expected: FloatArray) -> "Setting":
+    def with_expected(self, expected: FloatArray) -> Setting:
         """With the node's flexible mean as a last parent."""
         return replace(self, parents=[*self.parents, expected])
 
@@ -91,10 +91,10 @@ class Evidence:
         """Whether a change of group can change the flexible mean, whose error the replicates must then show."""
         return self.learner is not None or any(name in self.mediators for name in self.parents)
 
-    def take(self, cells: BoolArray) -> "Evidence":
+    def take(self, cells: BoolArray) -> Evidence:
         return replace(self, table=self.table.take(cells), blocks=self.blocks[cells], balance=None)
 
-    def thinned(self) -> "Evidence":
+    def thinned(self) -> Evidence:
         """Evenly spaced people of a very large table. Its cells are sorted, so they are a stratified sample."""
         table = self.table
         if len(table) <= _MOST_CELLS:
@@ -173,7 +173,7 @@ class Distribution:
         assert self._training is not None
         return self._regression.p_value(self._training, groups_only=self._groups_only) if len(self.pooled) else 1.0
 
-    def fit(self) -> "Distribution":
+    def fit(self) -> Distribution:
         assert self._training is not None
         if len(self.pooled):
             self._regression.fit(self._training, replicate_products=self._replicate_products)

@@ -27,7 +27,7 @@ from causalfair.inputs.graph import CausalGraph
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
 
-Kind = Literal["discrete", "continuous", "function"]
+type Kind = Literal["discrete", "continuous", "function"]
 
 _MOST_CHANCES = 1_000_000  # in one node's table, which grows with the product of its parents' states
 _HALVINGS = 40  # each chance is then right to about 1e-12
@@ -51,7 +51,7 @@ _MOST_UNSEEN = 0.02
 
 def to_network(
     graph: CausalGraph, mechanisms: Mapping[str, Mechanism], fitted_rows: int, tolerance: float | None
-) -> "DiscreteBayesianNetwork | LinearGaussianBayesianNetwork":
+) -> DiscreteBayesianNetwork | LinearGaussianBayesianNetwork:
     """The work of `StructuralModel.to_pgmpy`. A declared model has no `fitted_rows`."""
     if tolerance is not None and not (isinstance(tolerance, Real) and tolerance > 0):
         raise DataError(f"tolerance={tolerance!r} must be a number above 0.")
@@ -136,7 +136,7 @@ def _with_cpds(network: nx.DiGraph, cpds: Sequence[Any]) -> nx.DiGraph:
     return network
 
 
-def _discrete_network(mechanisms: Mapping[str, Mechanism]) -> "DiscreteBayesianNetwork":
+def _discrete_network(mechanisms: Mapping[str, Mechanism]) -> DiscreteBayesianNetwork:
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
 
@@ -213,7 +213,7 @@ def _steps(node: str, mechanism: Mechanism, settings: pd.DataFrame) -> tuple[lis
 
 def _gaussian_network(
     mechanisms: Mapping[str, Mechanism], fitted_rows: int, tolerance: float | None
-) -> "LinearGaussianBayesianNetwork":
+) -> LinearGaussianBayesianNetwork:
     from pgmpy.factors.continuous import LinearGaussianCPD
     from pgmpy.models import LinearGaussianBayesianNetwork
 

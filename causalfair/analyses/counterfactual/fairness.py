@@ -77,7 +77,7 @@ class CounterfactualFairness(Result):
         """
         return self._affected.head(rows).copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The shifts and the flip rate, with their intervals."""
         shown = self._table[self._table["term"] != "mean_shift_percent"]
         return plotting.forest(shown.dropna(subset="estimate").head(24), ax)

@@ -88,7 +88,7 @@ class Fitted(Mechanism):
     def _known(self) -> Conditional:
         return self.conditional.known if isinstance(self.conditional, WithBlanks) else self.conditional
 
-    def replicated(self, replicate: IntArray) -> "Fitted":
+    def replicated(self, replicate: IntArray) -> Fitted:
         """The same mechanism, which treats each row by the replicate of its fit that this array names."""
         _ = self.conditional
         other = copy(self)
@@ -271,10 +271,10 @@ class FittedModel(StructuralModel):
         for mechanism in self.mechanisms.values():
             _ = mechanism.coupling  # is known only once it is fitted
 
-    def refitted(self, table: Table, graph: CausalGraph | None = None) -> "FittedModel":
+    def refitted(self, table: Table, graph: CausalGraph | None = None) -> FittedModel:
         return FittedModel(table, self.graph if graph is None else graph, self._options)
 
-    def replicated(self, nodes: Collection[str], replicate: IntArray) -> "FittedModel":
+    def replicated(self, nodes: Collection[str], replicate: IntArray) -> FittedModel:
         """The model in which these nodes treat each row by the replicate of their fit that the array names."""
         other = copy(self)
         other.mechanisms = {

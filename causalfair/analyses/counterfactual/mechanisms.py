@@ -2,8 +2,9 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from annotationlib import Format
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ _ROUNDING_BELOW_ZERO = 1e-9  # one minus the other chances can fall this far und
 _ROUNDED_SUM = 1e-3  # chances written to a few decimals, such as 0.333, miss 1 by this much
 _TINY_CHANCE = 1e-12  # so that a label which is impossible before and after a change stays
 
-Function: TypeAlias = Callable[..., object]
+type Function = Callable[..., object]
 """It gets each parent's whole column as an array."""
 
 
@@ -68,7 +69,9 @@ class Formula(Mechanism):
         if not callable(function):
             raise GraphError(f"{function!r} is no mechanism. Use a function, a scipy distribution, Additive or Choice.")
         self.function = function
-        self.parents = tuple(inspect.signature(function).parameters if parents is None else parents)
+        self.parents = tuple(
+            inspect.signature(function, annotation_format=Format.STRING).parameters if parents is None else parents
+        )
 
     @public
     def evaluate(self, parents: pd.DataFrame) -> Any:

@@ -234,7 +234,7 @@ class StructuralModel:
         return pd.DataFrame(columns, index=frame.index)
 
     @public
-    def to_pgmpy(self, *, tolerance: float | None = None) -> "DiscreteBayesianNetwork | LinearGaussianBayesianNetwork":
+    def to_pgmpy(self, *, tolerance: float | None = None) -> DiscreteBayesianNetwork | LinearGaussianBayesianNetwork:
         """The model as a pgmpy network, if its nodes are all discrete or all linear-Gaussian.
 
         A discrete model is exported exactly, with blank as the state None. A continuous node becomes the nearest line

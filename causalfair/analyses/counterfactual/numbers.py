@@ -1,7 +1,7 @@
 """A fitted number's distribution given its parents."""
 
 from dataclasses import replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from causalfair.analyses.counterfactual.regression import GAMMA, LEAST_SQUARES, 
 from causalfair.core.arrays import FloatArray
 from causalfair.inputs.tables import Column
 
-Noise: TypeAlias = Literal["auto", "additive", "quantile"]
+type Noise = Literal["auto", "additive", "quantile"]
 
 _FEW_VALUES = 20  # up to this many, each value gets a regression of its own; it is also the most cuts
 _FEWEST_CUTS = 5
@@ -154,7 +154,7 @@ class Continuous:
         fits = [self._correction] if self._spread is None else [self._correction, self._spread]
         return float(np.log(np.maximum([self.alike, *(fit.products_p_value for fit in fits)], 1e-300)).sum())
 
-    def finished(self, noise: Noise) -> "Continuous":
+    def finished(self, noise: Noise) -> Continuous:
         """Fit the noise's shape where it is needed."""
         if self._shape is not None and (noise == "quantile" or self.alike < _SHAPE_LEVEL):
             self._ranks = Ranks(self._shape)

@@ -23,7 +23,7 @@ class FitOptions:
     for_audit: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("noise", self.noise, get_args(Noise))
+        check_choice("noise", self.noise, get_args(Noise.__value__))
 
     def blank_codes(self, name: str) -> list[Any]:
         return list(np.atleast_1d(self.missing[name])) if name in self.missing else []

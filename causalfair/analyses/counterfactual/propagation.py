@@ -10,7 +10,7 @@ from causalfair.analyses.counterfactual.mechanisms import Mechanism
 from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import GraphError
 
-Uniforms = Callable[[str], FloatArray]
+type Uniforms = Callable[[str], FloatArray]
 """For a node, one uniform number a row."""
 Ways = frozenset[tuple[str, ...]] | None
 """The paths by which a change arrives at a node; None is all of them."""

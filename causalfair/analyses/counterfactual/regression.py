@@ -95,7 +95,7 @@ class Training:
     blocks: IntArray
     offsets: FloatArray | None = None
 
-    def take(self, cells: slice | IntArray) -> "Training":
+    def take(self, cells: slice | IntArray) -> Training:
         return Training(
             parents=[values[cells] for values in self.parents],
             target=self.target[cells],
@@ -128,7 +128,7 @@ class Regression:
         self._replicated_slopes = np.empty(0)
         self._replicated_effects: dict[int, FloatArray] = {}
 
-    def fit(self, training: Training, *, replicate_products: bool = False) -> "Regression":
+    def fit(self, training: Training, *, replicate_products: bool = False) -> Regression:
         """`replicate_products` counts the products' error although they are left out, for an offset that has them."""
         terms = self._terms
         design = _Design(terms, training, len(self._slopes))
@@ -169,7 +169,7 @@ class Regression:
         return scores
 
     def _derivatives(
-        self, design: "_Design", width: int
+        self, design: _Design, width: int
     ) -> Iterator[tuple[Training, FloatArray, FloatArray, FloatArray]]:
         """For each run of cells: those cells, their terms, and the likelihood's slope and curvature."""
         for part, terms in design.parts(width):
@@ -179,7 +179,7 @@ class Regression:
             slope, curvature = self._family.derivatives(scores, part.target)
             yield part, terms, slope, curvature
 
-    def _equations(self, design: "_Design", width: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _equations(self, design: _Design, width: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Each response's gradient, information and dispersion."""
         responses = len(self._slopes)
         penalty = self._penalty[:width]
@@ -202,7 +202,7 @@ class Regression:
         information += 1e-12 * total[:, None, None] * np.eye(width)
         return gradient, information, np.maximum(squares / np.maximum(total, 1e-300), 1e-300)
 
-    def _converge(self, design: "_Design") -> None:
+    def _converge(self, design: _Design) -> None:
         """Newton's method, alternating between the terms' slopes and each column's label effects."""
         for _ in range(_MOST_STEPS):
             gradient, information, _ = self._equations(design, self._width)
@@ -215,7 +215,7 @@ class Regression:
             if self._family.is_linear or gain.max() < _TOLERANCE:
                 return
 
-    def _step_effects(self, design: "_Design", place: int) -> FloatArray:
+    def _step_effects(self, design: _Design, place: int) -> FloatArray:
         """One Newton step for the effects of a column's labels, with the rest held. Returns its mean square."""
         effects = self._effects[place]
         gradient = -effects * self._family.penalty
@@ -228,7 +228,7 @@ class Regression:
         effects += step
         return np.asarray((step * gradient).mean(axis=1))
 
-    def _score_test(self, design: "_Design", narrow: int, wide: int) -> float:
+    def _score_test(self, design: _Design, narrow: int, wide: int) -> float:
         """The p-value of the score test for the terms from `narrow` to `wide`."""
         if wide == narrow:
             return 1.0
@@ -244,7 +244,7 @@ class Regression:
         # Bonferroni's bound over the responses.
         return float(special.chdtrc(wide - narrow, max(statistics.max(), 0))) * len(statistics)
 
-    def _block_sums(self, design: "_Design", width: int) -> FloatArray:
+    def _block_sums(self, design: _Design, width: int) -> FloatArray:
         """How each block moves the gradient: for each response, one row a term and one column a block."""
         sums = np.zeros((BLOCKS, len(self._slopes), width))
         for part, terms, slope, _ in self._derivatives(design, width):
@@ -255,7 +255,7 @@ class Regression:
                 sums[block - 1] += moved[:, rows] @ ordered[:, rows].T
         return sums.transpose(1, 2, 0)
 
-    def _replicate(self, design: "_Design") -> None:
+    def _replicate(self, design: _Design) -> None:
         """Each block's Newton step, added up under each replicate's signs."""
         width = self._replicated_width
         steps = np.linalg.solve(self._equations(design, width)[1], self._block_sums(design, width))

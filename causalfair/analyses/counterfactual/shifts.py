@@ -51,7 +51,7 @@ class World:
     @classmethod
     def of(
         cls, structure: StructuralModel, sources: Sequence[str], resolving: Sequence[str], read: Sequence[str]
-    ) -> "World":
+    ) -> World:
         """Only the nodes through which the group reaches what the model reads are moved."""
         reached = structure.affected(sources, resolving)
         cut = structure.graph.without_edges(edge for edge in structure.graph.edges if edge[1] in resolving)

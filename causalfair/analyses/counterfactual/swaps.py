@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,6 @@ from causalfair.inputs.predictors import Predictions, Predictor
 from causalfair.inputs.tables import Groups, Table
 
 _MOST_ENTRIES = 2_000_000  # past this, an entry stands for several people of one cell, and every cell keeps one
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class Swaps:
     replicate: IntArray | None = None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, table: Table, groups: Groups, seed: int) -> "Swaps":
+    def of(cls, frame: pd.DataFrame, table: Table, groups: Groups, seed: int) -> Swaps:
         """Everyone in the reference group or in a focal one."""
         if table.cell_of_row is None:
             raise DataError("A counterfactual audit needs the rows themselves. Draw a sample first, without sample=.")
@@ -93,13 +91,13 @@ class Swaps:
         """Whether the protected values that a person gets are drawn."""
         return any(len(self.stand_ins[group].rows) > 1 for group in (self.group, self.groups.reference))
 
-    def described(self, group: int, target: Target) -> tuple["Swaps", IntArray | slice]:
+    def described(self, group: int, target: Target) -> tuple[Swaps, IntArray | slice]:
         """The `target`'s people in the comparison of one focal group, and their places among these entries."""
         wanted = {"all": [group, self.groups.reference], "focal": [group], "reference": [self.groups.reference]}[target]
         entries = places(np.isin(self.groups.codes, wanted)[self.cell])
         return replace(self.some(entries), group=group), entries
 
-    def some(self, entries: IntArray | slice) -> "Swaps":
+    def some(self, entries: IntArray | slice) -> Swaps:
         replicate = None if self.replicate is None else self.replicate[entries]
         return replace(
             self, row=self.row[entries], cell=self.cell[entries], person=self.person[entries], replicate=replicate
@@ -112,7 +110,7 @@ class Swaps:
             return table
         return table.take(self.cell, table.counts[self.cell] / self.copies[self.cell])
 
-    def in_batches(self, work: Callable[["Swaps"], Value]) -> Iterator[tuple[slice, Value]]:
+    def in_batches[Value](self, work: Callable[[Swaps], Value]) -> Iterator[tuple[slice, Value]]:
         """Work on few entries at a time, to spare memory. Each batch is spread evenly over the table."""
         count = len(list(chunks(len(self))))
         for index in range(count):
@@ -121,7 +119,7 @@ class Swaps:
                 value = work(self.some(entries))
             yield entries, value
 
-    def answers(self, predictor: Predictor, rows: Callable[["Swaps"], pd.DataFrame]) -> Predictions:
+    def answers(self, predictor: Predictor, rows: Callable[[Swaps], pd.DataFrame]) -> Predictions:
         """For the `rows` of each batch: the people as they are, or as they would be."""
         scores = np.empty(len(self))
         decisions = np.empty(len(self), dtype=bool)

@@ -43,7 +43,7 @@ class TotalEffect:
         resolving: Sequence[str],
         read: Sequence[str],
         learner: Learner | None,
-    ) -> "TotalEffect | None":
+    ) -> TotalEffect | None:
         """None where the graph does not identify it."""
         extended = graph.with_edges([(node, _ANSWER) for node in read], [_ANSWER])
         try:
@@ -55,7 +55,7 @@ class TotalEffect:
             unfair = labels.unfair_children(found.children)
             if unfair:
                 found.assignment(unfair)
-        except (GraphError, NotIdentifiedError):
+        except GraphError, NotIdentifiedError:
             return None
         return cls(found, unfair, learner)
 

@@ -46,7 +46,7 @@ class ConditionalGaps:
     @classmethod
     def of(
         cls, table: Table, groups: Groups, values: FloatArray, given: Sequence[str], *, is_rate: bool
-    ) -> "ConditionalGaps":
+    ) -> ConditionalGaps:
         """The gaps in `values` among people who are equal on the `given` columns."""
         found = cls(groups, given, is_rate, 1.0 if is_rate else _REACH_IN_SPREADS * table.spread(values))
         term = "conditional_selection_rate_gap" if is_rate else "conditional_mean_gap"

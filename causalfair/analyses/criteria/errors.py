@@ -50,7 +50,7 @@ class ErrorFairness(Result):
         """For each feature, the R² lost when it is shuffled, and its mutual information with the error."""
         return self.details[_DRIVERS].copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The features that drive the errors."""
         shown = self.drivers.head(15)
         label = "Percent of the errors' variation that rests on this feature"

@@ -40,7 +40,7 @@ class Funnel(Result):
         """The gaps, and each stage's share of the final one."""
         return self._table[self._table["measure"].isin(["gap", "share"])].reset_index(drop=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The gap at each stage among those who reached it, and the final gap."""
         ax = plotting.forest(self._table[self._table["measure"] == "gap"].head(_MOST_DRAWN), ax)
         plotting.gap_axis(ax, is_rate=True)
@@ -179,7 +179,7 @@ class _Progress:
     notes: list[str]
 
     @classmethod
-    def of(cls, table: Table, answers: Mapping[str, FloatArray]) -> "_Progress":
+    def of(cls, table: Table, answers: Mapping[str, FloatArray]) -> _Progress:
         progress = cls({}, {}, [])
         names = list(answers)
         reached = np.ones(len(table), dtype=bool)

@@ -68,11 +68,11 @@ class GroupMetrics(StratifiedResult, WithEmptyGroups):
         shown = ("selection_rate", "impact_ratio", *HEADLINE_GAPS, *_POOLED)
         return self._table[self._table["term"].isin(shown)].reset_index(drop=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each group's rates."""
         return plots.label_rates(self._table, ax) if "labels" in self.settings else plots.rates(self._table, ax)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         return {"Rates in each group": self.plot}
 
 

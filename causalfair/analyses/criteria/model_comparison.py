@@ -42,13 +42,13 @@ class ModelComparison(Result):
         """
         return self._models.copy()
 
-    def plot_frontier(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_frontier(self, ax: Axes | None = None) -> Axes:
         """Each model's accuracy against its impact ratio."""
         if self._models["accuracy"].isna().all():
             raise DataError("A frontier needs each model's accuracy. Pass outcome=, recorded for every decision.")
         return plot_frontier(self._models, "accuracy", "Accuracy", ax)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each model's gaps, with their intervals."""
         return plotting.forest(self._table[self._table["measure"].isin(HEADLINE_GAPS)].head(_MOST_PLOTTED), ax)
 

@@ -47,7 +47,7 @@ class PayTables(Result):
             raise DataError("This result has no strata. Pass by=, the column that holds them.")
         return self.details[_BY_STRATUM].copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The gaps in means and medians."""
         gaps = self._table[self._table["term"].str.endswith("_percent")].head(_MOST_DRAWN)
         ax = plotting.forest(gaps.assign(term=gaps["term"].str.removesuffix("_percent")), ax)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_SERIES = 6
 
 
-def rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def rates(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """Every rate of a few groups, or the selection rates alone of many."""
     table = table[table["note"] != NOBODY]
     terms = [term for term in ("selection_rate", "tpr", "fpr", "ppv", "npv") if term in set(table["term"])]
@@ -44,7 +44,7 @@ def rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def label_rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def label_rates(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """Each group's rate of each of a decision's labels."""
     ax = plotting.forest(table[table["measure"] == "selection_rate"].head(36), ax, null=None)
     ax.set(xlabel="Percent", xlim=(0, None))
@@ -52,7 +52,7 @@ def label_rates(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def calibration(table: pd.DataFrame, score: str, ax: "Axes | None") -> "Axes":
+def calibration(table: pd.DataFrame, score: str, ax: Axes | None) -> Axes:
     ax = plotting.axes(ax)
     for index, (group, rows) in enumerate(_series(table)):
         look = plotting.style(index)
@@ -63,7 +63,7 @@ def calibration(table: pd.DataFrame, score: str, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def curves(table: pd.DataFrame, rate: str, score: str, ax: "Axes | None") -> "Axes":
+def curves(table: pd.DataFrame, rate: str, score: str, ax: Axes | None) -> Axes:
     check_choice("rate", rate, table.columns[2:])
     ax = plotting.axes(ax)
     for index, (group, rows) in enumerate(_series(table)):

@@ -43,7 +43,7 @@ class Predictability:
     drivers: pd.DataFrame
 
     @classmethod
-    def undefined(cls, reason: str) -> "Predictability":
+    def undefined(cls, reason: str) -> Predictability:
         drivers = pd.DataFrame(columns=["feature", "importance", "mutual_information", "chance_level"])
         return cls({term: Estimate.undefined(term, None, reason) for term in TERMS}, drivers)
 

@@ -69,7 +69,7 @@ class ScoreMetrics(StratifiedResult):
         terms = self._table["term"]
         return self._table[terms.str.contains("gap") & ~terms.isin(THIRDS)].reset_index(drop=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Calibration by group where the outcome is binary, and else each group's mean."""
         if _CALIBRATION in self.details:
             compared = {self.settings["reference"], *self.headline()["group"]}
@@ -84,8 +84,8 @@ class ScoreMetrics(StratifiedResult):
 
     @public
     def plot_thresholds(
-        self, ax: "Axes | None" = None, rate: Literal["selection_rate", "tpr", "fpr", "ppv", "npv"] = "selection_rate"
-    ) -> "Axes":
+        self, ax: Axes | None = None, rate: Literal["selection_rate", "tpr", "fpr", "ppv", "npv"] = "selection_rate"
+    ) -> Axes:
         """Each group's rate over all thresholds.
 
         Parameters
@@ -102,7 +102,7 @@ class ScoreMetrics(StratifiedResult):
         """
         return plots.curves(self.details[_CURVES], rate, self.settings["prediction"], ax)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         if _CALIBRATION not in self.details:
             return {"Mean in each group": self.plot}
         return {"How often the outcome occurs at each score": self.plot}

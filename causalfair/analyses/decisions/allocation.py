@@ -63,7 +63,7 @@ class Allocation(Result):
             table.insert(0, pool.id, pool.frame[pool.id].array, allow_duplicates=True)
         return table
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The share of the pool, and of each group, that gets a unit."""
         rates = self._table[self._table["term"] == "selection_rate"].head(30)
         return plotting.bars(ax, ["Everyone", *rates["group"][1:]], 100 * rates["estimate"], "Percent chosen")

@@ -313,7 +313,7 @@ class CoateLoury:
         }
         return pd.DataFrame({"group": pd.Series(groups).array.take(group), **columns})
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The response to each belief. Equilibria lie on the diagonal."""
         ax = plotting.axes(ax)
         beliefs = np.linspace(0, 1, 401)

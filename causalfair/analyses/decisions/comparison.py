@@ -30,7 +30,7 @@ class PrincipleComparison(Result):
 
     selected: pd.DataFrame
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Inequality against total benefit where outcomes are known, and else the selection rates."""
         rows = dict(list(self._table.groupby("measure")))
         if "gini" not in rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from causalfair.core.arrays import FloatArray
 from causalfair.core.errors import DataError, listing
 from causalfair.core.protocols import Label
 
-ByGroup: TypeAlias = Mapping[Any, float] | Sequence[float] | pd.Series | np.ndarray | float
+type ByGroup = Mapping[Any, float] | Sequence[float] | pd.Series | np.ndarray | float
 """A number for each group: a mapping, a Series, a list, or one number for all."""
 
 UNUSED_ALPHA = 0.05  # exact figures have no intervals, but a result asks for a level

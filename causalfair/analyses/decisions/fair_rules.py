@@ -8,10 +8,10 @@ from scipy import optimize
 
 from causalfair.core.arrays import FloatArray
 
-LinearCriterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "anti_classification"]
-ValueCriterion = Literal["predictive_parity", "positive_predictive_parity", "negative_predictive_parity"]
-LINEAR_CRITERIA: tuple[LinearCriterion, ...] = get_args(LinearCriterion)
-VALUE_CRITERIA: tuple[ValueCriterion, ...] = get_args(ValueCriterion)
+type LinearCriterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "anti_classification"]
+type ValueCriterion = Literal["predictive_parity", "positive_predictive_parity", "negative_predictive_parity"]
+LINEAR_CRITERIA: tuple[LinearCriterion, ...] = get_args(LinearCriterion.__value__)
+VALUE_CRITERIA: tuple[ValueCriterion, ...] = get_args(ValueCriterion.__value__)
 
 _FEWEST = 1e-4  # a predictive value is undefined for nobody, so at least this share of a group gets each decision
 _SLACK = 1e-11  # a constraint missed by this much is met, but for rounding

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self, TypeAlias, Unpack
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -39,9 +39,9 @@ _CRITERIA = CRITERIA | {"positive_predictive_parity": ("ppv",), "negative_predic
 _ROUNDING = 1e-12  # a posterior that equals the threshold on paper reaches it
 _SAME_CHANCE = 1e-9  # a solver's chances differ between groups by less than this where they are equal
 
-Chances: TypeAlias = pd.DataFrame | Mapping[Any, Sequence[float]] | Sequence[Sequence[float]] | np.ndarray
+type Chances = pd.DataFrame | Mapping[Any, Sequence[float]] | Sequence[Sequence[float]] | np.ndarray
 """Chances by group and signal."""
-Family: TypeAlias = Literal["middle", "any"]
+type Family = Literal["middle", "any"]
 
 
 @public

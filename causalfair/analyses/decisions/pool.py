@@ -36,8 +36,9 @@ class Pool:
         # The notes' advice is about `missing=`, which an allocation does not take.
         self.notes.update(dict.fromkeys(note.partition(" If so, pass")[0] for note in notes))
         if (blank := np.isnan(values)).any():
+            candidates = count_of(int(blank.sum()), "candidate")
             raise DataError(
-                f"Column {name!r} is blank for {count_of(blank.sum(), 'candidate')}, who cannot be ranked. Fill it in, "
+                f"Column {name!r} is blank for {candidates}, who cannot be ranked. Fill it in, "
                 "or take them out of the pool."
             )
         return values

@@ -111,7 +111,7 @@ def read_supply(
     if id is not None and not select_columns(frame, [id])[id].is_unique:
         raise DataError(f"Column {id!r}, given as id, repeats a value. Give each candidate their own.")
     labels: tuple[Label, ...] = ()
-    group = np.empty(0, dtype=np.intp)
+    group: IntArray = np.empty(0, dtype=np.intp)
     quotas = {}
     if names := as_names(protected):
         table = load_table(frame, [names])

@@ -7,7 +7,7 @@ import numpy as np
 from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.inputs.tables import Table
 
-Step = tuple[IntArray, BoolArray]
+type Step = tuple[IntArray, BoolArray]
 """Each row's cell, and the rows over which a cell's mean is taken."""
 
 

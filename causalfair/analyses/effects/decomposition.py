@@ -177,7 +177,7 @@ def path_effects(
     """
     check_alpha(alpha)
     check_choice("target", target, ("all", "focal", "reference"))
-    check_choice("method", method, get_args(Method))
+    check_choice("method", method, get_args(Method.__value__))
     check_flag("favourable", favourable)
     if interactions and method != "linear":
         raise DataError("interactions=True is for method='linear'. The default method allows for them anyway.")

@@ -31,7 +31,7 @@ _MEANS_OF = {
     "unfair_at_focal": ("mean_focal", "fair paths alone"),
 }
 
-Shifts = Mapping[str, FloatArray]
+type Shifts = Mapping[str, FloatArray]
 """How far a change of group moves the components of the group itself and of each mediator."""
 
 

@@ -20,7 +20,7 @@ MOST_FEATURES = 500  # each is an array as long as the table
 _COLLINEARITY_TOLERANCE = 1e-4  # a term that leans less than this on collinear columns does so only by rounding
 _ROUNDING = 1e-9  # allowed as bias, so that a perfect fit does not make rounding error significant
 
-Slopes = dict[str, FloatArray]
+type Slopes = dict[str, FloatArray]
 """For each block of inputs: one row a target, and one column an input."""
 
 

@@ -19,7 +19,7 @@ from causalfair.methods.paths.interventional import InterventionalMeans
 from causalfair.methods.paths.labels import Labels
 from causalfair.methods.paths.witnesses import Witnesses
 
-Method = Literal["auto", "linear", "bounds", "interventional"]
+type Method = Literal["auto", "linear", "bounds", "interventional"]
 
 # One of a term's two means is a group's own outcome. Under selection, the term can describe only that group's people.
 DESCRIBED: Mapping[str, Target] = {
@@ -67,7 +67,7 @@ class Plan:
     @classmethod
     def of(
         cls, found: Identification, labels: Labels | None, method: Method, target: Target, *, by_mediator: bool
-    ) -> "Plan":
+    ) -> Plan:
         """Raises where the method cannot give the labelled effect and nothing else stands in for it."""
         if method == "interventional" and (labels is None or labels.listed is not None):
             raise DataError("method='interventional' sets the resolving nodes. Name them with resolving=.")
@@ -106,7 +106,7 @@ class Plan:
         obstacle = AmongSelected(found.graph, found.protected, found.outcome, [found.outcome]).obstacle
         return obstacle and f"Nor is the direct effect identified for the people in the data: {obstacle}."
 
-    def only(self, names: Collection[str]) -> "Plan":
+    def only(self, names: Collection[str]) -> Plan:
         """The plan for these terms alone, or for what stands in for them."""
         return replace(
             self,

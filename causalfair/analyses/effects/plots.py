@@ -15,7 +15,7 @@ _MOST_ROWS = 16
 _NAMES = {"direct": "direct", "indirect": "through mediators", "spurious": "confounding and selection"}
 
 
-def waterfall(rows: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
+def waterfall(rows: pd.DataFrame, is_rate: bool, ax: Axes | None) -> Axes:
     """One group's parts, and the observed gap that they add up to.
 
     Every bar starts at zero, so that its whisker can be read off the axis as that part's own interval.

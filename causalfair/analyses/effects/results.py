@@ -56,7 +56,7 @@ class PathEffects(Result):
         return {"mediators": mediators or ["other columns"]}
 
     @public
-    def plot(self, ax: "Axes | None" = None, group: Label = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, group: Label = None) -> Axes:
         """Draw the parts, each with its own interval, above the observed gap that they add up to.
 
         Parameters
@@ -76,7 +76,7 @@ class PathEffects(Result):
         chosen = groups[0] if group is None else group
         return plots.waterfall(rows[[label == chosen for label in rows["group"]]], self.settings["is_rate"], ax)
 
-    def plot_graph(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_graph(self, ax: Axes | None = None) -> Axes:
         """The graph, with its unfair and fair paths, or else its direct and indirect ones."""
         found, labels = self._plan.found, self._plan.labels
         paths = list(islice(found.graph.directed_paths(found.protected, found.outcome), _MOST_DRAWN_PATHS))
@@ -88,7 +88,7 @@ class PathEffects(Result):
         }
         return found.graph.plot(ax, found.protected, {name: paths for name, paths in chosen.items() if paths})
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         """The graph and the waterfall, by their captions in a report."""
         caption = "How the parts add up to the observed gap"
         if self._plan.among_selected:
@@ -173,7 +173,7 @@ class PathEffects(Result):
 class Strata(Result):
     """The direct effect within each value of a column."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each value's effect with its interval."""
         ax = plotting.forest(
             self._table.assign(term=self._table["term"].str.removeprefix("direct where ")).head(30), ax

@@ -34,7 +34,7 @@ class DirectPieces:
     gains: FloatArray
 
     @classmethod
-    def of(cls, part: Decomposition) -> "DirectPieces":
+    def of(cls, part: Decomposition) -> DirectPieces:
         engine = part.engine
         crossed = part.found.assignment({part.found.outcome})
         # The last step's weights: of the focal rows in Y(f, M(r)), and of the reference rows in Y(r).

@@ -19,7 +19,7 @@ from causalfair.methods.paths.engine import Engine, Mean
 from causalfair.methods.paths.identification import Assignment, Identification
 from causalfair.methods.paths.interventional import InterventionalMeans
 
-Contrast = tuple[frozenset[str], frozenset[str]]
+type Contrast = tuple[frozenset[str], frozenset[str]]
 """The children whose edges carry the focal group, in the first mean and in the one subtracted."""
 
 OTHER_VERSION = {"direct": "direct_at_focal", "indirect": "indirect_at_reference", "unfair": "unfair_at_focal"}

@@ -42,8 +42,8 @@ def _label_figures(comparison: Comparison, weights: FloatArray, column: Column) 
     names = [*column.levels, "blank"]
     codes = np.fmin(column.values, len(column.levels)).astype(np.intp)
     key = np.where(comparison.focal, codes, codes + len(names))
-    masses = np.array([np.bincount(key, mass, 2 * len(names)) for mass in (table.mass, table.mass * weights)])
-    masses = masses.reshape(2, 2, -1)  # by stage (before, after), side (focal, reference) and label
+    totals = np.array([np.bincount(key, mass, 2 * len(names)) for mass in (table.mass, table.mass * weights)])
+    masses = totals.reshape(2, 2, -1)  # by stage (before, after), side (focal, reference) and label
     shares = masses / masses.sum(axis=2, keepdims=True)
     scale = _divisor(shares[0] * (1 - shares[0]), comparison.rules.target)
     gaps = shares[:, 0] - shares[:, 1]
@@ -107,7 +107,7 @@ class _Moments(NamedTuple):
         rank: IntArray | None,
         used: BoolArray,
         weights: FloatArray | None,
-    ) -> "_Moments":
+    ) -> _Moments:
         """`rank` orders the values, and is None for a column of two values."""
         table = comparison.table
         means, variances = np.full(2, np.nan), np.full(2, np.nan)

@@ -40,7 +40,7 @@ class AuditedEffect:
     @classmethod
     def of(
         cls, graph: CausalGraph, protected: Names, prediction: str, outcome: str | None, effect: str
-    ) -> "AuditedEffect":
+    ) -> AuditedEffect:
         return cls(graph, graph.require(protected), prediction, outcome, effect == "total")
 
     def covariates(self, covariates: Names, exact: Names) -> Covariates:

@@ -45,11 +45,11 @@ class Matching(MatchedResult):
     _groups: Mapping[str, Any]
     _table_options: TableOptions
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The balance of the covariates, as `plot_balance` draws it."""
         return self.plot_balance(ax)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         return {"How alike matching made the groups": self.plot_balance}
 
     @public

@@ -21,7 +21,7 @@ _BEFORE: dict[str, Any] = {"color": plotting.GREY, "marker": "o", "markerfacecol
 _AFTER: dict[str, Any] = {"color": plotting.BLUE, "marker": "s"}
 
 
-def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "Axes":
+def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: Axes | None) -> Axes:
     """Each gap before and after matching."""
     keyed = table.set_index(pd.MultiIndex.from_arrays([table["term"], table["group"].map(repr)]))
     matched = keyed[keyed["term"].str.endswith("gap") & ~keyed["term"].str.startswith("raw_")].head(_MOST_ROWS)
@@ -33,7 +33,7 @@ def raw_and_matched(table: pd.DataFrame, is_rate: bool, ax: "Axes | None") -> "A
     return ax
 
 
-def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
+def love(balance: pd.DataFrame, target: str, ax: Axes | None) -> Axes:
     """A love plot: the standardised differences before and after matching, the largest first."""
     shown = balance.sort_values("smd_before", key=lambda gap: -gap.abs(), kind="stable").head(_MOST_ROWS)
     ax = plotting.axes(ax, 1.4 + 0.24 * len(shown))
@@ -47,7 +47,7 @@ def love(balance: pd.DataFrame, target: str, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def overlap(comparison: Comparison, weights: FloatArray, reference: Label, ax: "Axes | None") -> "Axes":
+def overlap(comparison: Comparison, weights: FloatArray, reference: Label, ax: Axes | None) -> Axes:
     """Histograms of the propensity score in each group, and among the matches."""
     ax = plotting.axes(ax)
     chance = special.expit(comparison.flexible_logit)[comparison.point]
@@ -64,7 +64,7 @@ def overlap(comparison: Comparison, weights: FloatArray, reference: Label, ax: "
     return ax
 
 
-def sweep(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def sweep(table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax = plotting.axes(ax)
     shown = table[table["measure"].isin(["tpr_gap", "fpr_gap", "selection_rate_gap"])]
     for index, ((measure, group), rows) in enumerate(shown.groupby(["measure", "group"], sort=False)):

@@ -57,7 +57,7 @@ class MatchedResult(Result):
         return pd.concat([part for _, part in parts], ignore_index=True)
 
     @property
-    def weights(self) -> "pd.Series | pd.DataFrame":
+    def weights(self) -> pd.Series | pd.DataFrame:
         """Each row's weight in the matched sample; 0 if unused. With several focal groups, one column each."""
         source = self._source
         columns = {}
@@ -85,11 +85,11 @@ class MatchedResult(Result):
             people[comparison.label] = int(min(used @ comparison.focal, used @ ~comparison.focal))
         return people
 
-    def plot_balance(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_balance(self, ax: Axes | None = None) -> Axes:
         """A love plot of the standardised differences."""
         return plots.love(self.balance(), self.settings["target"], ax)
 
-    def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """The two groups' propensity scores, before and after matching, for the first focal group."""
         usages = self._matches[0].usages()
         return plots.overlap(usages[0].comparison, match_weights(usages), self.settings["reference"], ax)
@@ -106,11 +106,11 @@ class MatchedGaps(MatchedResult, StratifiedResult):
         """The matched and the raw gaps."""
         return self._table[self._table["term"].str.contains("gap")].reset_index(drop=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Raw and matched gaps side by side."""
         return plots.raw_and_matched(self._table, self.settings["is_rate"], ax)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         figures: dict[str, Callable[[Axes], Axes]] = {"Gaps before and after matching": self.plot}
         if len(self.balance()):
             figures["How alike matching made the groups"] = self.plot_balance

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 class ThresholdSweep(Result):
     """What `matched_thresholds` returns. `tidy()` has a `measure` and a `threshold` column."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The matched gaps against the threshold, with pointwise intervals."""
         return plots.sweep(self._table, ax)
 

@@ -30,7 +30,7 @@ class Labels:
     baseline: int
 
     @classmethod
-    def of(cls, table: Table, column: str, codes: IntArray, labels: Sequence[Label], baseline: int = -1) -> "Labels":
+    def of(cls, table: Table, column: str, codes: IntArray, labels: Sequence[Label], baseline: int = -1) -> Labels:
         """The default baseline is the commonest label, which is the best measured."""
         people = np.bincount(codes, table.counts, len(labels)).astype(float)
         names = [f"{column} is {'blank' if label is None else label_text(label)}" for label in labels]
@@ -54,7 +54,7 @@ class Slope:
     people: FloatArray
 
     @classmethod
-    def of(cls, table: Table, column: Column) -> "Slope":
+    def of(cls, table: Table, column: Column) -> Slope:
         values, known = column.values, ~column.blank
         median = table.quantiles(values, [0.5])[0]
         people = table.people(known & (values != median))

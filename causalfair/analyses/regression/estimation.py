@@ -45,7 +45,7 @@ class Regression:
     members: list[int]
 
     @classmethod
-    def of(cls, table: Table, groups: Groups, audited: Scaled, covariates: Sequence[str]) -> "Regression | None":
+    def of(cls, table: Table, groups: Groups, audited: Scaled, covariates: Sequence[str]) -> Regression | None:
         """None if there is nobody to compare."""
         cells = places(~np.isnan(audited.values) & np.isin(groups.codes, [groups.reference, *groups.focal]))
         members = np.unique(groups.codes[cells]).tolist()

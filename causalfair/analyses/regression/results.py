@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class AdjustedGap(StratifiedResult):
     _cells: Table
     _groups: Groups
     _amounts: FloatArray
-    _index: "pd.Index[Any] | None"
+    _index: pd.Index | None
     _ids: pd.Series | None
 
     @property
@@ -66,7 +66,7 @@ class AdjustedGap(StratifiedResult):
         labels = pd.Series([*self._groups.labels, None], dtype=object).to_numpy()
         people = pd.DataFrame(
             {
-                "group": labels[np.append(self._groups.codes, -1)[rows]],
+                "group": labels[np.append(self._groups.codes, np.intp(-1))[rows]],
                 "actual": actual,
                 "expected": expected,
                 "shortfall": self._sign * (expected - actual),
@@ -154,9 +154,9 @@ class AdjustedGap(StratifiedResult):
             raise DataError("People and raises name rows, so they need a table in memory, and not a sample of it.")
         by_cell = np.full(len(self._cells) + 1, fill)
         by_cell[:-1][self._fitted().cells] = values
-        return by_cell[self._cells.cell_of_row]
+        return np.asarray(by_cell[self._cells.cell_of_row])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The raw gap, the regression's and the matched one."""
         shown = self._table[self._table["term"].isin(_DRAWN)].head(_MOST_ROWS)
         ax = plotting.forest(shown.replace({"term": {"gap": "adjusted_gap"}}), ax)
@@ -164,6 +164,6 @@ class AdjustedGap(StratifiedResult):
         plotting.gap_axis(ax, self.settings["is_rate"], f"Focal minus reference group{scale}")
         return ax
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         """The plots that a report shows, by caption."""
         return {"The gap before and after adjusting": self.plot}

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class SelectionBound(Result):
     """`tidy()` has each group's `bound`, with its `sample_share`, `population_share` and `known_probability`."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """How the lowest bound moves with its group's population share, the others keeping their proportions."""
         ax = plotting.axes(ax, 3.2)
         rows = self._table

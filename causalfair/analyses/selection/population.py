@@ -26,7 +26,7 @@ class Population:
     selected: BoolArray
     fraction: float | None
 
-    def take(self, cells: BoolArray, table: Table) -> "Population":
+    def take(self, cells: BoolArray, table: Table) -> Population:
         """Some of the people, with the columns of `table`."""
         return Population(table.take(cells), self.selected[cells], self.fraction)
 

@@ -29,7 +29,7 @@ class GroupRate:
     floor: float
 
     @classmethod
-    def of(cls, people: Population, weights: FloatArray | BoolArray) -> "GroupRate":
+    def of(cls, people: Population, weights: FloatArray | BoolArray) -> GroupRate:
         size = independent_units(people.table, weights > 0)
         return cls(people.rate(weights), math.sqrt(_UNSEEN_PEOPLE) / max(size, 1))
 

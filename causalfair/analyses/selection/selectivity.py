@@ -36,7 +36,7 @@ class Selectivity:
     floor: float
 
     @classmethod
-    def of(cls, chances: GroupChances) -> "Selectivity | None":
+    def of(cls, chances: GroupChances) -> Selectivity | None:
         if chances.selected < FEWEST_SELECTED or not (rate := chances.rate().value) > 0:
             return None
         statistic = _mean_square(chances, chances.held_out)
@@ -49,7 +49,7 @@ class Selectivity:
         own = self.chances.people.table.estimate("selectivity", label, self.statistic, self.floor)
         return _widened(own, 0.0, self.shortfall)
 
-    def gap(self, reference: "Selectivity", label: Label) -> Estimate:
+    def gap(self, reference: Selectivity, label: Label) -> Estimate:
         table = self.chances.people.table
         floor = math.hypot(self.floor, reference.floor)
         own = table.estimate("selectivity_gap", label, self.statistic - reference.statistic, floor)
@@ -57,7 +57,7 @@ class Selectivity:
         below = reference.shortfall + self._loss_at_size_of(reference)
         return _widened(own, below, self.shortfall + reference._loss_at_size_of(self))
 
-    def _loss_at_size_of(self, smaller: "Selectivity") -> float:
+    def _loss_at_size_of(self, smaller: Selectivity) -> float:
         """How far a smaller group would fall short if it were like this one: the loss from learning on as few."""
         chances = self.chances
         share = smaller.chances.selected / chances.selected

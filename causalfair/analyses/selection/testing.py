@@ -40,7 +40,7 @@ class SelectionTest(Result):
         """The rows on which the two tests rest."""
         return self._table[self._table["term"].isin(["bound", "selection_probability", "selectivity_gap"])]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each group's bound, beside the chance of selection where it is likeliest."""
         rows = self._table[self._table["term"].isin(["bound", "selection_probability"])]
         return plotting.forest(rows.head(SHOWN_ROWS), ax, null=None)

@@ -186,7 +186,7 @@ def procedural_fairness(
         used = [name for name in names if name in as_names(forbidden)]
         reason = f"The process uses {joined(used)}, which is forbidden." if used else "No declared input is forbidden."
         findings.state("ethicality", Verdict.VIOLATED if used else Verdict.SATISFIED, reason)
-    shares = [Estimate.exact(f"{name} breaches", None, broken.sum()) for name, broken in breaches.items()]
+    shares = [Estimate.exact(f"{name} breaches", None, float(broken.sum())) for name, broken in breaches.items()]
     return ProceduralFairness(
         analysis="procedural_fairness",
         title="The process against its rules",

@@ -34,7 +34,7 @@ from causalfair.core.wording import count_of, joined, number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Treatment = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type Treatment = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _LEAST_TRUST = 1e-9  # so that a set in which nobody is trusted still has a mean
 
@@ -86,7 +86,7 @@ class SubjectiveFairness(Result):
             f"The decision is {number(own['decision'])}."
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """How many people are in each class of conflict."""
         names = ["Like all their peers", "Like their set as a whole", "Unlike their own set", "Unlike all their sets"]
         return plotting.bars(ax, names, self.details["Conflicts"]["people"], "People")

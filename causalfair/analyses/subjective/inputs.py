@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,8 @@ class SparseMatrix(Protocol):
     def tocsr(self) -> Any: ...
 
 
-PerPerson: TypeAlias = pd.Series | np.ndarray | Sequence[float] | dict[Label, float]
-Similarity: TypeAlias = TableLike | np.ndarray | Sequence[Sequence[float]] | SparseMatrix
+type PerPerson = pd.Series | np.ndarray | Sequence[float] | dict[Label, float]
+type Similarity = TableLike | np.ndarray | Sequence[Sequence[float]] | SparseMatrix
 
 
 def check_share(option: str, value: float, *, excluding: int) -> None:

@@ -21,7 +21,7 @@ class Unit(StrEnum):
     RATIO = "ratio"
 
     @classmethod
-    def of_gap(cls, is_rate: bool) -> "Unit":
+    def of_gap(cls, is_rate: bool) -> Unit:
         """The unit of a difference between two groups."""
         return cls.POINTS if is_rate else cls.OWN
 

@@ -26,8 +26,8 @@ class Linearised:
     influence: FloatArray
 
     def _combine(
-        self, other: "Linearised | float", operation: Callable[[float, float], float], own_slope: float, slope: float
-    ) -> "Linearised":
+        self, other: Linearised | float, operation: Callable[[float, float], float], own_slope: float, slope: float
+    ) -> Linearised:
         """The slopes are the operation's derivatives in this statistic and in the other."""
         influence = own_slope * self.influence
         if isinstance(other, Linearised):
@@ -38,19 +38,19 @@ class Linearised:
     def __float__(self) -> float:
         return float(self.value)
 
-    def __add__(self, other: "Linearised | float") -> "Linearised":
+    def __add__(self, other: Linearised | float) -> Linearised:
         return self._combine(other, operator.add, 1, 1)
 
-    def __sub__(self, other: "Linearised | float") -> "Linearised":
+    def __sub__(self, other: Linearised | float) -> Linearised:
         return self._combine(other, operator.sub, 1, -1)
 
-    def __rsub__(self, other: float) -> "Linearised":
+    def __rsub__(self, other: float) -> Linearised:
         return self * -1 + other
 
-    def __mul__(self, other: "Linearised | float") -> "Linearised":
+    def __mul__(self, other: Linearised | float) -> Linearised:
         return self._combine(other, operator.mul, float(other), self.value)
 
-    def __truediv__(self, other: "Linearised | float") -> "Linearised":
+    def __truediv__(self, other: Linearised | float) -> Linearised:
         divisor = float(other) or math.nan
         return self._combine(other, lambda value, _: value / divisor, 1 / divisor, -self.value / divisor**2)
 

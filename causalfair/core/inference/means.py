@@ -36,7 +36,7 @@ class PooledNoise:
     @classmethod
     def of(
         cls, sample: Sample, residuals: FloatArray, where: BoolArray | None = None, *, is_rate: bool = False
-    ) -> "PooledNoise":
+    ) -> PooledNoise:
         """From the residuals of the cells `where`."""
         residuals = residuals if where is None else np.where(where, residuals, 0.0)
         counts = sample.counts if where is None else sample.counts * where

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from causalfair.core.arrays import FloatArray, chunks
 from causalfair.core.inference.estimates import Estimate
 from causalfair.core.protocols import Label
 
-Numbers: TypeAlias = Any  # a float, or an array of them
+type Numbers = Any  # a float, or an array of them
 
 _WHOLE = 1e-6  # how near a whole number a count must be, after a division and a product
 _TIED = 1e-7  # in log probability: tables this near are equally likely, but for rounding

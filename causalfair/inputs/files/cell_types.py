@@ -105,7 +105,7 @@ class Survey:
     spellings: set[str] = field(default_factory=set)  # of fractions, while they are few
 
     @classmethod
-    def of(cls, name: str, text: pa.Array) -> "Survey":
+    def of(cls, name: str, text: pa.Array) -> Survey:
         survey = cls(name)
         survey.add(text, scan(text))
         return survey
@@ -186,7 +186,7 @@ class Survey:
             self._add_marks(numbers, point, comma)
 
     def form(
-        self, options: FileOptions, delimiter: str, others: Callable[[], Iterable["Survey"]], *, as_label: bool = False
+        self, options: FileOptions, delimiter: str, others: Callable[[], Iterable[Survey]], *, as_label: bool = False
     ) -> Form:
         """The column's own cells settle how it is written; then the options; then the `others` of its file."""
         if self.dates > self.numbers + self.words:
@@ -205,7 +205,7 @@ class Survey:
         decimal = self._decimal(options.get("decimal"), delimiter, others)
         return Form(self.name, pa.string() if strays else kind, decimal)
 
-    def _decimal(self, given: str | None, delimiter: str, others: Callable[[], Iterable["Survey"]]) -> str:
+    def _decimal(self, given: str | None, delimiter: str, others: Callable[[], Iterable[Survey]]) -> str:
         if len(self.decimals) > 1:
             raise DataError(f"Column {self.name!r} mixes decimal points and decimal commas. Use one throughout.")
         if self.decimals or given or self.unclear_number is None:
@@ -221,7 +221,7 @@ class Survey:
             "separator. Name the decimal mark with decimal='.' or decimal=','."
         )
 
-    def _day_first(self, given: bool | None, others: Callable[[], Iterable["Survey"]]) -> bool:
+    def _day_first(self, given: bool | None, others: Callable[[], Iterable[Survey]]) -> bool:
         if len(self.day_orders) > 1:
             raise DataError(f"Column {self.name!r} mixes dates with the day first and the month first. Use one order.")
         if self.day_orders or given is not None or self.unclear_date is None:

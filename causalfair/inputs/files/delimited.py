@@ -124,7 +124,7 @@ class DelimitedFile:
                 "delimiter=, skip_rows= or skip_footer= if it is no row of the table."
             ) from error
         filled = _without_rows(table, map(_is_blank, table.columns))
-        columns = _without_rows(filled, map(pc.equal, filled.columns, self.names)).columns
+        columns = _without_rows(filled, map(pc.equal, filled.columns, self.names, strict=True)).columns
         # `combine_chunks` would copy even a single chunk.
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in columns]
 

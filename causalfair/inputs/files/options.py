@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from causalfair.core.errors import DataError, check_choice
 
-Choose = Callable[[list[str]], list[int]]  # from a file's column names to the places of those that are wanted
+type Choose = Callable[[list[str]], list[int]]  # from a file's column names to the places of those that are wanted
 
 
 class FileOptions(TypedDict, total=False):

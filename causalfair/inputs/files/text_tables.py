@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -13,7 +12,6 @@ from causalfair.inputs.files.delimited import Block, DelimitedFile
 from causalfair.inputs.files.margins import is_unused
 from causalfair.inputs.files.options import FileOptions
 
-Part = TypeVar("Part")
 _MOST_THREADS = 8  # each holds a block in memory
 
 
@@ -28,7 +26,7 @@ def typed_batches(
 
     @cache
     def others() -> list[Survey]:
-        return list(map(Survey.of, file.names, file.parse(next(file.blocks()))))
+        return list(map(Survey.of, file.names, file.parse(next(file.blocks())), strict=True))
 
     surveys = {place: Survey(file.names[place]) for place in places}
     kept: list[dict[int, pa.Array]] = []
@@ -53,7 +51,7 @@ def typed_batches(
     return pa.RecordBatchReader.from_batches(schema, (pa.record_batch(columns, schema=schema) for columns in typed))
 
 
-def _in_parallel(work: Callable[[Block], Part], blocks: Iterable[Block]) -> Iterator[Part]:
+def _in_parallel[Part](work: Callable[[Block], Part], blocks: Iterable[Block]) -> Iterator[Part]:
     """As `Executor.map`, which would read every block at once. Arrow frees Python while it works."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
     pending: deque[Future[Part]] = deque()

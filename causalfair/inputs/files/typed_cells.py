@@ -61,7 +61,7 @@ def typed_table(
 
     @cache
     def others() -> list[Survey]:
-        return list(map(Survey.of, names, map(_text_part, columns)))
+        return list(map(Survey.of, names, map(_text_part, columns), strict=True))
 
     def settle(survey: Survey) -> Form:
         return survey.form(options, delimiter, others, as_label=survey.name in labels)

@@ -16,7 +16,7 @@ def adjustment_sets(
     graph: BaseGraph, structure: Structure, exposure: Nodes, outcome: Nodes, effect: Effect, limit: int | None
 ) -> Listing[Nodes]:
     """Apply the complete adjustment criterion to the covariates together with the selection nodes."""
-    check_choice("effect", effect, get_args(Effect))
+    check_choice("effect", effect, get_args(Effect.__value__))
     _check_ends(graph, exposure, outcome)
     if effect == "total":
         cut, forbidden = _total(structure, exposure, outcome)

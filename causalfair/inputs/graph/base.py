@@ -346,7 +346,7 @@ class BaseGraph:
         """
         return interchange.fill(nx.DiGraph(), self._declaration)
 
-    def to_pgmpy(self) -> "DAG":
+    def to_pgmpy(self) -> DAG:
         """A pgmpy DAG with its `latents`, other roles as pgmpy roles, and `<->` as in `with_latent_parents`.
 
         pgmpy does not condition on nodes of the role "selected" by itself: add them to what is observed.

@@ -14,11 +14,11 @@ UNORIENTED = "unoriented"  # of an arrow: it may point the other way
 UNORDERED = "unordered"  # of a bidirected edge: either end may also cause the other
 DISCOVERED = "discovered"  # of the graph: an arrow is missing because data did not show it
 
-Nodes = tuple[str, ...]
-Pair = tuple[str, str]
-Edge = tuple[str, str, str]
+type Nodes = tuple[str, ...]
+type Pair = tuple[str, str]
+type Edge = tuple[str, str, str]
 """A node, DIRECTED or BIDIRECTED, and a node."""
-Attributes = dict[str, str | None]
+type Attributes = dict[str, str | None]
 """A role or another flag has the value None."""
 
 
@@ -65,14 +65,14 @@ class Declaration:
         if len(self.edges) > MAX_GRAPH_EDGES:
             raise GraphError(_too_large(MAX_GRAPH_EDGES, "edges"))
 
-    def copy(self) -> "Declaration":
+    def copy(self) -> Declaration:
         return Declaration(
             {name: dict(attributes) for name, attributes in self.nodes.items()},
             {edge: dict(attributes) for edge, attributes in self.edges.items()},
             dict(self.settings),
         )
 
-    def renamed(self, names: Mapping[str, str]) -> "Declaration":
+    def renamed(self, names: Mapping[str, str]) -> Declaration:
         """With these nodes called by their labels."""
         if not names:
             return self

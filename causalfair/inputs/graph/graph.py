@@ -51,7 +51,7 @@ class CausalGraph(BaseGraph):
 
     @classmethod
     @public
-    def read(cls, path: str | os.PathLike[str], latent: Names = (), selection: Names = ()) -> "CausalGraph":
+    def read(cls, path: str | os.PathLike[str], latent: Names = (), selection: Names = ()) -> CausalGraph:
         """Read a graph from a file.
 
         Parameters
@@ -67,7 +67,7 @@ class CausalGraph(BaseGraph):
 
     @classmethod
     @public
-    def of(cls, nodes: Iterable[str], edges: Iterable[Pair]) -> "CausalGraph":
+    def of(cls, nodes: Iterable[str], edges: Iterable[Pair]) -> CausalGraph:
         """A graph in which some nodes may have no edge.
 
         Parameters
@@ -89,7 +89,7 @@ class CausalGraph(BaseGraph):
         mediators: Tiers = (),
         *,
         tiers: Tiers = None,
-    ) -> "CausalGraph":
+    ) -> CausalGraph:
         """Plečko and Bareinboim's standard fairness model, in which each tier may cause all the later ones.
 
         Confounders may share hidden causes with each other and with the group. No order is assumed within a tier.
@@ -260,10 +260,10 @@ class CausalGraph(BaseGraph):
     @public
     def plot(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         protected: Names = None,
         highlight: Mapping[str, Iterable[str | Iterable[str]]] | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the graph, at dagitty's positions when every node has one.
 
         Parameters

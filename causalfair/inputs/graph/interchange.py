@@ -42,7 +42,7 @@ def declare(source: object) -> Declaration:
     )
 
 
-def _from_file(path: "os.PathLike[str]") -> Declaration:
+def _from_file(path: os.PathLike[str]) -> Declaration:
     from causalfair.inputs.files.decoding import read_text
 
     try:

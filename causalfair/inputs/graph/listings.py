@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from causalfair.core.errors import GraphError
 from causalfair.core.public import public
 from causalfair.inputs.graph.declaration import DIRECTED, REVERSED, Edge, edge_key
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class GraphPath:
     @property
     def edges(self) -> tuple[Edge, ...]:
         """Each step as (cause, "->", effect) or (node, "<->", node)."""
-        return tuple(map(edge_key, self.nodes, self.arrows, self.nodes[1:]))
+        return tuple(map(edge_key, self.nodes, self.arrows, self.nodes[1:], strict=False))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.nodes)
@@ -68,7 +66,7 @@ class Independence(NamedTuple):
         return f"{self.x} _||_ {self.y}" + (f" | {', '.join(self.given)}" if self.given else "")
 
 
-class Listing(list[Item]):
+class Listing[Item](list[Item]):
     """A list of at most `limit` answers. `truncated` is true when the graph has more."""
 
     def __init__(self, items: Iterable[Item] = (), limit: int | None = None) -> None:

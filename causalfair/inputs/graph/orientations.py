@@ -6,7 +6,7 @@ import networkx as nx
 
 from causalfair.inputs.graph.declaration import Pair
 
-Triple = tuple[str, str, str]
+type Triple = tuple[str, str, str]
 """Two nodes that are not adjacent, with a neighbour of both in the middle."""
 
 

@@ -10,9 +10,9 @@ from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, REVERSED
 from causalfair.inputs.graph.listings import GraphPath
 from causalfair.inputs.graph.structure import Structure
 
-State = tuple[str, bool]
+type State = tuple[str, bool]
 """A node, and whether the path came into it by an arrowhead."""
-Prefix = tuple[tuple[str, ...], tuple[str, ...]]
+type Prefix = tuple[tuple[str, ...], tuple[str, ...]]
 """The nodes and the arrows of a path's beginning."""
 
 

@@ -47,7 +47,7 @@ class Structure:
     def adjacent(self, first: str, second: str) -> bool:
         return second in (*self.parents(first), *self.children(first), *self.spouses(first))
 
-    def without_edges(self, pairs: Iterable[Pair]) -> "Structure":
+    def without_edges(self, pairs: Iterable[Pair]) -> Structure:
         return Structure(self.directed, self.directed.edges - set(pairs), self.bidirected.edges)
 
     def order(self) -> tuple[str, ...]:

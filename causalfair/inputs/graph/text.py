@@ -60,7 +60,7 @@ _LIKE_A_ROLE = 0.7  # difflib's similarity, past which an unknown flag is taken 
 
 
 @cache
-def _parser() -> "Lark":
+def _parser() -> Lark:
     from lark import Lark
 
     return Lark(_GRAMMAR, parser="lalr")
@@ -84,7 +84,7 @@ def parse(text: str) -> Declaration:
     return reader.declaration.renamed(reader.labels())
 
 
-def _syntax_message(text: str, error: "UnexpectedInput") -> str:
+def _syntax_message(text: str, error: UnexpectedInput) -> str:
     token = getattr(error, "token", None)
     if token is not None and token.type == "$END":
         return (
@@ -155,7 +155,7 @@ class _Reader:
             self.declaration.add_node(name, node_attributes(name, defaults["node"]))
         return [name]
 
-    def _edge(self, first: str, token: "Token", second: str, attributes: Attributes) -> None:
+    def _edge(self, first: str, token: Token, second: str, attributes: Attributes) -> None:
         arrow = str(token)
         place = f"The edge {first} {arrow} {second} on line {token.line}, column {token.column}"
         if self.dot and "invis" in (attributes.get("style") or ""):

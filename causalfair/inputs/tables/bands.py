@@ -21,7 +21,7 @@ class Edges:
     are_dates: bool
 
     @classmethod
-    def of(cls, name: str, given: Sequence[Label]) -> "Edges":
+    def of(cls, name: str, given: Sequence[Label]) -> Edges:
         """Numbers may come as text, as a command line gives them. Dates are written as 2024-04-01."""
         texts = pd.Series([str(edge).strip() for edge in given], dtype=object)
         values = pd.to_numeric(texts, errors="coerce").to_numpy(float)

@@ -14,7 +14,7 @@ from causalfair.core.arrays import BoolArray, FloatArray, IntArray
 from causalfair.core.protocols import Label
 from causalfair.inputs.tables.cells import rank_rows
 
-Kind = Literal["binary", "numeric", "ordered", "categorical"]
+type Kind = Literal["binary", "numeric", "ordered", "categorical"]
 _SPELLINGS_KEPT = 1 << 15  # reading a column spells each of its labels several times
 _MILLISECONDS_A_DAY = 86_400_000
 
@@ -37,7 +37,7 @@ class Column:
     def blank(self) -> BoolArray:
         return np.isnan(self.values)
 
-    def with_values(self, values: FloatArray) -> "Column":
+    def with_values(self, values: FloatArray) -> Column:
         return replace(self, values=values)
 
     def rounded(self, cut: float) -> float:

@@ -50,7 +50,7 @@ def count_cells(
     return frame, left_out
 
 
-def connect() -> "duckdb.DuckDBPyConnection":
+def connect() -> duckdb.DuckDBPyConnection:
     """A private DuckDB that prints nothing, and spills to the temporary folder rather than the user's."""
     import duckdb
 

@@ -32,7 +32,7 @@ class Table(Sample):
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
-    def take(self, cells: IntArray | BoolArray | slice, counts: FloatArray | None = None) -> "Table":
+    def take(self, cells: IntArray | BoolArray | slice, counts: FloatArray | None = None) -> Table:
         """Some cells, with other counts if given. Nothing is accounted for: see `exclude`."""
         if isinstance(cells, np.ndarray):
             cells = places(cast(BoolArray, cells)) if cells.dtype == bool else cells.astype(np.intp, copy=False)
@@ -45,11 +45,11 @@ class Table(Sample):
             cell_of_row=None,
         )
 
-    def with_only(self, columns: Iterable[Column]) -> "Table":
+    def with_only(self, columns: Iterable[Column]) -> Table:
         """The same cells with these columns in place of its own."""
         return replace(self, columns={column.name: column for column in columns})
 
-    def exclude(self, where: BoolArray, reason: str) -> "Table":
+    def exclude(self, where: BoolArray, reason: str) -> Table:
         """The table without these cells, whose people are counted under `reason`."""
         if not where.any():
             return self
@@ -64,7 +64,7 @@ class Table(Sample):
         """Each cell's number among the distinct values of these columns, and one cell for each number."""
         return rank_rows((self[name].values for name in names), len(self))
 
-    def collapse(self, names: Iterable[str]) -> tuple["Table", IntArray]:
+    def collapse(self, names: Iterable[str]) -> tuple[Table, IntArray]:
         """The table of these columns alone, and the cell of it into which each cell of this one went."""
         columns = {name: self[name] for name in names}
         design: list[Any] = [part for part in (self.weights, self.clusters) if part is not None]

@@ -80,7 +80,7 @@ class Aspects:
         sizes = np.abs(residuals)
         blank = self._column.blank
         if blank.any():
-            sizes[blank] = self._table.mean(sizes, ~blank).value
+            sizes[blank] = self._table.mean(sizes.astype(float), ~blank).value
         return sizes
 
     def _raw(self, aspect: str, *, centred: bool = True) -> Matrix:

@@ -17,7 +17,7 @@ from causalfair.core.arrays import FloatArray, IntArray, chunks
 from causalfair.core.inference import Estimate, Sample
 from causalfair.methods.dependence.residuals import Residualiser, TooManyLabelsError
 
-Residuals = Callable[[slice | IntArray], FloatArray]
+type Residuals = Callable[[slice | IntArray], FloatArray]
 """For some cells, one row each. Every column has a weighted sum of squares of at most 1 over the table."""
 
 _MOST_PAIRS_OF_LABELS = 4_000_000  # three matrices of this size are held; past it the statement is not estimable
@@ -35,7 +35,7 @@ class Moments:
     fourths: FloatArray
 
     @classmethod
-    def of(cls, fit: Residualiser, first: Residuals, second: Residuals, shape: tuple[int, int]) -> "Moments":
+    def of(cls, fit: Residualiser, first: Residuals, second: Residuals, shape: tuple[int, int]) -> Moments:
         if math.prod(shape) > _MOST_PAIRS_OF_LABELS:
             raise TooManyLabelsError
         table = fit.table
@@ -61,7 +61,7 @@ class Moments:
                 fourths[:, index] += (own**2).sum(axis=0)
         return cls(sums, squares, fourths)
 
-    def column(self, index: int) -> "Moments":
+    def column(self, index: int) -> Moments:
         return Moments(self.correlations[:, [index]], self.squares[:, [index]], self.fourths[:, [index]])
 
     def directions(self) -> tuple[FloatArray, FloatArray]:
@@ -69,7 +69,7 @@ class Moments:
         left, _, right = np.linalg.svd(self.correlations, full_matrices=False)
         return left[:, 0], right[0]
 
-    def association(self, rank: int, people: float, redundancy: float) -> "Association":
+    def association(self, rank: int, people: float, redundancy: float) -> Association:
         """`rank` counts the correlations that are free, and `people` is the effective size."""
         # Where rare labels never meet, the products alone show no variance: equal variances give the floor.
         floor = rank / people**2

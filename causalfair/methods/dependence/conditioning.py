@@ -97,7 +97,8 @@ class Conditioning:
         table = self.table
         parts = list(chunks(len(table), _MODIFIED_AT_ONCE))
         products = first.residuals[VALUE] * second.residuals[VALUE]
-        centres = sum(self._modifier_rows(part) @ table.mass[part] for part in parts) / table.mass.sum()
+        totals = [self._modifier_rows(part) @ table.mass[part] for part in parts]
+        centres = np.sum(totals, axis=0) / table.mass.sum()
         sums, squares = np.zeros((2, len(centres)))
         for part in parts:
             weighted = (self._modifier_rows(part) - centres[:, None]) * products[part]

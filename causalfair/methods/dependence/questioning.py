@@ -26,14 +26,14 @@ class Tests:
         self._retested: dict[Independence, Dependence] = {}
 
     @cached_property
-    def preview(self) -> "Tests | None":
+    def preview(self) -> Tests | None:
         if len(self.table) < 2 * _PREVIEW_CELLS:
             return None
         sample = self.sample(_PREVIEW_CELLS / len(self.table), 0)
         # A table of large counts keeps most of its cells in any sample.
         return sample if 0 < len(sample.table) < 2 * _PREVIEW_CELLS else None
 
-    def sample(self, share: float, draw: int) -> "Tests":
+    def sample(self, share: float, draw: int) -> Tests:
         """Tests on a random share of the people, or of the clusters."""
         table, rng = self.table, generator(self.seed, Stream.GRAPH_SEARCH, draw)
         if table.clusters is None:

@@ -69,7 +69,7 @@ class Residualiser:
         self._centre(targets)
         if self.width:
             moments = sum((targets[:, part] * self.table.mass[part]) @ basis.T for part, basis in self.basis())
-            fit = moments @ self.inverse
+            fit = np.asarray(moments) @ self.inverse
             for part, basis in self.basis():
                 targets[:, part] -= fit @ basis
             self._centre(targets)
@@ -197,7 +197,8 @@ class LabelResiduals:
 
     def scores(self, direction: FloatArray) -> FloatArray:
         """The function of the label, for each cell, whose residual lies along a direction of the whitened ones."""
-        return (self._scale * direction if self._rotation is None else self._rotation @ direction)[self.codes]
+        by_label: FloatArray = self._scale * direction if self._rotation is None else self._rotation @ direction
+        return by_label.take(self.codes)
 
 
 def count_levels(column: Column, people: int) -> int:

@@ -32,7 +32,7 @@ class Combination:
     _keys: Sequence[IntArray]  # the combinations of the first column, of the first two, and so on
 
     @classmethod
-    def of(cls, values: Sequence[FloatArray], positions: tuple[int, ...]) -> "Combination":
+    def of(cls, values: Sequence[FloatArray], positions: tuple[int, ...]) -> Combination:
         levels, keys = [], []
         codes = np.zeros(len(values[0]), dtype=np.intp)
         for position in positions:
@@ -73,7 +73,7 @@ class Extension:
     @classmethod
     def of(
         cls, table: Table, columns: Sequence[Column], found: Sequence[Combination], group: BoolArray | None
-    ) -> tuple["Extension", list[Column]]:
+    ) -> tuple[Extension, list[Column]]:
         """The extension, and the table's columns with it."""
         values = [column.values for column in columns]
         shares = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from causalfair.core.limits import MAX_FURTHER_LEVELS, MAX_LEVELS
 from causalfair.inputs.tables import Column
 
 # Features are stored one to a row, so that each is contiguous.
-Matrix: TypeAlias = NDArray[np.float32]
+type Matrix = NDArray[np.float32]
 
 FEW_LABELS = 16  # up to this many, labels get plain indicators; more get effects that are shrunk
 _SUMMARY_CELLS = 20_000  # enough for quantiles and moments
@@ -55,7 +55,7 @@ class Numeric:
         return np.asarray(np.interp(standardised, *self.normal_scores))
 
 
-Summaries: TypeAlias = dict[str, tuple[FloatArray, Numeric]]
+type Summaries = dict[str, tuple[FloatArray, Numeric]]
 
 
 @dataclass(frozen=True, eq=False)

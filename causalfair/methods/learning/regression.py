@@ -48,7 +48,7 @@ class Inputs:
         ends = len(self.dense) + np.cumsum(self.sizes, dtype=int)
         return [slice(end - size, end) for end, size in zip(ends, self.sizes, strict=True)]
 
-    def take(self, rows: slice | IntArray) -> "Inputs":
+    def take(self, rows: slice | IntArray) -> Inputs:
         return Inputs(self.dense[:, rows], [codes[rows] for codes in self.factors], self.sizes)
 
     def score(self, coefficients: FloatArray) -> FloatArray:

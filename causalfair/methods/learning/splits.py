@@ -36,7 +36,7 @@ class Split:
             self._fold_of_unit = rng.permutation(int(units.max()) + 1) % FOLDS
             self.dealt = np.eye(FOLDS)[self._fold_of_unit[units[training.cells]]] * training.counts[:, None]
 
-    def fit(self, folds: int = FOLDS) -> "Split":
+    def fit(self, folds: int = FOLDS) -> Split:
         """Fit the first folds' models through joblib, so that `joblib.parallel_config` can spread them."""
         from joblib import Parallel, delayed
 

@@ -15,7 +15,7 @@ def one_thread(api: Literal["blas", "openmp"] = "blas") -> AbstractContextManage
 
 
 @cache
-def _thread_pools(api: str) -> "ThreadpoolController":
+def _thread_pools(api: str) -> ThreadpoolController:
     """Looked up once for each API, at its first use: OpenMP is not loaded until scikit-learn is."""
     from threadpoolctl import ThreadpoolController
 

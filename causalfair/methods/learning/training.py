@@ -37,7 +37,7 @@ class Training:
         prior = 0.5 if self.is_binary else 0.0
         return float((self.mass @ self.target + prior) / max(self.mass.sum() + 2 * prior, 1e-300))
 
-    def with_counts(self, counts: FloatArray) -> "Training":
+    def with_counts(self, counts: FloatArray) -> Training:
         """Only so many people of each cell."""
         kept = counts > 0
         return replace(

@@ -8,7 +8,7 @@ from causalfair.core.limits import MAX_OPTIMAL_PAIRS
 from causalfair.inputs.tables import rank_rows
 from causalfair.methods.matched_means.neighbours import Search, Space, within_reach
 
-Flows = tuple[IntArray, IntArray, FloatArray]
+type Flows = tuple[IntArray, IntArray, FloatArray]
 
 _ALL_PAIRS = 4_000_000  # up to which every distance fits in memory at once
 _CANDIDATES = 4  # donors fetched for each query in a round, past that

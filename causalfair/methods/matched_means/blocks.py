@@ -28,7 +28,7 @@ class _Box:
     rows: slice
     low: Matrix
     high: Matrix
-    children: tuple["_Box", ...]
+    children: tuple[_Box, ...]
 
 
 class Blocks:
@@ -52,7 +52,7 @@ class Blocks:
             self._points[part] = coordinates.take(self._sites[part], axis=0)
         self._rough = KDTree(self._points, leafsize=28)
 
-    def _box(self, node: "cKDTreeNode") -> _Box:
+    def _box(self, node: cKDTreeNode) -> _Box:
         rows = slice(node.start_idx, node.end_idx)
         if node.split_dim < 0:  # a leaf
             own = self._coordinates.take(self._sites[rows], axis=0).T.astype(np.float32, order="C")

@@ -51,7 +51,7 @@ class Comparison:
     rules: Rules
     usable: BoolArray | bool = True
 
-    def fresh(self) -> "Comparison":
+    def fresh(self) -> Comparison:
         """The same comparison with nothing worked out, which takes no memory of its own."""
         return replace(self)
 

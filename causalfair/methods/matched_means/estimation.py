@@ -210,7 +210,7 @@ class MatchedSample:
         noise = replace(noise, is_rate=self.binary)
         shortfalls = []
         for as_donors in (entry["focal_donors"], ~entry["focal_donors"]):
-            shares = np.where(donors & as_donors, entry["matched"], queries & ~as_donors)
+            shares: FloatArray = np.where(donors & as_donors, entry["matched"], queries & ~as_donors)
             shares /= sample.total(queries)
             shortfalls.append(noise.shortfall(sample, shares, shares * residuals))
         return shortfalls

@@ -74,7 +74,7 @@ class Match:
     design: Sequence[Links]
 
     @classmethod
-    def of(cls, usages: Sequence[Usage]) -> "Match":
+    def of(cls, usages: Sequence[Usage]) -> Match:
         return cls(usages[0].comparison.fresh(), [replace(usage.links, expected=None) for usage in usages])
 
     def usages(self) -> list[Usage]:

@@ -77,7 +77,7 @@ class Draws:
         """For the focal group and for the other, each draw's donor of these columns, from so many folds further on."""
         fold, size = self._folds.fold, self._folds.size
         rng = generator(self._seed, Stream.DONORS, folds_on)
-        found = {side: np.empty(len(self.cell), dtype=np.int32) for side in (True, False)}
+        found: dict[bool, IntArray] = {side: np.empty(len(self.cell), dtype=np.int32) for side in (True, False)}
         for own in range(size):
             draws = np.flatnonzero(fold[self._part] == own)
             for side, donors in found.items():

@@ -34,7 +34,7 @@ _MOST_SHARE_CELLS = 12_000
 _ROUNDING = 1e-5  # of the learners' single precision, in standard deviations
 _EXACT_ROUNDING = 1e-12  # of double precision, where no model is fitted
 
-Steps = tuple[tuple[int, bool], ...]
+type Steps = tuple[tuple[int, bool], ...]
 """Runs of descendants that see one group: how many descendants come before each run, and whether it is focal."""
 
 
@@ -94,7 +94,7 @@ class Engine:
         self._means: dict[Assignment, Mean] = {}
         self._is_auxiliary = False
 
-    def with_target(self, target: str) -> "Engine":
+    def with_target(self, target: str) -> Engine:
         """The same models, averaged over other people."""
         other = copy.copy(self)
         other.target = target
@@ -102,7 +102,7 @@ class Engine:
         other._means = {}
         return other
 
-    def with_outcome(self, values: FloatArray) -> "Engine":
+    def with_outcome(self, values: FloatArray) -> Engine:
         """The same propensities, for a made-up outcome that is one part of a larger estimate."""
         other = copy.copy(self)
         other.outcome = values
@@ -112,7 +112,7 @@ class Engine:
         other._is_auxiliary = True
         return other
 
-    def share_baseline(self, other: "Engine") -> None:
+    def share_baseline(self, other: Engine) -> None:
         """Take the baseline's propensity from an engine of the same cells and baseline, if it has learnt one."""
         if 0 in other._chances and other.exact == self.exact:
             self._chances[0] = other._chances[0]
@@ -325,7 +325,7 @@ def unseen_error(
     noise = PooledNoise.of(table, residuals, is_rate=is_rate)
     errors = []
     for side in (focal, ~focal):
-        shares = weights * side / table.mass.sum()
+        shares = np.divide(weights * side, table.mass.sum(), dtype=np.float64)
         errors.append(noise.shortfall(table, shares, shares * residuals))
     return math.hypot(*errors)
 

@@ -10,7 +10,7 @@ from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph
 from causalfair.inputs.graph.structure import reach
 
-Assignment = tuple[bool, ...]
+type Assignment = tuple[bool, ...]
 """For each observed descendant in causal order, whether it sees the focal group."""
 
 

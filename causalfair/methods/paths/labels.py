@@ -9,7 +9,7 @@ from causalfair.core.protocols import Names, Paths
 from causalfair.core.wording import joined
 from causalfair.inputs.graph import CausalGraph
 
-Path = tuple[str, ...]
+type Path = tuple[str, ...]
 _PATHS_NAMED = 4  # in a refusal
 
 
@@ -34,7 +34,7 @@ class Labels:
     @classmethod
     def of(
         cls, graph: CausalGraph, protected: tuple[str, ...], outcome: str, unfair: Paths, resolving: Names
-    ) -> "Labels | None":
+    ) -> Labels | None:
         """Read the user's keywords. The first protected node stands for them all in the labels' own graph."""
         if unfair is None and resolving is None:
             return None

@@ -26,7 +26,7 @@ class Witnesses:
         return (*self.early, *self.late)
 
     @classmethod
-    def of(cls, found: Identification, resolving: Collection[str]) -> "Witnesses":
+    def of(cls, found: Identification, resolving: Collection[str]) -> Witnesses:
         """Raises unless the mean outcome is identified when the resolving nodes are set."""
         if found.obstacle:
             raise NotIdentifiedError(found.obstacle)
@@ -53,7 +53,7 @@ class Witnesses:
         return split
 
     @classmethod
-    def _around(cls, graph: CausalGraph, resolving: Sequence[str], nodes: Sequence[str]) -> "Witnesses":
+    def _around(cls, graph: CausalGraph, resolving: Sequence[str], nodes: Sequence[str]) -> Witnesses:
         causes = graph.ancestors(nodes)
         early = tuple(node for node in resolving if node in causes)
         return cls(early, tuple(nodes), tuple(node for node in resolving if node not in early))

@@ -35,7 +35,7 @@ class Partition:
     labels: Sequence[Label]
 
     @classmethod
-    def of(cls, table: Table, groups: Groups, by: str) -> "Partition":
+    def of(cls, table: Table, groups: Groups, by: str) -> Partition:
         codes, labels = table[by].codes()
         if len(labels) * len(groups.labels) > _MOST_COMPARISONS:
             raise LimitError(

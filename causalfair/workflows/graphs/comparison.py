@@ -155,7 +155,7 @@ def compare_graphs(
     direct_effect: admitted <-> department added: not_estimable
     """
     check_alpha(alpha)
-    check_choice("method", method, get_args(Method))
+    check_choice("method", method, get_args(Method.__value__))
     models = _graphs(graphs, tiers)
     sources, columns = tuple(as_names(protected)), column_names(data)
     for model in models:

@@ -58,7 +58,7 @@ class DiscoveredGraph(Result):
     edges: pd.DataFrame
     dropped: pd.DataFrame
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the graph with its tiers as columns, and mark the arrows that half of the rows may not show."""
         weak = self.edges[~(self.edges["stability"] >= _STABLE)]
         return self.graph.plot(ax, highlight={"weak evidence": list(zip(weak["source"], weak["target"], strict=True))})

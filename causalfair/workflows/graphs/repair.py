@@ -44,14 +44,14 @@ class RepairedGraph(Result):
     graph: CausalGraph
     added: pd.DataFrame
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the repaired graph with the new arrows marked."""
         marked: dict[str, list[Pair]] = {"added": [], "added, or a hidden cause": []}
         for source, target, is_doubtful in self.added[["source", "target", "hidden_cause"]].to_numpy():
             marked["added, or a hidden cause" if is_doubtful else "added"].append((source, target))
         return self.graph.plot(ax, highlight=marked)
 
-    def figures(self) -> dict[str, Callable[["Axes"], "Axes"]]:
+    def figures(self) -> dict[str, Callable[[Axes], Axes]]:
         """The repaired graph, by its caption in a report."""
         return {"The repaired graph": self.plot}
 

@@ -45,11 +45,11 @@ class Alternatives(Result):
     def models(self) -> pd.DataFrame:
         """Every model tried: `name`, `score` (AUC), its least `impact_ratio`, `selection_rate` and `on_frontier`.
 
-        `without` lists the features that it lacks. The figures are out of fold, but luck still flatters the best of many.
+        `without` lists the features that it lacks. The figures are out of fold, but luck flatters the best of many.
         """
         return self.details["Models"].copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each model's score against its impact ratio."""
         return plot_frontier(self.models, "score", "AUC, out of fold", ax)
 
@@ -247,7 +247,8 @@ def _figures(before: Scored, after: Scored) -> Iterator[Estimate]:
 
 def _finding(chosen: Candidate, tried: int, estimates: Sequence[Estimate], allowed: float, alpha: float) -> str:
     if chosen.name == _ORIGINAL:
-        return f"Of {count_of(tried - 1, 'other model')}, none is fairer at this rate for a loss of {allowed:g} in AUC or less."
+        others = count_of(tried - 1, "other model")
+        return f"Of {others}, none is fairer at this rate for a loss of {allowed:g} in AUC or less."
     score, ratio = estimates[:2]
     (least_score, most_score), (least_ratio, most_ratio) = score.interval(alpha), ratio.interval(alpha)
     if not least_ratio > 0:

@@ -56,7 +56,7 @@ class Cohort:
         cluster: str | None,
         focal: GroupChoice,
         reference: GroupChoice,
-    ) -> "Cohort":
+    ) -> Cohort:
         outcome_name = unused_name("outcome", frame.columns)
         frame = frame.reset_index(drop=True).assign(**{outcome_name: outcome})
         options: TableOptions = {"cluster": cluster}
@@ -74,14 +74,14 @@ class Cohort:
         cohort = cls(frame.take(source).reset_index(drop=True), table, groups, outcome_name, options, source)
         return cohort._with_copies_joined([*protected, *columns]) if cluster is None else cohort
 
-    def _with_copies_joined(self, names: Sequence[str]) -> "Cohort":
+    def _with_copies_joined(self, names: Sequence[str]) -> Cohort:
         """Copies of a person are a cluster, or a model would be tested on people whom it has learnt."""
         people = copied_people(self.table, list(dict.fromkeys(names)), self.outcome)
         if people is None:
             return self
         column, people = unused_name("person", self.frame.columns), np.unique(people, return_inverse=True)[1]
         note = (
-            f"The {len(self):,} rows seem to be copies of {people.max() + 1:,} people, so each one's rows were held out "
+            f"The {len(self):,} rows seem to be copies of {people.max() + 1:,} people, so each one's rows are held out "
             "together and count as one. To say who is who, pass cluster=."
         )
         return replace(
@@ -104,7 +104,7 @@ class Cohort:
         """Each person's share of the whole, by their sampling weights."""
         return self.table.mass / float(self.table.mass.sum())
 
-    def take(self, people: BoolArray) -> "Cohort":
+    def take(self, people: BoolArray) -> Cohort:
         groups = replace(self.groups, codes=self.groups.codes[people], unknown=None)
         frame = self.frame[people].reset_index(drop=True)
         return replace(self, frame=frame, table=self.table.take(people), groups=groups, source=self.source[people])

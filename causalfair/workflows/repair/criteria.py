@@ -21,7 +21,7 @@ from causalfair.workflows.repair.cohort import Cohort, unused_name
 from causalfair.workflows.repair.gaps import Gap
 from causalfair.workflows.repair.paths import UnfairPaths
 
-DecisionCriterion = Literal[
+type DecisionCriterion = Literal[
     "demographic_parity",
     "four_fifths",
     "equal_opportunity",
@@ -29,12 +29,12 @@ DecisionCriterion = Literal[
     "matched_parity",
     "path_specific_fairness",
 ]
-NumberCriterion = Literal["demographic_parity", "mean_parity", "matched_parity", "path_specific_fairness"]
+type NumberCriterion = Literal["demographic_parity", "mean_parity", "matched_parity", "path_specific_fairness"]
 
 
 def check_criterion(name: str, given: dict[str, object], *, are_decisions: bool) -> None:
     """Refuse a criterion that lacks what it needs, and a keyword that it cannot honour."""
-    check_choice("criterion", name, get_args(DecisionCriterion if are_decisions else NumberCriterion))
+    check_choice("criterion", name, get_args((DecisionCriterion if are_decisions else NumberCriterion).__value__))
     needed = {"matched_parity": "covariates", "path_specific_fairness": "graph"}.get(name)
     if needed is not None and not given[needed]:
         raise DataError(f"criterion={name!r} needs {needed}=.")

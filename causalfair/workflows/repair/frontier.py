@@ -25,7 +25,7 @@ class Frontier:
         """
         return self._points.copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The accuracy, or the error, against the gap."""
         points = self._points
         fairness, quality = points.columns[:2]

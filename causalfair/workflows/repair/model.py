@@ -77,9 +77,9 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         ranks, share = cohort.ranks(self.seed), self._held_out_share(cohort, criterion)
         gaps = criterion.gaps(cohort)
         held_out = cohort.held_out(ranks, share)
-        if (clusters := cohort.table.clusters) is not None:
-            if len(np.unique(clusters[held_out])) < 2 or (share < 1 and held_out.all()):
-                raise DataError(f"Column {self.cluster!r} has too few clusters to learn from some and test on others.")
+        clusters = cohort.table.clusters
+        if clusters is not None and (len(np.unique(clusters[held_out])) < 2 or (share < 1 and held_out.all())):
+            raise DataError(f"Column {self.cluster!r} has too few clusters to learn from some and test on others.")
         tuned = tunable(gaps, cohort, held_out)
         is_too_small = not tuned and (bool(gaps) or criterion.paths is None)
         held_out &= not is_too_small

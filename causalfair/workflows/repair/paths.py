@@ -32,7 +32,7 @@ class UnfairPaths:
         inputs: Sequence[str],
         unfair: Paths,
         resolving: Names,
-    ) -> "UnfairPaths":
+    ) -> UnfairPaths:
         """Raises where the unfair effect is not identified. With no paths labelled, all are unfair."""
         drawn = as_graph(source)
         sources = require_observed(drawn, protected)

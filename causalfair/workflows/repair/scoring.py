@@ -31,7 +31,7 @@ def fitted_copy(estimator: Any, inputs: pd.DataFrame, target: Any, seed: int, we
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A fitted estimator, and the columns that it reads. For a classifier, `positive` is the class that counts as yes."""
+    """A fitted estimator, and the columns that it reads. `positive` is a classifier's class that counts as yes."""
 
     model: Any
     columns: list[str]
@@ -60,12 +60,12 @@ class Scorer:
             scores = 2 * self.answers(inputs) - 1
         return np.asarray(self.calibration[0] * scores + self.calibration[1])
 
-    def calibrated(self, scores: FloatArray, outcome: FloatArray, weights: FloatArray) -> "Scorer":
+    def calibrated(self, scores: FloatArray, outcome: FloatArray, weights: FloatArray) -> Scorer:
         """With Platt's scaling of its held-out `scores`, if they are no probabilities or are surely wrong ones."""
         if np.ptp(outcome) == 0:
             return self
         weights = weights / weights.mean()
-        line = LogisticRegression(C=len(scores)).fit(scores[:, None], outcome, sample_weight=weights)
+        line = LogisticRegression(alpha=1 / len(scores)).fit(scores[:, None], outcome, sample_weight=weights)
         slope, intercept = float(line.coef_[0, 0]), float(line.intercept_[0])
         before, after = (
             log_loss(outcome, special.expit(own), sample_weight=weights, normalize=False)
