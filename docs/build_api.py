@@ -1,6 +1,7 @@
 """Write docs/api.md from the docstrings and the declarations: python docs/build_api.py"""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ def area(thing: Any) -> str:
 def call(name: str, thing: Any) -> str:
     if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, RECEIVED)):
         return f"`{name}`"
-    parameters = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
+    signature = inspect.signature(thing, annotation_format=Format.STRING)
+    parameters = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
     return f"`{name}{inspect.Signature([each for each in parameters if each.name != 'self'])}`"
 
 

@@ -11,9 +11,7 @@ from benchmarks.speed.tables import SHAPES
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "part", nargs="?", choices=["targets", "grid", "discovery", "repair"], help="run only this part"
-    )
+    parser.add_argument("part", nargs="?", choices=["targets", "grid", "discovery", "repair"], help="run only this")
     parser.add_argument("words", nargs="*", help="run only the cases whose name holds one of these")
     parser.add_argument("--shapes", nargs="*", default=list(SHAPES), choices=SHAPES)
     parser.add_argument("--rows", nargs="*", type=int, default=[1_000, 100_000, 1_000_000])
