@@ -303,3 +303,73 @@ def test_tiers_are_drawn_as_columns_with_a_key():
     across = {text.get_text(): text.get_position()[0] for text in ax.texts}
     assert across["a"] == across["z"] < across["m"] == across["w"] < across["y"]
     assert {"cause", "hidden common cause", "direction unknown"} <= {text.get_text() for text in ax.get_legend().texts}
+
+
+def test_no_violation_rests_on_an_arrow_that_discovery_dropped():
+    """The group has no effect. Its confounder's arrow into the outcome is too weak to show."""
+    table = exact(4_000_000, z=half, a=lambda t: 0.1 + 0.8 * t.z, y=lambda t: 0.5 + 0.06 * t.z)
+    for tiers in (list("zay"), [["a", "z"], "y"]):
+        graph = cf.discover_graph(table, tiers, counts="n", tolerance=0.04).graph
+        graph = graph.without_edges([("z", "y")]).with_edges([("a", "y")])
+        assert cf.path_effects(table, graph=graph.edges, counts="n", **ROLES).verdicts["direct_effect"] == "violated"
+        for form in (graph, graph.to_networkx()):
+            assert cf.path_effects(table, graph=form, counts="n", **ROLES).verdicts["direct_effect"] == "inconclusive"
+        compared = cf.compare_graphs(table, [graph], counts="n", **ROLES)
+        assert compared.verdicts["direct_effect"] == "inconclusive"
+
+
+def test_a_violation_that_a_dropped_arrow_would_turn_round_does_not_stand():
+    table = exact(z=half, a=lambda t: 0.2 + 0.6 * t.z, y=lambda t: 0.3 - 0.1 * t.a + 0.4 * t.z)
+    graph = 'dag { discovered="true"; z -> a -> y }'
+    assert cf.path_effects(table, graph=graph, counts="n", **ROLES).verdicts["direct_effect"] == "inconclusive"
+
+
+def shared_cause():
+    """A hidden cause joins the group to z, which alone decides the outcome. With w, it looks like a -> z."""
+    hidden = exact(
+        u=half,
+        w=half,
+        a=lambda t: 0.15 + 0.7 * t.u,
+        z=lambda t: 0.1 + 0.5 * t.u + 0.3 * t.w,
+        y=lambda t: 0.2 + 0.5 * t.z,
+    )
+    return hidden.drop(columns="u")
+
+
+def test_a_column_in_the_groups_tier_may_share_a_hidden_cause_with_it():
+    def verdict(tiers):
+        graph = cf.discover_graph(shared_cause(), tiers, counts="n").graph
+        assert ("a", "z") in set(graph.edges) - set(graph.unoriented)
+        effects = cf.path_effects(shared_cause(), graph=graph, resolving=[], counts="n", **ROLES)
+        return effects.verdicts["path_specific_fairness"]
+
+    assert verdict([["a", "w", "z"], "y"]) == "inconclusive"
+    assert verdict([["a", "w"], "z", "y"]) == "violated"
+
+
+def test_a_real_violation_stands_though_the_dropped_arrows_would_make_a_recanting_witness():
+    table = exact(a=half, m=half, w=lambda t: 0.2 + 0.3 * t.a + 0.3 * t.m, y=lambda t: 0.1 + 0.2 * t.a + 0.4 * t.w)
+    graph = cf.discover_graph(table, list("amwy"), counts="n").graph
+    verdicts = cf.path_effects(table, graph=graph, resolving="w", counts="n", **ROLES).verdicts
+    assert set(verdicts.values()) == {"violated"}
+    labelled = cf.path_effects(table, graph=graph, unfair=["a -> y", "a -> w -> y"], counts="n", **ROLES)
+    assert labelled.verdicts["direct_effect"] == "violated"
+
+
+def test_a_model_fitted_on_a_discovered_graph_clears_no_more_than_the_graph():
+    table = expand(exact(4_000, a=half, m=lambda t: 0.47 + 0.06 * t.a))
+    graph = cf.discover_graph(table, list("am"), tolerance=0.2).graph
+    assert not graph.edges
+    for form in (graph, cf.fit_structural_model(table, graph)):
+        found = cf.counterfactual_fairness(lambda rows: rows["m"], table, graph=form, protected="a", inputs=["m"])
+        assert "satisfied" not in found.verdicts.values()
+
+
+def test_an_audit_tries_each_reading_of_its_repair():
+    spec = {**ROLES, "counts": "n", "skip": "check_faithfulness", "path_effects": {"resolving": []}}
+    audit = cf.audit({**spec, "graph": "w -> z -> y <- a"}, shared_cause())
+    compared = audit.results["compare_graphs"]
+    assert set(compared.by_graph["change"]) == {"", "a -> z added", "a <-> z added"}
+    table = exact(z=half, a=lambda t: 0.2 + 0.6 * t.z, y=lambda t: 0.2 + 0.5 * t.z)
+    compared = cf.audit({**spec, "graph": "z -> y <- a"}, table).results["compare_graphs"]
+    assert {"a -> z added", "z -> a added"} <= set(compared.by_graph["change"])

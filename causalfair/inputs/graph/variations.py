@@ -10,6 +10,7 @@ from causalfair.core.protocols import Tiers
 from causalfair.inputs.graph.declaration import BIDIRECTED, DIRECTED, DISCOVERED, UNORIENTED, Edge, Nodes, Pair
 from causalfair.inputs.graph.graph import CausalGraph
 from causalfair.inputs.graph.orientations import orientations, propagate
+from causalfair.inputs.graph.structure import reach
 from causalfair.inputs.graph.tiers import as_tiers, mark_tiers, require_one_tier_each, tier_numbers
 
 
@@ -86,16 +87,38 @@ def oriented_graphs(graph: CausalGraph) -> Iterator[CausalGraph]:
         yield fixed.with_edges(arrows - known)
 
 
-def completed(graph: CausalGraph, protected: Nodes = ()) -> CausalGraph:
-    """A discovered graph with every arrow that was dropped. Where the order is free, the `protected` come first."""
+def completed(graph: CausalGraph, protected: Nodes, outcomes: Nodes, *, as_confounders: bool) -> CausalGraph:
+    """A discovered graph with every arrow that was dropped. Where the order is free, the `outcomes` come last.
+
+    The `protected` come first in their tier, or `as_confounders` after its other nodes. That overrules the arrows from
+    them within the tier, since a hidden cause that two columns share is discovered as such an arrow.
+    """
     numbers = tier_numbers(graph.tiers)
+    places = dict.fromkeys(protected, 1 if as_confounders else -1) | dict.fromkeys(outcomes, 2)
+    if as_confounders:
+        outward = [(x, y) for x, y in graph.edges if x in protected and y in graph.observed]
+        graph = graph.without_edges((x, y) for x, y in outward if numbers.get(x) == numbers.get(y))
     order = nx.lexicographical_topological_sort(
-        graph._structure.directed, key=lambda node: (numbers.get(node, 0), node not in protected, node)
+        graph._structure.directed, key=lambda node: (numbers.get(node, 0), places.get(node, 0), node)
     )
     observed = [node for node in order if node in graph.observed]
     declared = graph.without_edges(graph.unoriented).with_edges(combinations(observed, 2))._declaration
     declared.settings.pop(DISCOVERED, None)
     return CausalGraph._from_declaration(declared)
+
+
+def deciding_orientations(graph: CausalGraph, protected: Nodes) -> Iterator[CausalGraph]:
+    """As `oriented_graphs`, but turning only the arrows of `open_to_group`."""
+    fixed = graph.without_edges(graph.unoriented).with_edges(graph.unoriented)
+    return oriented_graphs(with_unoriented(fixed, open_to_group(graph, protected)))
+
+
+def open_to_group(graph: CausalGraph, protected: Nodes) -> list[Pair]:
+    """The unoriented arrows that the group may reach. The others only order what is adjusted for anyway."""
+    either_way = nx.DiGraph([*graph.edges, *(link[::-1] for link in graph.unoriented)])
+    either_way.add_nodes_from(graph.nodes)
+    reached = reach(either_way, protected or graph.nodes)
+    return [link for link in graph.unoriented if link[0] in reached]
 
 
 def single_changes(graph: CausalGraph) -> Iterator[CausalGraph]:

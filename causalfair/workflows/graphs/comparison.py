@@ -37,8 +37,17 @@ from causalfair.core.wording import count_of, label_text
 from causalfair.inputs.graph import CausalGraph, Listing, as_graph
 from causalfair.inputs.graph.declaration import Nodes
 from causalfair.inputs.graph.tables import require_observed
-from causalfair.inputs.graph.variations import edge_set, oriented_graphs, single_changes, with_tiers
+from causalfair.inputs.graph.variations import (
+    as_hidden_cause,
+    completed,
+    deciding_orientations,
+    edge_set,
+    oriented_graphs,
+    single_changes,
+    with_tiers,
+)
 from causalfair.inputs.tables import TableOptions, as_names, column_names
+from causalfair.methods.learnt_graphs import MOST_ORIENTATIONS
 from causalfair.workflows.graphs.disagreement import in_words, judge_together
 from causalfair.workflows.graphs.estimators import estimator, paths_in
 from causalfair.workflows.graphs.repair import RepairedGraph
@@ -73,8 +82,20 @@ def _follows_a_repair(offer: Offer, earlier: Mapping[str, Finished]) -> bool:
     if paths is None or repair is None or repair.keywords["graph"] != graph:
         return False
     assert isinstance(repair.result, RepairedGraph)
-    offer.inherits["graphs"] = [next(oriented_graphs(each)) for each in (as_graph(graph), repair.result.graph)]
+    protected = tuple(as_names(paths.keywords["protected"]))
+    mended = _readings(repair.result, protected, paths.keywords["outcome"])
+    offer.inherits["graphs"] = [next(oriented_graphs(as_graph(graph))), *mended]
     return not repair.result.added.empty
+
+
+def _readings(repair: RepairedGraph, protected: Nodes, outcome: object) -> list[CausalGraph]:
+    """A repair's directions that the data leave open, and the one in which the group has no new mediator."""
+    graphs = list(islice(deciding_orientations(repair.graph, protected), MOST_ORIENTATIONS))
+    confounded = graphs[0]
+    for source, target, fits in repair.added[["source", "target", "hidden_cause"]].to_numpy():
+        if fits and source in protected and target != outcome:
+            confounded = as_hidden_cause(confounded, (source, target))
+    return [*graphs, confounded]
 
 
 @analysis(
@@ -257,7 +278,11 @@ def _key(call: Mapping[str, Any]) -> Hashable:
     if call["method"] != "auto" or graph.selection or not isinstance(call["outcome"], str):
         return graph
     found = estimator(graph, call["protected"], call["outcome"], call["unfair"], call["resolving"])
-    return _NOT_IDENTIFIED if found is None else (found, graph.observed, graph.is_discovered, graph.unordered)
+    if found is None:
+        return _NOT_IDENTIFIED
+    ends = call["protected"], (call["outcome"],)
+    checks = [completed(graph, *ends, as_confounders=each) for each in (True, False) if graph.is_discovered]
+    return found, graph.observed, graph.unordered, *checks
 
 
 def _fit(data: TableLike, call: Mapping[str, Any]) -> Result:

@@ -40,7 +40,7 @@ _SURE_ERRORS = 10
 _ASSUMPTIONS = (
     "The tiers are in the right order, and no hidden cause joins two columns. One would be drawn as an arrow.",
     "No paths cancel, and selection into the data ties no two columns.",
-    "A missing arrow is one that these rows did not show. No pass of an analysis on this graph rests on that.",
+    "A missing arrow is one that these rows did not show. No verdict of an analysis on this graph rests on that.",
 )
 
 
