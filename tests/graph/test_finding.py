@@ -12,7 +12,9 @@ import causalfair as cf
 from benchmarks.calibration.networks import curved
 from causalfair.cli import main
 from causalfair.core.public import parameters
+from causalfair.inputs.graph import layout
 from causalfair.inputs.graph.orientations import orientations
+from causalfair.inputs.graph.variations import with_tiers
 from causalfair.methods.dependence import questioning
 from causalfair.workflows.graphs import comparison
 from tests.helpers import expand, value
@@ -370,6 +372,41 @@ def test_an_audit_tries_each_reading_of_its_repair():
     audit = cf.audit({**spec, "graph": "w -> z -> y <- a"}, shared_cause())
     compared = audit.results["compare_graphs"]
     assert set(compared.by_graph["change"]) == {"", "a -> z added", "a <-> z added"}
+    assert (
+        "a <-> z as a -> z"
+        in cf.compare_graphs(shared_cause(), compared.graphs[::-1], counts="n", **ROLES).by_graph["change"].tolist()
+    )
     table = exact(z=half, a=lambda t: 0.2 + 0.6 * t.z, y=lambda t: 0.2 + 0.5 * t.z)
     compared = cf.audit({**spec, "graph": "z -> y <- a"}, table).results["compare_graphs"]
     assert {"a -> z added", "z -> a added"} <= set(compared.by_graph["change"])
+
+
+def test_an_arrow_that_near_copies_mask_is_restored_to_their_tier_and_not_to_a_later_one():
+    for seed in range(6):
+        x, *noise = np.random.default_rng(seed).normal(size=(4, 600))
+        first = 0.5 * x + noise[0]
+        second = first + 0.05 * noise[1]
+        table = pd.DataFrame({"x": x, "b": first, "c": second, "d": second + 0.05 * noise[2]})
+        graph = cf.discover_graph(table, ["x", ["b", "c"], "d"]).graph
+        assert graph.children("x") and "d" not in graph.children("x")
+
+
+def test_a_result_in_place_of_its_graph_is_named():
+    found = cf.discover_graph(chain(), list("abc"), counts="n")
+    with pytest.raises(cf.GraphError, match=r"Pass its \.graph"):
+        cf.repair_graph(chain(), found, counts="n")
+
+
+def test_few_arrows_between_tall_tiers_touch_another_box():
+    tiers = [[f"column_{tier}{row}" for row in range(size)] for tier, size in enumerate((9, 4, 9, 3))]
+    pairs = [pair for early, late in combinations(tiers, 2) for pair in product(early, late)]
+    chosen = [pairs[each] for each in np.random.default_rng(0).choice(len(pairs), 35, replace=False)]
+    graph = with_tiers(cf.CausalGraph.of([name for tier in tiers for name in tier], chosen), tiers)
+    sizes = np.tile((1.0, 0.34), (25, 1))
+    points = layout.place(graph, sizes, 6.5)
+    touching = 0
+    for edge in graph.edges:
+        ends = [graph.nodes.index(node) for node in edge]
+        arc = layout.curve(*points[ends], layout.bend(points, sizes, *ends, False), 500)
+        touching += (abs(arc[:, None] - np.delete(points, ends, axis=0)) < sizes[0] / 2).all(axis=2).any()
+    assert touching <= 4

@@ -31,6 +31,8 @@ def declare(source: object) -> Declaration:
         return _from_networkx(source)
     if hasattr(source, "itertuples"):
         return _from_frame(source)
+    if hasattr(source, "tidy") and hasattr(source, "graph"):
+        raise GraphError(f"A {type(source).__name__} is a result. Pass its .graph.")
     if hasattr(source, "columns"):
         # Iterating over such a table gives its columns, which would be taken for edges.
         raise GraphError("Only a pandas table is read as edges. Convert this one, or pass (cause, effect) pairs.")

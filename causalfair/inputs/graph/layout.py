@@ -14,8 +14,11 @@ _TIDIED_EDGES = 120  # the work of tidying grows with the square of the edges
 _TIDYING_ROUNDS = 3
 _COSTS = {"crowded nodes": 1000, "edges through nodes": 3, "crossings": 0.5, "steep edges": 0.15}
 _GAPS = {"left to right": (0.6, 0.4), "top to bottom": (0.45, 0.25)}  # between layers, and within one
+_TIER_GAP = 0.2  # as a share of the height, since steep arrows between tall tiers run behind their boxes
 _BENDS = np.array([0, 0.12, -0.12, 0.22, -0.22, 0.34, -0.34, 0.48, -0.48, 0.65, -0.65])
 _WIDE_BENDS = _BENDS[5:]
+_FINE_BENDS = np.outer(np.arange(1, 41) / 50, (1, -1)).ravel()  # to thread a gap that the usual bends all miss
+_FINE_STEPS = 100  # a long edge steps over a box at the usual 25
 
 
 def place(graph: BaseGraph, sizes: Points, width: float) -> Points:
@@ -27,8 +30,9 @@ def place(graph: BaseGraph, sizes: Points, width: float) -> Points:
     options = []
     for along, (layer_gap, slot_gap) in enumerate(_GAPS.values()):
         depths = np.array([sizes[layers == layer, along].max(initial=0) for layer in range(layers.max() + 1)])
-        centres = np.cumsum(depths + layer_gap) - depths / 2
         across = slots * (sizes[:, 1 - along].max() + slot_gap)
+        gap = max(layer_gap, _TIER_GAP * np.ptp(across)) if graph.tiers else layer_gap
+        centres = np.cumsum(depths + gap) - depths / 2
         options.append(np.column_stack((across, -centres[layers]) if along else (centres[layers], -across)))
     if graph.tiers:
         return options[0]
@@ -119,8 +123,12 @@ def curve(start: Points, end: Points, bend: Points | float, steps: int = 25) -> 
 
 def bend(points: Points, sizes: Points, first: int, second: int, bowed: bool) -> float:
     """The slightest bend that keeps an edge clear of other boxes. A bowed edge is never straight."""
-    choices = _WIDE_BENDS if bowed else _BENDS
+    usual = _WIDE_BENDS if bowed else _BENDS
     others = np.delete(np.arange(len(points)), [first, second])
-    arcs = curve(points[first], points[second], choices)
-    inside = (abs(arcs[:, :, None] - points[others]) < sizes[others] / 2 + 0.05).all(axis=3)
-    return float(choices[np.asarray(inside).any(axis=1).sum(axis=1).argmin()])
+    for choices in (usual, np.concatenate([usual, _FINE_BENDS[abs(_FINE_BENDS) >= usual[0]]])):
+        arcs = curve(points[first], points[second], choices, _FINE_STEPS)
+        # By the length that is hidden, so an edge that cannot keep clear only clips a corner.
+        hidden = (abs(arcs[:, :, None] - points[others]) < sizes[others] / 2 + 0.05).all(axis=3).sum(axis=(1, 2))
+        if not hidden.all():
+            break
+    return float(choices[hidden.argmin()])

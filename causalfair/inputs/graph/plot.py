@@ -80,7 +80,9 @@ def draw(graph: BaseGraph, ax: Axes | None, protected: tuple[str, ...], highligh
         ends = [index[edge[0]], index[edge[2]]]
         plain = _PLAIN | {"linestyle": _DASHES[meanings[edge]]}
         for turn, look in enumerate([looks[label] for label in marked if edge in marked[label]] or [plain]):
-            _draw_edge(ax, points[ends], [boxes[end] for end in ends], meanings[edge], bend + 0.12 * turn, look)
+            # A marked link keeps the dashes by which the key says that its direction is unknown.
+            own = look | {"linestyle": _DASHES[_OPEN]} if meanings[edge] == _OPEN else look
+            _draw_edge(ax, points[ends], [boxes[end] for end in ends], meanings[edge], bend + 0.12 * turn, own)
     _draw_legend(ax, kinds, set(meanings.values()), {label: look for label, look in looks.items() if marked[label]})
     return ax
 

@@ -27,7 +27,9 @@ def in_words(before: frozenset[Edge], after: frozenset[Edge]) -> str:
     for edge in sorted(before - after):
         cause, arrow, effect = edge
         instead = {(effect, DIRECTED, cause): "reversed", edge_key(cause, BIDIRECTED, effect): "as a hidden cause"}
-        other = next((each for each in instead if each in new and arrow == DIRECTED), None)
+        if arrow == BIDIRECTED:
+            instead = {(x, DIRECTED, y): f"as {x} -> {y}" for x, y in ((cause, effect), (effect, cause))}
+        other = next((each for each in instead if each in new), None)
         changes.append(f"{' '.join(edge)} {'removed' if other is None else instead[other]}")
         new -= {other}
     return ", ".join([*changes, *(f"{' '.join(edge)} added" for edge in sorted(new))])

@@ -109,7 +109,7 @@ def discover_graph(
     tests, threshold = Tests(table, seed), Threshold(alpha / math.comb(len(tier), 2), limit)  # Bonferroni
     skeleton = find_skeleton(tests, tier, threshold)
     directions = find_directions(tests, skeleton, tier, alpha, limit)
-    while _restore_link(tests, skeleton, directions, threshold):
+    while _restore_link(tests, skeleton, directions, tier, threshold):
         directions = find_directions(tests, skeleton, tier, alpha, limit)
 
     bare = as_discovered(with_tiers(CausalGraph.of(tier, []), checked))
@@ -164,17 +164,20 @@ def _require_variation(table: Table) -> None:
             raise DataError(f"Column {name!r} has only one value, so no arrow of it can be tested. Name it in ignore=.")
 
 
-def _restore_link(tests: Tests, skeleton: Skeleton, directions: Directions, threshold: Threshold) -> bool:
+def _restore_link(
+    tests: Tests, skeleton: Skeleton, directions: Directions, tier: Mapping[str, int], threshold: Threshold
+) -> bool:
     """Link the pair that most plainly breaks the graph's Markov condition, if one does.
 
-    Holding a common effect equal can cancel a real arrow, so a blanket can miss it.
+    Holding a common effect equal can cancel a real arrow, so a blanket can miss it. Earlier tiers come first, since
+    a column also depends on all that follows from its missing arrow.
     """
     graph = CausalGraph.of(tests.table.columns, sorted(directions.ways[0]))
     place = {node: number for number, node in enumerate(graph.topological_order)}
     asked = {pair: statement(*pair, graph.parents(max(pair, key=place.__getitem__))) for pair in skeleton.separated}
     found = dict(zip(asked, tests.screen(list(asked.values()), threshold), strict=True))
     failing = [pair for pair in asked if shows(found[pair], threshold)]
-    for pair in sorted(failing, key=lambda pair: -strength(found[pair])):
+    for pair in sorted(failing, key=lambda pair: (tier[pair[1]], -strength(found[pair]))):
         if shows(confirmed := tests.confirm(asked[pair], threshold), threshold):
             del skeleton.separated[pair]
             skeleton.links[pair] = confirmed
