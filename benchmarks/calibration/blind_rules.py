@@ -50,6 +50,14 @@ def payroll(rng):
     return pd.DataFrame({"grade": grade, "department": [f"d{n}" for n in department], "years": years, "a": a, "y": pay})
 
 
+def lost_scores(rng):
+    """The rule read every score, but 30% of them were later lost."""
+    a = (rng.random(3_000) < 0.4) * 1
+    score, age = rng.normal(size=3_000) - a, rng.normal(size=3_000)
+    y = (rng.random(3_000) < 0.15 + 0.7 * expit(1.5 * score + 0.5 * age)) * 1
+    return pd.DataFrame({"score": np.where(rng.random(3_000) < 0.3, np.nan, score), "age": age, "a": a, "y": y})
+
+
 def audited(draw, way, seed):
     table = draw(np.random.default_rng(seed))
     names = [name for name in table if name not in ("a", "y")]
@@ -71,6 +79,7 @@ RULES = {
     "250 job codes": (partial(job_codes, 3_000, 250, 0), ("matched_metrics", "match")),
     "combinations of labels": (partial(unnamed_labels, False), ("match", "path_effects")),
     "integer codes": (partial(unnamed_labels, True), ("matched_metrics",)),
+    "lost scores": (lost_scores, ("matched_metrics", "path_effects", "linear paths")),
     "payroll": (payroll, ("match", "strata", "linear paths")),
 }
 CELLS = [

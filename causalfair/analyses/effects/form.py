@@ -44,7 +44,9 @@ def check_form(
         elif (other := flexible[term]).defined:
             misfit = _misfit(linear[term], other)
             note = f"widened: without a linear form, {term} is {other.value:.3g}"
-            rows.append(replace(each, bias=each.bias + misfit, note=note) if misfit else each)
+            # The line is as blind as the default method to what blanks hide.
+            bias = each.bias + misfit + decomposition.unrecorded_bias(terms[term])
+            rows.append(replace(each, bias=bias, note=note if misfit else each.note))
         elif decomposition.unsupported(terms[term])[0] > _NO_OVERLAP:
             rows.append(Estimate.undefined(each.term, each.group, other.note))
         else:

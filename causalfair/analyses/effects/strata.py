@@ -17,6 +17,7 @@ from causalfair.core.wording import label_text
 from causalfair.inputs.tables import Table
 from causalfair.methods.learning import outside_support
 from causalfair.methods.paths.engine import EXTRAPOLATION_ERROR
+from causalfair.methods.unrecorded import unrecorded_bias
 
 _MOST_VALUES = 20  # a number with more is cut into bands of equal size
 _BANDS = 5
@@ -77,6 +78,7 @@ class DirectPieces:
             shares = weights / table.total(weights)
             floors.append(noise.shortfall(table, shares, shares * (residuals - table.total(shares * residuals))))
         bias = EXTRAPOLATION_ERROR * math.sqrt(noise.variance) * unsupported + engine.rounding
+        bias += unrecorded_bias(table, focal, engine.outcome[cells], engine.names)
         return table.estimate(term, part.label, gap, math.hypot(*floors), bias=bias, extra=extra, people=sum(people))
 
 

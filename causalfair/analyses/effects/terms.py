@@ -157,7 +157,8 @@ class Decomposition:
         sizes = [first.effective_size, second.effective_size]
         floor = self._means.unseen_error(first, second, is_rate=self.is_rate)
         overlap = {"effective_size": min(sizes), "extrapolated": max(first.thin, second.thin)}
-        return _Gap(first.statistic - second.statistic, floor, first.bias + second.bias, overlap)
+        bias = first.bias + second.bias + self.engine.unrecorded_bias(max(first.past, second.past))
+        return _Gap(first.statistic - second.statistic, floor, bias, overlap)
 
     def _level(self, mean: Mean) -> Estimate:
         """One mean by itself."""
@@ -190,6 +191,13 @@ class Decomposition:
         if contrast[0] == contrast[1]:
             return 0.0, False
         return max(self._means.unsupported(self.assignment(children)) for children in contrast)
+
+    def unrecorded_bias(self, contrast: Contrast) -> float:
+        """What blanks in the columns that a contrast holds equal may add to it."""
+        if contrast[0] == contrast[1]:
+            return 0.0
+        engine = self.engine
+        return engine.unrecorded_bias(max(engine.steps(self.assignment(children))[-1][0] for children in contrast))
 
     def most_unsupported(self, people: int) -> float:
         """The share that may have nobody like them in a group of this size."""

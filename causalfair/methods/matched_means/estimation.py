@@ -14,6 +14,7 @@ from causalfair.methods.matched_means.comparison import Comparison
 from causalfair.methods.matched_means.design import Links
 from causalfair.methods.matched_means.leftover import Leftover, leftover
 from causalfair.methods.matched_means.usage import Usage
+from causalfair.methods.unrecorded import unrecorded_bias
 
 _SPARE = 8  # entries over which each allowance for unseen variance is spread
 _ALLOWANCES = 4  # each call of `means` takes two, so a sample serves two calls
@@ -196,7 +197,11 @@ class MatchedSample:
             mean.influence[start : start + _SPARE] = math.hypot(shortfall, left.error) / math.sqrt(_SPARE)
             self._used_allowances += 1
             means.append(replace(mean, value=float(np.clip(mean.value, 0, 1))) if self.binary else mean)
-        shifted = means[0].value + leftovers[0].bias, means[1].value + leftovers[1].bias
+        comparison = self.comparison
+        unrecorded = unrecorded_bias(comparison.table, comparison.focal, self._values, comparison.rules.columns, within)
+        # It takes the sign of the other allowances, so that they cannot cancel.
+        unrecorded = math.copysign(unrecorded, leftovers[0].bias - leftovers[1].bias)
+        shifted = means[0].value + leftovers[0].bias + unrecorded, means[1].value + leftovers[1].bias
         return Means(means[0], means[1], shifted, self._leeway(within, *means), scale)
 
     def _shortfalls(self, within: BoolArray, queries: BoolArray, donors: BoolArray) -> list[float]:

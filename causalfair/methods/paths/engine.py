@@ -19,6 +19,7 @@ from causalfair.methods.learning.learner import MOST_CELLS
 from causalfair.methods.learning.outcomes import LearningOptions
 from causalfair.methods.learning.support import LOGIT_SLACK
 from causalfair.methods.paths.identification import Assignment
+from causalfair.methods.unrecorded import unrecorded_bias
 
 # Where no weighted row checks the outcome model, it is taken to be right to this share of its own error.
 EXTRAPOLATION_ERROR = 0.5
@@ -92,6 +93,7 @@ class Engine:
         self._expected: dict[Steps, FloatArray] = {}
         self._outside: dict[tuple[int, bool], BoolArray] = {}
         self._means: dict[Assignment, Mean] = {}
+        self._unrecorded: dict[int, float] = {}
         self._is_auxiliary = False
 
     def with_target(self, target: str) -> Engine:
@@ -108,6 +110,7 @@ class Engine:
         other.outcome = values
         other.rounding = 0.0
         other._expected = {}
+        other._unrecorded = {}
         other._means = {}
         other._is_auxiliary = True
         return other
@@ -273,6 +276,13 @@ class Engine:
         """The error to add to a difference of means, where a group's own residuals understate its variance."""
         residuals = self.outcome_residuals(max(first.past, second.past))
         return unseen_error(self.table, self.focal, first.weights - second.weights, residuals, is_rate=is_rate)
+
+    def unrecorded_bias(self, past: int) -> float:
+        """What blanks in the baseline and the first `past` mediators may add to a gap that holds those equal."""
+        if past not in self._unrecorded:
+            names = self.names[: self._baseline + past]
+            self._unrecorded[past] = unrecorded_bias(self.table, self.focal, self.outcome, names)
+        return self._unrecorded[past]
 
     def _mean(self, steps: Steps) -> Mean:
         """The one-step estimator: the iterated regression's mean, plus each step's weighted mean residual."""
