@@ -28,6 +28,10 @@ _NEW_PEOPLE = (
     "New people are like the held-out ones. The repair's strength was set on these, but no model learnt from them."
 )
 _PREFIT = "The estimator was fitted on other rows than these. If it saw them, nothing here holds for new people."
+_SEEN = (
+    "The fitted estimator knows y better than its inputs seem to allow, so it may have learnt from these rows, and "
+    "their gaps may not hold for new people. Pass other rows, or more of them, or prefit=False."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -92,6 +96,7 @@ class Evidence:
     learnt_from: int
     is_aware: bool
     is_prefit: bool
+    may_have_seen: bool
 
     def certificate(self) -> Certificate:
         criterion, audit = self.criterion, self.chosen.audit
@@ -101,6 +106,7 @@ class Evidence:
         qualities, changes = list(self._qualities()), list(self._changes())
         segment, about_segment = self._worst_segment()
         others, worsened = self._other_criteria()
+        by_group = audit.group_verdicts[criterion.verdict]
         own = [*qualities, *changes, *segment]
         units = {term: audit.units[term] for term in self.terms if term in audit.units}
         return Certificate(
@@ -113,7 +119,7 @@ class Evidence:
             | {each.term: each.unit for each in own},
             verdicts={name: verdict},
             reasons={name: reason},
-            group_verdicts={name: audit.group_verdicts[criterion.verdict]},
+            group_verdicts={name: dict.fromkeys(by_group, verdict) if self.may_have_seen else by_group},
             remarks=(self._cost(qualities), *self._movers(changes), *worsened, *about_segment),
             assumptions=(
                 _AWARE if self.is_aware else _BLIND,
@@ -141,6 +147,8 @@ class Evidence:
         return bool(before < flat and flat - after < _LITTLE_SKILL * (flat - before))
 
     def _verdict(self) -> tuple[Verdict, str]:
+        if self.may_have_seen:
+            return Verdict.INCONCLUSIVE, _SEEN
         verdict, aim = self.chosen.verdict, self.chosen.aim
         sentences = [self.chosen.audit.reasons[self.criterion.verdict]]
         if self.untuned:

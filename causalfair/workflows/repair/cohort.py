@@ -13,7 +13,7 @@ from causalfair.core.errors import DataError
 from causalfair.core.protocols import GroupChoice
 from causalfair.core.randomness import Stream, generator
 from causalfair.inputs.tables import Groups, Table, TableOptions, find_groups, load_table, rank_rows
-from causalfair.workflows.repair.leaks import copied_people
+from causalfair.workflows.repair.repeats import repeated_people
 
 # A gap of 2 points can be certified on about 10,000 people, so a small table must spare many. A large one need not.
 _HELD_OUT_SHARES = (0.2, 0.4)
@@ -72,16 +72,16 @@ class Cohort:
         table = cells.take(cells.cell_of_row[source], np.ones(len(source)))
         groups = find_groups(table, protected, focal, reference)
         cohort = cls(frame.take(source).reset_index(drop=True), table, groups, outcome_name, options, source)
-        return cohort._with_copies_joined([*protected, *columns]) if cluster is None else cohort
+        return cohort._with_repeats_joined(protected, columns) if cluster is None else cohort
 
-    def _with_copies_joined(self, names: Sequence[str]) -> Cohort:
-        """Copies of a person are a cluster, or a model would be tested on people whom it has learnt."""
-        people = copied_people(self.table, list(dict.fromkeys(names)), self.outcome)
+    def _with_repeats_joined(self, protected: Sequence[str], names: Sequence[str]) -> Cohort:
+        """A person's rows are a cluster, or a model would be tested on people whom it has learnt."""
+        people = repeated_people(self.table, protected, names, self.outcome)
         if people is None:
             return self
-        column, people = unused_name("person", self.frame.columns), np.unique(people, return_inverse=True)[1]
+        column = unused_name("person", self.frame.columns)
         note = (
-            f"The {len(self):,} rows seem to be copies of {people.max() + 1:,} people, so each one's rows are held out "
+            f"The {len(self):,} rows seem to come from {people.max() + 1:,} people, so each one's rows are held out "
             "together and count as one. To say who is who, pass cluster=."
         )
         return replace(

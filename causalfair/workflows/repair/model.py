@@ -19,10 +19,10 @@ from causalfair.inputs.tables.frames import first_line, require_names
 from causalfair.workflows.repair.certificate import Evidence, quality, uncertified
 from causalfair.workflows.repair.cohort import Cohort
 from causalfair.workflows.repair.criteria import Criterion, check_criterion
-from causalfair.workflows.repair.directions import Directions, learnable
+from causalfair.workflows.repair.directions import Directions
 from causalfair.workflows.repair.frontier import Frontier
 from causalfair.workflows.repair.gaps import Gap
-from causalfair.workflows.repair.leaks import is_learnt_by_heart
+from causalfair.workflows.repair.leaks import may_have_seen
 from causalfair.workflows.repair.paths import UnfairPaths
 from causalfair.workflows.repair.scoring import Scorer, fitted_copy
 from causalfair.workflows.repair.solver import Repair
@@ -110,7 +110,8 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         held = cohort.take(held_out)
         inputs = self._inputs(held.frame)
-        before = self._held_out_answers(inputs, held, halves)
+        before = self._held_out_answers(inputs)
+        is_doubtful = self.prefit and may_have_seen(held, self._scorer.columns, before, halves, self.seed)
         self._calibrate(inputs, held)
         weights = np.array([mean.weights(cohort)[held_out] for mean in means_of(tuned)]).reshape(-1, len(held))
         tuning = Tuning(criterion, tuned, held, weights, self._value(inputs), self._directions(inputs))
@@ -135,27 +136,20 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             learnt_from=len(cohort) - len(held),
             is_aware=self.aware,
             is_prefit=self.prefit,
+            may_have_seen=is_doubtful,
         )
         self.certificate_ = evidence.certificate()
         if self.certificate_.verdict == Verdict.VIOLATED or evidence.has_lost_its_skill:
             warnings.warn(self.certificate_.reasons[criterion.name], stacklevel=5)
 
-    def _held_out_answers(self, inputs: pd.DataFrame, held: Cohort, halves: BoolArray) -> FloatArray:
+    def _held_out_answers(self, inputs: pd.DataFrame) -> FloatArray:
         try:
-            answers = self._scorer.answers(inputs)
+            return self._scorer.answers(inputs)
         except ValueError as error:
             raise DataError(
                 f"The estimator failed on the held-out rows: {first_line(error)}. They may hold labels that it has not "
                 "learnt, for which an encoder needs handle_unknown=."
             ) from error
-        if self.prefit:
-            columns = learnable([held.table[name] for name in self._scorer.columns])
-            if is_learnt_by_heart(held.table, columns, held.outcome, answers, halves, self.seed):
-                raise DataError(
-                    "The fitted estimator knows y far better than its inputs allow, so it seems to have learnt from "
-                    "these rows, and no certificate on them would hold. Pass other rows, or prefit=False."
-                )
-        return answers
 
     def _frontier(self, extents: list[Any], qualities: list[float]) -> Frontier:
         fairness = "impact_ratio" if self.criterion == "four_fifths" else "gap"

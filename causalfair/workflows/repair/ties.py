@@ -12,6 +12,7 @@ from causalfair.inputs.tables import rank_rows
 from causalfair.workflows.repair.solver import Problem, Repair
 
 _ROUNDING = 1e-9  # margins this close are equal, since another batch might order them the other way
+_BEYOND = 1e9  # a cut that nobody passes; it is finite because scikit-learn's metrics refuse infinite scores
 _MULTIPLES = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 _LARGE_TIE = 0.5  # standard errors by which one set of equal people can move a gap
 _MOST_KINDS = 2_000  # of people, among whom a thousand trials take under a second
@@ -74,5 +75,5 @@ def _best_cut(kinds: Problem, shift: FloatArray, bounds: FloatArray) -> tuple[fl
     worth[1:-1][margins[:-1] - margins[1:] < _ROUNDING] = -np.inf
     for contrast, bound in zip(kinds.contrasts, bounds, strict=True):
         worth[contrast @ totals[1:] > bound] = -np.inf
-    cuts = np.concatenate([[np.inf], (margins[1:] + margins[:-1]) / 2, [-np.inf]])
+    cuts = np.concatenate([[_BEYOND], (margins[1:] + margins[:-1]) / 2, [-_BEYOND]])
     return float(worth.max()), Repair(shift, float(cuts[worth.argmax()]))
