@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import causalfair as cf
 from causalfair.workflows.repair.cohort import Cohort
@@ -96,3 +97,23 @@ def test_tied_inputs_get_nearly_the_best_rule_that_there_is():
     outcomes = pd.crosstab(kind, new["y"], normalize="all").to_numpy()
     accuracies = rules @ outcomes[:, 1] + (1 - rules) @ outcomes[:, 0]
     assert model.score(new, new["y"]) > accuracies[np.abs(rules @ shares @ [1, -1]) < 0.045].max() - 0.005
+
+
+def test_a_row_number_in_a_table_sorted_by_group_repairs_nothing():
+    data = OLD.head(6_000).sort_values("a").assign(row=np.arange(6_000))
+    estimator = make_pipeline(make_column_transformer(("passthrough", FEATURES)), LogisticRegression())
+    new = NEW.assign(row=6_000 + NEW.index % 100)
+    for each in (estimator, DecisionTreeClassifier(max_depth=4)):
+        model = cf.FairClassifier(each, protected="a", criterion="demographic_parity", tolerance=0.08)
+        model.fit(data[[*INPUTS, "row"]], data["y"])
+        assert model.certificate_.verdict == "satisfied" and abs(gap(model.predict(new))) < 0.08
+
+
+def test_the_repair_does_not_read_what_the_pipeline_drops():
+    """Here these are the label, and the group under another name."""
+    estimator = make_pipeline(make_column_transformer(("passthrough", FEATURES)), LogisticRegression())
+    data, new = (each.assign(code=each["a"]) for each in (OLD, NEW))
+    model = cf.FairClassifier(estimator, protected="a", criterion="equal_opportunity", tolerance=0.06)
+    decisions = model.fit(data, data["y"]).predict(new.assign(y=0, pay=0.0, code=0))
+    assert (decisions == model.predict(new)).all()
+    assert model.certificate_.verdict == "satisfied" and abs(gap(decisions, among=NEW["y"] == 1)) < 0.06

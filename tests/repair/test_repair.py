@@ -185,8 +185,8 @@ def test_answers_depend_on_the_row_alone_and_survive_a_pickle_a_grid_search_and_
     model = cf.FairClassifier(make_pipeline(encoder, LogisticRegression()), protected="a", criterion="four_fifths")
     old, new = with_labels(OLD.head(4_000)), with_labels(NEW.head(3_000))
     labels = OLD["y"].head(4_000).map({0: "no", 1: "yes"})
-    search = GridSearchCV(model, {"estimator__logisticregression__C": [1e-6, 1]}, cv=2).fit(old, labels)
-    assert search.best_params_ == {"estimator__logisticregression__C": 1}
+    search = GridSearchCV(model, {"estimator__logisticregression__alpha": [1e6, 1]}, cv=2).fit(old, labels)
+    assert search.best_params_ == {"estimator__logisticregression__alpha": 1}
     model = pickle.loads(pickle.dumps(search.best_estimator_))
     new.loc[0, "town"] = "unheard of"
     assert [model.predict(new.iloc[[row], ::-1])[0] for row in range(30)] == model.predict(new)[:30].tolist()

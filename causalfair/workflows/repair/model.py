@@ -24,6 +24,7 @@ from causalfair.workflows.repair.frontier import Frontier
 from causalfair.workflows.repair.gaps import Gap
 from causalfair.workflows.repair.leaks import may_have_seen
 from causalfair.workflows.repair.paths import UnfairPaths
+from causalfair.workflows.repair.reading import columns_in_use, is_numbering
 from causalfair.workflows.repair.scoring import Scorer, fitted_copy
 from causalfair.workflows.repair.solver import Repair
 from causalfair.workflows.repair.tuning import Tuning, means_of, tunable
@@ -91,13 +92,16 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             own = target[cohort.source[rows]]
             self.estimator_ = fitted_copy(self.estimator, inputs, own, self.seed, cohort.sample_weight(rows))
         self._scorer = Scorer(self.estimator_, read, getattr(self, "positive_", None))
-        self._directions = Directions(cohort, ~held_out, means_of(tuned), criterion.inputs, self.seed)
+        in_use = columns_in_use(self._scorer, cohort.frame if self.prefit else cohort.frame[~held_out])
+        leant_on = [name for name in in_use if not is_numbering(cohort.table, name)]
+        leant_on = as_names([*leant_on, *(cohort.groups.columns if self.aware else ())])
+        self._directions = Directions(cohort, ~held_out, means_of(tuned), leant_on, self.seed)
         if is_too_small:
             self._repairs = [Repair(np.empty(0))]
             self.certificate_ = uncertified(criterion, len(cohort))
             self.frontier_ = self._frontier([np.nan], [np.nan])
         else:
-            self._tune(criterion, cohort, gaps, tuned, held_out, ranks[held_out] < share / 2)
+            self._tune(criterion, cohort, gaps, tuned, held_out, ranks[held_out] < share / 2, in_use)
 
     def _tune(
         self,
@@ -107,11 +111,12 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         tuned: list[Gap],
         held_out: BoolArray,
         halves: BoolArray,
+        in_use: list[str],
     ) -> None:
         held = cohort.take(held_out)
         inputs = self._inputs(held.frame)
         before = self._held_out_answers(inputs)
-        is_doubtful = self.prefit and may_have_seen(held, self._scorer.columns, before, halves, self.seed)
+        is_doubtful = self.prefit and may_have_seen(held, in_use, before, halves, self.seed)
         self._calibrate(inputs, held)
         weights = np.array([mean.weights(cohort)[held_out] for mean in means_of(tuned)]).reshape(-1, len(held))
         tuning = Tuning(criterion, tuned, held, weights, self._value(inputs), self._directions(inputs))
