@@ -99,14 +99,17 @@ def test_tied_inputs_get_nearly_the_best_rule_that_there_is():
     assert model.score(new, new["y"]) > accuracies[np.abs(rules @ shares @ [1, -1]) < 0.045].max() - 0.005
 
 
-def test_a_row_number_in_a_table_sorted_by_group_repairs_nothing():
-    data = OLD.head(6_000).sort_values("a").assign(row=np.arange(6_000))
-    estimator = make_pipeline(make_column_transformer(("passthrough", FEATURES)), LogisticRegression())
-    new = NEW.assign(row=6_000 + NEW.index % 100)
-    for each in (estimator, DecisionTreeClassifier(max_depth=4)):
-        model = cf.FairClassifier(each, protected="a", criterion="demographic_parity", tolerance=0.08)
-        model.fit(data[[*INPUTS, "row"]], data["y"])
-        assert model.certificate_.verdict == "satisfied" and abs(gap(model.predict(new))) < 0.08
+def test_a_row_number_in_a_table_sorted_by_group_earns_no_false_certificate():
+    def fitted(estimator, data):
+        model = cf.FairClassifier(estimator, protected="a", criterion="demographic_parity", tolerance=0.08)
+        return model.fit(data[INPUTS].assign(row=np.arange(len(data))), data["y"])
+
+    data = OLD.head(6_000)
+    without = make_pipeline(make_column_transformer(("passthrough", FEATURES)), LogisticRegression())
+    for model in (fitted(without, data.sort_values("a")), fitted(DecisionTreeClassifier(max_depth=4), data)):
+        assert model.certificate_.verdict == "satisfied" and abs(gap(model.predict(NEW.assign(row=6_000)))) < 0.08
+    certificate = fitted(DecisionTreeClassifier(max_depth=4), data.sort_values("a")).certificate_
+    assert certificate.verdict == "inconclusive" and "group by group" in str(certificate)
 
 
 def test_the_repair_does_not_read_what_the_pipeline_drops():

@@ -28,10 +28,6 @@ _NEW_PEOPLE = (
     "New people are like the held-out ones. The repair's strength was set on these, but no model learnt from them."
 )
 _PREFIT = "The estimator was fitted on other rows than these. If it saw them, nothing here holds for new people."
-_SEEN = (
-    "The fitted estimator knows y better than its inputs seem to allow, so it may have learnt from these rows, and "
-    "their gaps may not hold for new people. Pass other rows, or more of them, or prefit=False."
-)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -82,7 +78,8 @@ def uncertified(criterion: Criterion, people: int) -> Certificate:
 class Evidence:
     """`before` holds the estimator's own answers, and `untuned` the groups that had too few people to repair for.
 
-    `halves` parts the held-out people, so that a segment can be found on some and measured on the others.
+    `halves` parts the held-out people, so that a segment can be found on some and measured on the others. A `doubt`
+    says why they may not stand for new people, and withholds the verdict.
     """
 
     criterion: Criterion
@@ -96,7 +93,7 @@ class Evidence:
     learnt_from: int
     is_aware: bool
     is_prefit: bool
-    may_have_seen: bool
+    doubt: str | None
 
     def certificate(self) -> Certificate:
         criterion, audit = self.criterion, self.chosen.audit
@@ -119,7 +116,7 @@ class Evidence:
             | {each.term: each.unit for each in own},
             verdicts={name: verdict},
             reasons={name: reason},
-            group_verdicts={name: dict.fromkeys(by_group, verdict) if self.may_have_seen else by_group},
+            group_verdicts={name: dict.fromkeys(by_group, verdict) if self.doubt else by_group},
             remarks=(self._cost(qualities), *self._movers(changes), *worsened, *about_segment),
             assumptions=(
                 _AWARE if self.is_aware else _BLIND,
@@ -147,8 +144,8 @@ class Evidence:
         return bool(before < flat and flat - after < _LITTLE_SKILL * (flat - before))
 
     def _verdict(self) -> tuple[Verdict, str]:
-        if self.may_have_seen:
-            return Verdict.INCONCLUSIVE, _SEEN
+        if self.doubt:
+            return Verdict.INCONCLUSIVE, self.doubt
         verdict, aim = self.chosen.verdict, self.chosen.aim
         sentences = [self.chosen.audit.reasons[self.criterion.verdict]]
         if self.untuned:

@@ -22,7 +22,7 @@ from causalfair.workflows.repair.criteria import Criterion, check_criterion
 from causalfair.workflows.repair.directions import Directions
 from causalfair.workflows.repair.frontier import Frontier
 from causalfair.workflows.repair.gaps import Gap
-from causalfair.workflows.repair.leaks import may_have_seen
+from causalfair.workflows.repair.leaks import doubt_by_order, doubt_by_skill
 from causalfair.workflows.repair.paths import UnfairPaths
 from causalfair.workflows.repair.reading import columns_in_use, is_numbering
 from causalfair.workflows.repair.scoring import Scorer, fitted_copy
@@ -116,7 +116,7 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         held = cohort.take(held_out)
         inputs = self._inputs(held.frame)
         before = self._held_out_answers(inputs)
-        is_doubtful = self.prefit and may_have_seen(held, in_use, before, halves, self.seed)
+        doubt = doubt_by_skill(held, in_use, before, halves, self.seed) if self.prefit else None
         self._calibrate(inputs, held)
         weights = np.array([mean.weights(cohort)[held_out] for mean in means_of(tuned)]).reshape(-1, len(held))
         tuning = Tuning(criterion, tuned, held, weights, self._value(inputs), self._directions(inputs))
@@ -141,7 +141,7 @@ class RepairedModel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             learnt_from=len(cohort) - len(held),
             is_aware=self.aware,
             is_prefit=self.prefit,
-            may_have_seen=is_doubtful,
+            doubt=doubt or doubt_by_order(cohort, in_use),
         )
         self.certificate_ = evidence.certificate()
         if self.certificate_.verdict == Verdict.VIOLATED or evidence.has_lost_its_skill:

@@ -35,7 +35,7 @@ def repeated_people(
 
 
 def _repeats(people: IntArray) -> int:
-    return len(people) - np.count_nonzero(np.bincount(people))
+    return len(people) - int(np.count_nonzero(np.bincount(people)))
 
 
 def _log_shares(codes: IntArray) -> FloatArray:
