@@ -172,7 +172,7 @@ def startup() -> Iterator[Row]:
     yield "causalfair --help, against import pandas", process_seconds([*COMMAND, "--help"]), pandas, 1 / 1.5
     with tempfile.TemporaryDirectory() as scratch:
         seconds = process_seconds([*COMMAND, "demo", "compas", "--out", Path(scratch) / "report.html"], 3)
-    yield "causalfair demo compas with its report, against import sklearn.ensemble", seconds, sklearn, 1 / 5
+    yield "causalfair demo compas with its report, against import sklearn.ensemble", seconds, sklearn, 1 / 8
 
 
 def parquet() -> Iterator[Row]:

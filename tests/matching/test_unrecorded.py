@@ -15,7 +15,7 @@ ANALYSES = {
     "mediators": (lambda rows: cf.path_effects(rows, mediators=HELD_EQUAL, outcome="y", **ROLES), "direct"),
     "confounders": (lambda rows: cf.path_effects(rows, confounders=HELD_EQUAL, outcome="y", **ROLES), "total"),
     "linear": (
-        lambda rows: cf.path_effects(rows, mediators=HELD_EQUAL, outcome="y", method="linear", **ROLES),
+        lambda rows: cf.path_effects(rows, confounders=HELD_EQUAL, outcome="y", method="linear", **ROLES),
         "direct",
     ),
 }
