@@ -57,10 +57,10 @@ calibrate: .venv/.package
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge r-matchit
 	touch $@
 
-# error-parity needs numpy 1, which later releases of Python and of pyarrow refuse.
-.peers/error-parity/.installed:
+# DoWhy has no current release for Python 3.14. error-parity needs numpy 1, which later Pythons and pyarrows refuse.
+.peers/dowhy/.installed .peers/error-parity/.installed: .peers/%/.installed:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.12 pip
-	$(@D)/bin/python -m pip install --quiet error-parity 'pyarrow<18'
+	$(@D)/bin/python -m pip install --quiet $* 'pyarrow<18'
 	touch $@
 
 .peers/%/.installed:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import causalfair as cf
 from benchmarks.speed.tables import covariates, graph
@@ -41,6 +42,10 @@ def _proxy_gap(data: pd.DataFrame) -> cf.Result:
     return cf.proxy_gap(
         data.assign(rest=1 - data["score"]), probabilities={"a": "score", "b": "rest"}, column="decision"
     )
+
+
+def _fair_classifier() -> cf.FairClassifier:
+    return cf.FairClassifier(HistGradientBoostingClassifier(), protected="group", criterion="demographic_parity")
 
 
 def analyses(table: pd.DataFrame) -> dict[str, Case]:
@@ -84,6 +89,7 @@ def analyses(table: pd.DataFrame) -> dict[str, Case]:
         ),
         "discover_graph": (SMALL, lambda data: cf.discover_graph(data[SMALL], [SMALL[:2], SMALL[2:4], SMALL[4:]])),
         "error_fairness": (errors, partial(cf.error_fairness, prediction="score", outcome="outcome", features=names)),
+        "FairClassifier": (SMALL, lambda data: _fair_classifier().fit(data[SMALL[:4]], data["outcome"])),
         "fit_structural_model, with counterfactuals": (SMALL, _counterfactuals),
         "funnel": (rated, partial(_funnel, **by)),
         "group_metrics": (rated, partial(cf.group_metrics, **decided)),
