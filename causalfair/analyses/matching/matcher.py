@@ -164,8 +164,7 @@ class Matching(MatchedResult):
 
 def snapshot(data: TableLike) -> TableLike:
     """The table as it is now, so that pairs still name the right rows after the user has sorted or edited it."""
-    # Before pandas 3, a shallow copy shares later edits.
-    return data.copy(deep=int(pd.__version__.partition(".")[0]) < 3) if isinstance(data, pd.DataFrame) else data
+    return data.copy(deep=False) if isinstance(data, pd.DataFrame) else data
 
 
 def sizes(usages: list[Usage]) -> list[Estimate]:
